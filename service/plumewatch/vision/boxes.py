@@ -1,0 +1,60 @@
+"""Boxes as `[x1, y1, x2, y2]` rows, and the one record of a detection."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Box = tuple[float, float, float, float]
+Floats = NDArray[np.floating[Any]]
+Picture = NDArray[Any]
+
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One object, its box in 0..1 of the source picture."""
+
+    label: str
+    score: float
+    box: Box
+
+
+def area(boxes: Floats) -> Floats:
+    """Areas of (N, 4) boxes, as (N,). An inside-out box has none."""
+    sides: Floats = np.maximum(boxes[:, 2:] - boxes[:, :2], 0)
+    return sides[:, 0] * sides[:, 1]
+
+
+def intersection(a: Floats, b: Floats) -> Floats:
+    """Area shared by each of (N, 4) boxes with each of (M, 4), as (N, M)."""
+    low = np.maximum(a[:, None, :2], b[None, :, :2])
+    high = np.minimum(a[:, None, 2:], b[None, :, 2:])
+    sides: Floats = np.maximum(high - low, 0)
+    return sides[..., 0] * sides[..., 1]
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union of (N, 4) with (M, 4) boxes, as (N, M)."""
+    shared = intersection(a, b)
+    ratio: Floats = shared / np.maximum(area(a)[:, None] + area(b)[None] - shared, _TINY)
+    return ratio
+
+
+def overlap(a: Box, b: Box) -> float:
+    """Share of the smaller box that lies in the other: 1 for a flame inside its smoke."""
+    pair = np.array([a, b])
+    return float(intersection(pair[:1], pair[1:])[0, 0] / max(area(pair).min(), _TINY))
+
+
+def box_area(box: Box) -> float:
+    """Area of one box."""
+    return float(area(np.array([box]))[0])
+
+
+def enclosing(boxes: list[Box]) -> Box:
+    """The smallest box around one or more boxes."""
+    x1, y1, x2, y2 = zip(*boxes, strict=True)
+    return min(x1), min(y1), max(x2), max(y2)

@@ -1,0 +1,50 @@
+"""Reading and writing still pictures."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from plumewatch import MAX_PICTURE_PIXELS
+from plumewatch.errors import InputError
+from plumewatch.vision.boxes import Picture
+
+PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"})
+_JPEG_QUALITY = 88
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """The files of these kinds at any depth, in order, but for hidden ones such as `._a.jpg`."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()
+    )
+
+
+def decode_picture(data: bytes, name: str) -> Picture:
+    """An encoded picture as RGB, turned upright by its EXIF data."""
+    if not data:
+        raise InputError(f"{name} is empty")
+    try:
+        picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
+    except cv2.error:
+        raise InputError(f"{name} has more than {MAX_PICTURE_PIXELS:,} pixels") from None
+    if picture is None:
+        raise InputError(f"{name} is damaged, or not a JPEG, PNG, WebP, BMP or TIFF picture")
+    return picture
+
+
+def read_picture(path: Path) -> Picture:
+    """A picture file as RGB."""
+    try:
+        return decode_picture(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def encode_jpeg(picture: Picture) -> bytes:
+    """An RGB picture as a JPEG file."""
+    bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
