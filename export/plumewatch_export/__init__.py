@@ -1,0 +1,1 @@
+"""From a checkpoint to the one-file ONNX model that the service runs."""

@@ -1,0 +1,1 @@
+"""Labelled pictures: reading, augmenting and batching them."""

@@ -1,0 +1,1 @@
+"""The demo's footage, drawn from nothing but numbers. No detector is trained on it."""

@@ -1,0 +1,51 @@
+"""The training loss of each kind of head."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from plumewatch_models.losses.assignment import assign, covers
+from plumewatch_models.losses.boxes import BOX_LOSSES
+from plumewatch_models.networks.heads import Predictions
+from plumewatch_models.recipes.schema import LossSpec
+
+
+class Truth(NamedTuple):
+    """One sample's labels, both as (M, 5) `[x1, y1, x2, y2, class]` in input pixels."""
+
+    objects: Tensor
+    unlabelled: Tensor
+    """Regions in which the class may be present without a box."""
+
+
+def anchor_free_loss(predictions: Predictions, truths: Sequence[Truth], spec: LossSpec) -> Tensor:
+    """Cross-entropy towards each cell's assigned quality, plus the box loss weighted by it."""
+    boxes, logits, centres = predictions
+    scores = logits.detach().sigmoid()
+    wanted_scores = torch.zeros_like(scores)
+    wanted_boxes = torch.zeros_like(boxes)
+    counted = torch.ones_like(scores)
+    for sample, (objects, unlabelled) in enumerate(truths):
+        for region, inside in zip(unlabelled, covers(unlabelled[:, :4], centres), strict=True):
+            counted[sample, inside, int(region[4])] = 0
+        if len(objects):
+            cells, rows, quality, emphasis = assign(boxes[sample], scores[sample], centres, objects)
+            classes = objects[rows, 4].long()
+            wanted_scores[sample, cells, classes] = quality
+            counted[sample, cells, classes] = emphasis
+            wanted_boxes[sample, cells] = objects[rows, :4]
+
+    class_loss = functional.binary_cross_entropy_with_logits(
+        logits, wanted_scores, counted, reduction="sum"
+    )
+    weights = (wanted_scores * counted).sum(2)
+    assigned = weights > 0
+    box_loss = BOX_LOSSES[spec.box](boxes[assigned], wanted_boxes[assigned]) @ weights[assigned]
+    # The floor keeps a batch of empty pictures from making an outsized step.
+    return (class_loss + spec.box_weight * box_loss) / weights.sum().clamp(min=len(truths))
+
+
+HEAD_LOSSES = {"anchor-free": anchor_free_loss}

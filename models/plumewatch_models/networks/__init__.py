@@ -1,0 +1,1 @@
+"""Backbones, necks and heads, and the detector that joins one of each."""
