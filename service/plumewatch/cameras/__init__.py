@@ -1,0 +1,1 @@
+"""Camera addresses, streams, the packet buffer, decoding and reconnects."""

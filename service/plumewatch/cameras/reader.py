@@ -1,0 +1,119 @@
+"""Reading one camera for as long as it is wanted: drain it, and reconnect when it fails."""
+
+import logging
+import random
+import threading
+import time
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from plumewatch.cameras.address import Address
+from plumewatch.cameras.faults import Fault, Reason, StreamError
+from plumewatch.cameras.retry import PasswordGate, backoff_s
+from plumewatch.cameras.streams import Codec, Packet, Transport, open_file, open_rtsp
+from plumewatch.errors import InputError
+
+log = logging.getLogger(__name__)
+
+# A connection that lasted this long was sound, and its loss starts the backoff afresh.
+_SOUND_S = 10.0
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a camera's video comes from."""
+
+    address: Address
+    transport: Transport = Transport.TCP
+
+
+class Sink(Protocol):
+    """Called on the reader's thread, so each must return at once."""
+
+    def on_connect(self, codec: Codec) -> None: ...
+    def on_packet(self, packet: Packet) -> None: ...
+    def on_failure(self, fault: Fault) -> None: ...
+
+
+class Reader:
+    """Feeds a sink until `stop` is set. It decodes nothing, so it never falls behind."""
+
+    def __init__(
+        self,
+        source: Source,
+        sink: Sink,
+        stop: threading.Event,
+        gate: PasswordGate,
+        media_dir: Path | None,
+    ) -> None:
+        self._address, self._transport = source.address, source.transport
+        self._sink, self._stop, self._gate, self._media_dir = sink, stop, gate, media_dir
+        self._was_refused = False
+
+    def run(self) -> None:
+        failures = 0
+        while not self._stop.is_set():
+            began_at = time.monotonic()
+            fault = self._attempt()
+            if fault is None:
+                return
+            self._sink.on_failure(fault)
+            if fault.reason is Reason.WRONG_PASSWORD:
+                self._wait_for_gate()
+            else:
+                failures = 1 if time.monotonic() - began_at > _SOUND_S else failures + 1
+                self._stop.wait(backoff_s(failures))
+
+    def _attempt(self) -> Fault | None:
+        try:
+            self._loop_file() if self._address.is_file else self._read_rtsp()
+        except StreamError as error:
+            return error.fault
+        except InputError as error:
+            return Fault(Reason.WRONG_PATH, str(error))
+        except Exception:
+            log.error("Reading a camera failed:\n%s", self._address.redact(traceback.format_exc()))
+            return Fault(Reason.UNDECODABLE, "reading failed unexpectedly; the log has more")
+        return None
+
+    def _read_rtsp(self) -> None:
+        with open_rtsp(self._address, self._transport) as stream:
+            if self._was_refused:
+                self._was_refused = False
+                self._gate.accepted(self._address.host)
+            self._sink.on_connect(stream.codec)
+            for packet in stream.packets():
+                if self._stop.is_set():
+                    return
+                self._sink.on_packet(packet)
+        raise StreamError(Reason.UNREACHABLE, f"{self._address.host} ended the stream")
+
+    def _loop_file(self) -> None:
+        """Play a recording at its own pace, over and over, as one endless stream."""
+        began_at, count, start_s = time.monotonic(), 0, 0.0
+        codec = None
+        while True:
+            with open_file(self._address.file_in(self._media_dir), trusted=False) as stream:
+                if codec != stream.codec:
+                    self._sink.on_connect(codec := stream.codec)
+                time_s = None
+                for packet in stream.packets():
+                    time_s = start_s + packet.time_s
+                    if self._stop.wait(began_at + time_s - time.monotonic()):
+                        return
+                    now = time.monotonic()
+                    self._sink.on_packet(Packet(count, time_s, packet.keyframe, packet.data, now))
+                    count += 1
+            if time_s is None:
+                raise StreamError(Reason.UNDECODABLE, "the file holds no video")
+            start_s = time_s + stream.frame_s
+
+    def _wait_for_gate(self) -> None:
+        self._was_refused = True
+        self._gate.refused(self._address.host, time.monotonic())
+        # The jitter lets each of a host's cameras win the one retry in its turn.
+        while not self._stop.wait(random.uniform(0.5, 1.5)):
+            if self._gate.claim_retry(self._address.host, time.monotonic()):
+                return

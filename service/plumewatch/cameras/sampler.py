@@ -1,0 +1,147 @@
+"""Patrol and watch: which frames of a stream are decoded, and which are looked at.
+
+It reads stream time alone, so that `replay` and `serve` pick the same frames.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from plumewatch.cameras.buffer import PacketBuffer
+from plumewatch.cameras.decoding import Decoder, Frame
+from plumewatch.cameras.streams import Codec, Packet
+
+PATROL_INTERVAL_S = 2.0
+WATCH_INTERVAL_S = 0.25
+# A patrol waits this long for a keyframe, rather than decode the frames in between.
+_LONGEST_PATROL_GAP_S = 1.25 * PATROL_INTERVAL_S
+# Timestamps jitter: a frame that comes this share of an interval early is on time.
+_EARLY = 0.05
+_GO_ON_PACKETS = 16
+
+
+@dataclass(frozen=True)
+class Looks:
+    """Frames to analyse, oldest first."""
+
+    frames: Sequence[Frame] = ()
+    catching_up: bool = False
+    """They were taken from the past on purpose, so no newer frame replaces them."""
+    skipped: int = 0
+    """Looks that fell due earlier and gave way to these."""
+
+
+class Sampler:
+    """Samples one connection. The reader fills `buffer`; one other thread calls `take`."""
+
+    def __init__(self, codec: Codec) -> None:
+        self.buffer = PacketBuffer()
+        self.decoder = Decoder(codec)
+        self._looked_s = -math.inf
+        self._was_watching = False
+        self._next_index: int | None = None
+        """The packet that the decoder can go on with."""
+        self._tried_index = -1
+
+    def may_be_due(self, watching: bool) -> bool:
+        """Whether `take` is worth calling; cheap enough to ask for every packet."""
+        newest = self.buffer.newest
+        if newest is None:
+            return False
+        interval_s = WATCH_INTERVAL_S if watching else PATROL_INTERVAL_S
+        return newest.keyframe or newest.time_s - self._looked_s >= interval_s * (1 - _EARLY)
+
+    def take(self, watching: bool, *, afford: bool = True) -> Looks:
+        """Decode what is due. A watch that cannot be afforded now gets its patrol looks."""
+        packets = self.buffer.packets()
+        if not packets:
+            return Looks()
+        before_s = self._looked_s
+        starts_watch = watching and afford and not self._was_watching
+        self._was_watching = watching and (afford or self._was_watching)
+        if starts_watch and before_s > -math.inf:
+            looks = Looks(self._catch_up(packets), catching_up=True)
+        else:
+            frame = self._watch(packets) if watching and afford else self._patrol(packets)
+            if frame is None:
+                return Looks()
+            interval_s = WATCH_INTERVAL_S if watching else _LONGEST_PATROL_GAP_S
+            due = _spaced(packets, before_s + interval_s, frame.time_s - interval_s, interval_s)
+            looks = Looks([frame], skipped=len(due) if before_s > -math.inf else 0)
+        self._looked_s = max([before_s, *(frame.time_s for frame in looks.frames)])
+        return looks
+
+    def _patrol(self, packets: list[Packet]) -> Frame | None:
+        newest, gap_s = packets[-1], self.buffer.keyframe_gap_s
+        keyframe = next((packet for packet in reversed(packets) if packet.keyframe), None)
+        if keyframe and keyframe.index > self._tried_index:
+            waited_s = keyframe.time_s - self._looked_s
+            on_time = waited_s >= PATROL_INTERVAL_S * (1 - _EARLY)
+            next_is_late = waited_s > 0 and waited_s + gap_s > _LONGEST_PATROL_GAP_S
+            if on_time or next_is_late:
+                self._tried_index = keyframe.index
+                return self._decode_alone(keyframe)
+        since_keyframe_s = newest.time_s - keyframe.time_s if keyframe else math.inf
+        sparse = max(gap_s, since_keyframe_s) > _LONGEST_PATROL_GAP_S
+        waited_s = newest.time_s - self._looked_s
+        if waited_s >= PATROL_INTERVAL_S if sparse else waited_s > _LONGEST_PATROL_GAP_S:
+            return self._decode_up_to(newest, packets)
+        return None
+
+    def _watch(self, packets: list[Packet]) -> Frame | None:
+        if packets[-1].time_s - self._looked_s < WATCH_INTERVAL_S * (1 - _EARLY):
+            return None
+        return self._decode_up_to(packets[-1], packets)
+
+    def _catch_up(self, packets: list[Packet]) -> list[Frame]:
+        """What a watch would have seen since the look before the suspicious one."""
+        earliest_s = self._looked_s - _LONGEST_PATROL_GAP_S
+        # Looking back needs a keyframe near by; a distant one would cost more time than it saves.
+        start_s = next(
+            (p.time_s for p in packets if p.keyframe and earliest_s <= p.time_s <= self._looked_s),
+            self._looked_s,
+        )
+        start_s = max(start_s, packets[-1].time_s - 2 * _LONGEST_PATROL_GAP_S)
+        wanted = [
+            packet
+            for packet in _spaced(packets, start_s + WATCH_INTERVAL_S, math.inf, WATCH_INTERVAL_S)
+            if abs(packet.time_s - self._looked_s) > WATCH_INTERVAL_S / 2
+        ]
+        return [frame for packet in wanted if (frame := self._decode_up_to(packet, packets))]
+
+    def _decode_alone(self, keyframe: Packet) -> Frame | None:
+        self.decoder.reset()
+        self._next_index = None
+        frames = self.decoder.decode(keyframe) + self.decoder.drain(keyframe)
+        return frames[-1] if frames else None
+
+    def _decode_up_to(self, target: Packet, packets: list[Packet]) -> Frame | None:
+        """Decode on from where the decoder stands, or from a keyframe that is nearer."""
+        first = packets[0].index
+        run = packets[: target.index - first + 1]
+        keyframe = next((packet.index for packet in reversed(run) if packet.keyframe), None)
+        start = self._next_index
+        # Going on across a keyframe costs a few packets; starting anew holds frames back.
+        earliest = first if keyframe is None else max(first, keyframe - _GO_ON_PACKETS)
+        if start is None or not earliest <= start <= target.index + 1:
+            if keyframe is None:
+                return None
+            self.decoder.reset()
+            start = keyframe
+        self._next_index = target.index + 1
+        latest = None
+        for packet in run[start - first :]:
+            latest = next(reversed(self.decoder.decode(packet)), latest)
+        return latest
+
+
+def _spaced(packets: list[Packet], from_s: float, to_s: float, interval_s: float) -> list[Packet]:
+    """The packets between two times that looks at this interval would fall on."""
+    chosen: list[Packet] = []
+    while True:
+        position = bisect_left(packets, from_s - interval_s * _EARLY, key=lambda p: p.time_s)
+        if position == len(packets) or packets[position].time_s > to_s:
+            return chosen
+        chosen.append(packets[position])
+        from_s = packets[position].time_s + interval_s

@@ -1,0 +1,164 @@
+"""Opening a camera or a recording with FFmpeg, and reading its video packets.
+
+FFmpeg's exceptions quote the URL, so none leaves this module: each becomes a `StreamError`.
+"""
+
+import errno
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+import av
+import av.error
+from av.container import InputContainer
+
+from plumewatch.cameras.address import Address
+from plumewatch.cameras.clock import StreamClock
+from plumewatch.cameras.faults import Reason, StreamError
+
+OPEN_TIMEOUT_S = 8.0
+READ_TIMEOUT_S = 8.0
+_MAX_BAD_PACKETS_IN_A_ROW = 100
+_USUAL_FPS = 25
+# Formats that cannot point at another file or a URL, as a playlist can.
+_SELF_CONTAINED_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,h264,hevc"
+
+
+class Transport(StrEnum):
+    TCP = "tcp"
+    UDP = "udp"
+
+
+@dataclass(frozen=True, slots=True)
+class Packet:
+    """One encoded frame, numbered from 0 within its stream."""
+
+    index: int
+    time_s: float
+    keyframe: bool
+    data: "av.Packet[av.VideoStream]"
+    arrived_at: float
+    """On the monotonic clock, for measuring delay. Judgement uses `time_s` alone."""
+
+
+@dataclass(frozen=True)
+class Codec:
+    """All that a decoder needs, so that it can outlive the connection."""
+
+    name: str
+    extradata: bytes | None
+    size: tuple[int, int]
+    pixel_format: str | None
+
+
+class Stream:
+    """The video track of an open container."""
+
+    def __init__(self, container: InputContainer, max_gap_s: float) -> None:
+        track = container.streams.best("video")
+        if not isinstance(track, av.VideoStream):
+            raise StreamError(Reason.NO_VIDEO, "it has no video track")
+        context = track.codec_context
+        if context is None:
+            raise StreamError(Reason.UNSUPPORTED_CODEC, "FFmpeg has no decoder for its video")
+        self._container, self._track = container, track
+        size = (context.width, context.height)
+        self.codec = Codec(context.name, context.extradata, size, context.pix_fmt)
+        rate = float(track.guessed_rate or 0)
+        self.frame_s = 1 / (rate if 0 < rate <= 240 else _USUAL_FPS)
+        self.tick_s = float(track.time_base or 0)
+        self._clock = StreamClock(self.frame_s, max_gap_s)
+
+    def packets(self) -> Iterator[Packet]:
+        """Each packet as it comes. A bad one is skipped."""
+        index = bad_in_a_row = 0
+        while True:
+            try:
+                for data in self._container.demux(self._track):
+                    if data.size:
+                        stamp = data.pts if data.dts is None else data.dts
+                        stamp_s = None if stamp is None else stamp * self.tick_s
+                        time_s = self._clock.advance(stamp_s)
+                        yield Packet(index, time_s, data.is_keyframe, data, time.monotonic())
+                        index, bad_in_a_row = index + 1, 0
+                return
+            except av.error.InvalidDataError:
+                bad_in_a_row += 1
+                if bad_in_a_row > _MAX_BAD_PACKETS_IN_A_ROW:
+                    raise StreamError(Reason.UNDECODABLE, "its video is damaged") from None
+            except (av.error.ExitError, av.error.TimeoutError):
+                message = f"no video came for {READ_TIMEOUT_S:g} s"
+                raise StreamError(Reason.STALLED, message) from None
+            except av.error.FFmpegError as error:
+                raise StreamError(Reason.UNREACHABLE, f"reading failed: {error.strerror}") from None
+
+
+@contextmanager
+def open_rtsp(address: Address, transport: Transport) -> Iterator[Stream]:
+    """Connect to a camera."""
+    options = {
+        "rtsp_transport": transport.value,
+        "allowed_media_types": "video",
+        "protocol_whitelist": "rtsp,rtsps,rtp,tcp,udp,tls",
+        "tls_verify": "1",
+        # The session description names the codec, so there is little to learn by waiting.
+        "analyzeduration": "100000",
+        "fpsprobesize": "0",
+    }
+    try:
+        # FFmpeg's own `timeout` watches only the socket, and so waits for ever on a camera
+        # whose video has stopped while its RTCP reports go on. PyAV's watches the whole call.
+        timeout = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
+        container = av.open(
+            address.secret_url,
+            "r",
+            "rtsp",
+            container_options=options,
+            timeout=timeout,
+            metadata_errors="replace",
+        )
+    except av.error.FFmpegError as error:
+        raise _explain_refusal(error, address) from None
+    with container:
+        yield Stream(container, max_gap_s=READ_TIMEOUT_S)
+
+
+@contextmanager
+def open_file(path: Path, *, trusted: bool) -> Iterator[Stream]:
+    """Open a recording. One that is not `trusted` cannot make FFmpeg open anything else."""
+    options = {"protocol_whitelist": "file"}
+    if not trusted:
+        options["format_whitelist"] = _SELF_CONTAINED_FORMATS
+    try:
+        container = av.open(
+            f"file:{path}", "r", container_options=options, metadata_errors="replace"
+        )
+    except av.error.FFmpegError as error:
+        if isinstance(error, OSError):
+            raise StreamError(Reason.WRONG_PATH, str(error.strerror)) from None
+        raise StreamError(Reason.UNDECODABLE, "it is damaged, or not a video file") from None
+    with container:
+        yield Stream(container, max_gap_s=math.inf)
+
+
+def _explain_refusal(error: av.error.FFmpegError, address: Address) -> StreamError:
+    host = address.host
+    match error:
+        case av.error.HTTPUnauthorizedError() | av.error.HTTPForbiddenError():
+            needs = "refused the username or password" if address.username else "needs a password"
+            return StreamError(Reason.WRONG_PASSWORD, f"{host} {needs}")
+        case av.error.HTTPNotFoundError() | av.error.HTTPBadRequestError():
+            return StreamError(Reason.WRONG_PATH, f"{host} has no stream at this path")
+        case av.error.ExitError() | av.error.TimeoutError():
+            return StreamError(Reason.UNREACHABLE, f"{host} did not answer in {OPEN_TIMEOUT_S:g} s")
+        case av.error.InvalidDataError() | av.error.EOFError():
+            return StreamError(Reason.UNREACHABLE, f"{host} does not answer as an RTSP camera")
+    message = f"cannot connect to {host}: {error.strerror}"
+    if error.errno == errno.EIO:
+        # FFmpeg has this one code for a failed look-up and a failed TLS handshake.
+        message += "; check the host's name" + " and certificate" * address.url.startswith("rtsps")
+    return StreamError(Reason.UNREACHABLE, message)

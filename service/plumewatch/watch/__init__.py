@@ -1,0 +1,1 @@
+"""One camera's judgement over stream time. It does no I/O and reads no clock."""

@@ -1,0 +1,1 @@
+"""Cameras, a batcher and watches on one device, in a process of its own."""

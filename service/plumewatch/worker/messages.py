@@ -1,0 +1,91 @@
+"""All that crosses between the hub and a worker."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from plumewatch.cameras.faults import Fault
+from plumewatch.cameras.reader import Source
+from plumewatch.vision.detector import ModelFile
+from plumewatch.vision.devices import Device
+from plumewatch.watch.incidents import Finding
+from plumewatch.watch.judge import KnownAlert
+from plumewatch.watch.rules import Rules
+
+
+@dataclass(frozen=True)
+class Batching:
+    """A batch leaves when it is full, or when its oldest frame has waited for the deadline."""
+
+    size: int = 8
+    deadline_s: float = 0.05
+
+
+@dataclass(frozen=True)
+class WorkerConfig:
+    model: ModelFile = field(repr=False)
+    device: Device = Device.AUTO
+    media_dir: Path | None = None
+    rules: Rules = field(default_factory=Rules)
+    batching: Batching = field(default_factory=Batching)
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What a worker runs on, once it has loaded its model."""
+
+    device: Device
+    reason: str
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A camera to watch. Reports carry its `lease`, so the hub can tell those that are outdated."""
+
+    camera_id: str
+    lease: int
+    source: Source
+    alerts: tuple[KnownAlert, ...] = ()
+
+
+@dataclass(frozen=True)
+class HealthReport:
+    """The camera's frames are being analysed, or `fault` says why not."""
+
+    camera_id: str
+    lease: int
+    fault: Fault | None
+
+
+@dataclass(frozen=True)
+class AlertReport:
+    camera_id: str
+    lease: int
+    finding: Finding
+    snapshot: bytes | None = field(repr=False)
+    frame_age_s: float
+    """Since the deciding frame came from the camera."""
+
+
+Report = HealthReport | AlertReport
+
+
+@dataclass
+class CameraCounts:
+    received: int = 0
+    analysed: int = 0
+    stale: int = 0
+    damaged: int = 0
+    reconnects: int = 0
+
+
+@dataclass
+class Statistics:
+    """What happened since the hub last asked."""
+
+    cameras: dict[str, CameraCounts] = field(default_factory=dict)
+    batch_sizes: list[int] = field(default_factory=list)
+    stage_times_s: dict[str, list[float]] = field(default_factory=dict)
+    watching: frozenset[str] = frozenset()
+    """The cameras that are watched now, and not just patrolled."""
+    batch_running_s: float = 0.0
+    """How long the present batch has been on the device."""

@@ -1,0 +1,74 @@
+"""A worker as a child process."""
+
+import contextlib
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import Connection
+
+from plumewatch.errors import PlumewatchError, UnavailableError
+from plumewatch.logs import configure_logging
+from plumewatch.worker.wire import Call, Outbox, Reply
+from plumewatch.worker.worker import Worker
+
+log = logging.getLogger(__name__)
+
+_SLOW_METHODS = ("snapshot", "detect")
+
+
+def main(pipe: Connection) -> None:
+    """Take a `WorkerConfig`, answer with the `Engine` or an error, then serve calls."""
+    # Ctrl-C reaches the whole process group; the hub decides when its worker ends.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    configure_logging()
+    threading.Thread(target=_exit_with_hub, name="hub-watch", daemon=True).start()
+    outbox = Outbox(pipe)
+    try:
+        call = pipe.recv()
+        try:
+            worker = Worker(call.arguments[0], outbox.put)
+        except PlumewatchError as error:
+            outbox.put(Reply(call.number, error=error))
+            return
+        outbox.put(Reply(call.number, worker.engine))
+        threading.Thread(target=_serve, args=(worker, pipe, outbox), daemon=True).start()
+        worker.run()
+    except Exception:
+        log.exception("The worker failed")
+    finally:
+        outbox.close()
+        # An orderly exit would wait for threads that may be stuck inside FFmpeg or a driver.
+        os._exit(1)
+
+
+def _exit_with_hub() -> None:
+    hub = multiprocessing.parent_process()
+    assert hub is not None
+    hub.join()
+    os._exit(0)
+
+
+def _serve(worker: Worker, pipe: Connection, outbox: Outbox) -> None:
+    def answer(call: Call) -> None:
+        try:
+            outbox.put(Reply(call.number, getattr(worker, call.method)(*call.arguments)))
+        except PlumewatchError as error:
+            outbox.put(Reply(call.number, error=error))
+        except Exception:
+            log.exception("The worker's %s failed", call.method)
+            outbox.put(Reply(call.number, error=UnavailableError(f"{call.method} failed")))
+            if call.method not in _SLOW_METHODS:
+                # Its cameras no longer match the hub's. A new worker is set up from scratch.
+                os._exit(1)
+
+    pool = ThreadPoolExecutor(2, "call")
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            call = pipe.recv()
+            if call.method in _SLOW_METHODS:
+                pool.submit(answer, call)
+            else:
+                answer(call)

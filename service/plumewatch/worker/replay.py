@@ -1,0 +1,52 @@
+"""A recording through the same sampler and watch as a live camera, as fast as it will go."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+from av.video.reformatter import VideoReformatter
+
+from plumewatch.cameras.faults import Reason, StreamError
+from plumewatch.cameras.sampler import Sampler
+from plumewatch.cameras.streams import open_file
+from plumewatch.vision.detector import Detector
+from plumewatch.watch.incidents import Change, Finding
+from plumewatch.watch.judge import Watch
+from plumewatch.watch.rules import Rules
+
+
+@dataclass(frozen=True)
+class Replay:
+    duration_s: float
+    findings: list[tuple[float, Finding]]
+    """Each with the stream's time when it was decided, however far back its frame lay."""
+
+    @property
+    def opened(self) -> list[tuple[float, Finding]]:
+        return [entry for entry in self.findings if entry[1].change is Change.OPENED]
+
+
+def replay(path: Path, detector: Detector, rules: Rules) -> Replay:
+    """What the service would have made of this recording."""
+    numbers, scaler = itertools.count(1), VideoReformatter()
+    watch = Watch(rules, lambda: str(next(numbers)))
+    findings: list[tuple[float, Finding]] = []
+    analysed, now_s = 0, 0.0
+    with open_file(path, trusted=True) as stream:
+        sampler = Sampler(stream.codec)
+        for packet in stream.packets():
+            now_s = packet.time_s
+            sampler.buffer.add(packet)
+            due = sampler.may_be_due(watch.watching)
+            while due:
+                was_watching = watch.watching
+                for frame in sampler.take(was_watching).frames:
+                    fit = detector.fit(*frame.shape)
+                    candidates = detector.infer([frame.canvas(fit, scaler)])[0]
+                    detections = detector.select(candidates, fit, rules.track_score)
+                    findings += [(now_s, f) for f in watch.observe(frame.time_s, detections)]
+                    analysed += 1
+                due = watch.watching and not was_watching
+    if not analysed:
+        raise StreamError(Reason.UNDECODABLE, "it holds no picture that can be decoded")
+    return Replay(now_s + stream.frame_s, findings)

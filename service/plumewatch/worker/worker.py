@@ -1,0 +1,83 @@
+"""The worker's whole interface. It knows nothing of how calls and reports travel."""
+
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future
+
+import cv2
+
+from plumewatch.cameras.retry import PasswordGate
+from plumewatch.errors import ModelError, UnavailableError
+from plumewatch.vision.boxes import Detection
+from plumewatch.vision.detector import Detector
+from plumewatch.vision.devices import usable_cores
+from plumewatch.vision.pictures import decode_picture, encode_jpeg
+from plumewatch.watch.judge import KnownAlert
+from plumewatch.watch.rules import LABELS
+from plumewatch.worker.batcher import Batcher, Job
+from plumewatch.worker.camera import Camera, Shared
+from plumewatch.worker.messages import Assignment, Engine, Report, Statistics, WorkerConfig
+from plumewatch.worker.tally import Tally
+
+
+def load_alarm_detector(config: WorkerConfig) -> Detector:
+    """The configured detector, unless it could never raise an alarm."""
+    detector = Detector(config.model, config.device, config.batching.size)
+    if not set(LABELS) & set(detector.info.classes):
+        classes = ", ".join(detector.info.classes)
+        raise ModelError(f"{config.model.name} finds neither smoke nor fire, only: {classes}")
+    return detector
+
+
+class Worker:
+    """`snapshot` and `detect` take time, and may be called from any thread; the rest from one."""
+
+    def __init__(self, config: WorkerConfig, report: Callable[[Report], None]) -> None:
+        # Cameras already keep the cores busy side by side.
+        cv2.setNumThreads(0)
+        detector, self._tally = load_alarm_detector(config), Tally()
+        self.engine = Engine(detector.runtime.device, detector.runtime.reason)
+        self._batcher = Batcher(detector, config.batching, self._tally)
+        budget = threading.Semaphore(usable_cores())
+        self._shared = Shared(config, self._batcher, self._tally, PasswordGate(), budget, report)
+        self._cameras: dict[str, Camera] = {}
+
+    def run(self) -> None:
+        """Drive the device on this thread. It ends only by raising the device's failure."""
+        self._batcher.run()
+
+    def set_camera(self, assignment: Assignment) -> None:
+        self.remove_camera(assignment.camera_id)
+        self._cameras[assignment.camera_id] = Camera(assignment, self._shared)
+
+    def remove_camera(self, camera_id: str) -> None:
+        if camera := self._cameras.pop(camera_id, None):
+            camera.stop()
+
+    def review_alert(self, camera_id: str, alert: KnownAlert) -> None:
+        if camera := self._cameras.get(camera_id):
+            camera.review(alert)
+
+    def statistics(self) -> Statistics:
+        statistics = self._tally.collect()
+        statistics.watching = frozenset(key for key, c in self._cameras.items() if c.watching)
+        statistics.batch_running_s = self._batcher.running_s
+        return statistics
+
+    def snapshot(self, camera_id: str) -> bytes:
+        """The camera's newest analysed frame, as a JPEG."""
+        camera = self._cameras.get(camera_id)
+        frame = camera.frame if camera else None
+        if frame is None:
+            raise UnavailableError("the camera has no live picture now")
+        return encode_jpeg(frame.picture())
+
+    def detect(self, data: bytes, min_score: float | None) -> list[Detection]:
+        """Analyse an encoded picture, taking a turn among the cameras."""
+        picture = decode_picture(data, "the upload")
+        fit = self._batcher.detector.fit(picture.shape[0], picture.shape[1])
+        result: Future[list[Detection]] = Future()
+        job = Job(fit.place(picture), fit, min_score, result.set_result)
+        self._batcher.submit(uuid.uuid4().hex, [job])
+        return result.result()
