@@ -1,0 +1,1 @@
+"""HTTP and the WebSocket. Handlers that touch the hub are plain functions, run off the loop."""

@@ -1,0 +1,46 @@
+"""The application: its routers, and what stands in front of them."""
+
+from typing import Any
+
+from fastapi import Depends, FastAPI
+from fastapi.responses import RedirectResponse
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+
+from plumewatch import __version__
+from plumewatch.api import alerts, cameras, detect, events, status
+from plumewatch.api.auth import DOCS_FILES, RequireToken
+from plumewatch.api.limits import LimitBody
+from plumewatch.api.refusals import Refusal, handle_refusals
+from plumewatch.hub.hub import Hub
+
+_DESCRIPTION = """
+Smoke and fire detection for ordinary cameras. Press **Authorize**, and paste the token.
+
+Events come on the WebSocket `/api/v1/events?since=SEQ`, as `{"seq", "type", "time", "data"}`.
+"""
+_REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Refusal, "description": "Refused"}}
+
+
+def create_app(hub: Hub, token: str) -> FastAPI:
+    app = FastAPIOffline(
+        title="Plumewatch",
+        version=__version__,
+        description=_DESCRIPTION,
+        redoc_url=None,
+        static_url=DOCS_FILES,
+        # Swagger UI would otherwise show the page's address to an online validator.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.hub = hub
+    # This only tells the docs about the token; `RequireToken` checks it.
+    documented = [Depends(HTTPBearer(auto_error=False))]
+    for router in (cameras.router, alerts.router, detect.router, status.router):
+        app.include_router(router, dependencies=documented, responses=_REFUSALS)
+    app.include_router(status.probes)
+    app.include_router(events.router)
+    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    handle_refusals(app)
+    app.add_middleware(LimitBody)
+    app.add_middleware(RequireToken, token=token)
+    return app

@@ -1,0 +1,19 @@
+"""The limits on a request's size."""
+
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+MAX_PICTURE_BYTES = 25_000_000
+MAX_JSON_BYTES = 64_000
+
+
+class LimitBody:
+    """413 for a body over its route's limit, by its stated length if it has one."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._pictures = RequestBodyLimitMiddleware(app, MAX_PICTURE_BYTES)
+        self._others = RequestBodyLimitMiddleware(app, MAX_JSON_BYTES)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        limited = self._pictures if scope.get("path") == "/api/v1/detect" else self._others
+        await limited(scope, receive, send)

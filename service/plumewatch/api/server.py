@@ -1,0 +1,86 @@
+"""Putting a hub on a port."""
+
+import contextlib
+import logging
+import re
+import signal
+import socket
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import uvicorn
+
+from plumewatch.api.app import create_app
+from plumewatch.errors import InputError
+from plumewatch.hub.hub import Hub
+from plumewatch.hub.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_CLOSE_TIMEOUT_S = 2
+_WEBSOCKET_MAX_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Service:
+    hub: Hub
+    url: str
+    token_path: Path | None
+    """None when the token was given."""
+    server: uvicorn.Server = field(repr=False)
+    listener: socket.socket = field(repr=False)
+
+    def serve(self) -> None:
+        """Answer requests until SIGINT or SIGTERM."""
+        self.server.run([self.listener])
+
+
+@contextlib.contextmanager
+def open_service(settings: Settings, token: str | None) -> Iterator[Service]:
+    """Take the port and start watching. All that can fail at the start fails here."""
+    # uvicorn raises a signal again once it has stopped; as Ctrl-C, it unwinds these blocks.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    token = _checked(token.strip(), "PLUMEWATCH_TOKEN") if token else None
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        _listen(settings) as listener,
+        Hub(settings) as hub,
+    ):
+        token_path = None if token else hub.folder.token_path
+        config = uvicorn.Config(
+            create_app(hub, token or _checked(hub.folder.token(), str(token_path))),
+            # Left at warnings, uvicorn logs no request: a client may put a secret into a URL.
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=_CLOSE_TIMEOUT_S,
+            ws_max_size=_WEBSOCKET_MAX_BYTES,
+        )
+        host, port = listener.getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        log.info("Listening on %s, with the API's docs at /docs", url)
+        log.info("The API token is in %s", token_path or "PLUMEWATCH_TOKEN")
+        yield Service(hub, url, token_path, uvicorn.Server(config), listener)
+
+
+def _checked(token: str, origin: str) -> str:
+    if not re.fullmatch(r"[!-~]+", token):
+        raise InputError(f"the token in {origin} must be ASCII letters, digits and symbols")
+    return token
+
+
+def _listen(settings: Settings) -> socket.socket:
+    host, port = settings.host, settings.port
+    if not host:
+        raise InputError("--host is empty; 0.0.0.0 listens on every interface")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise InputError(
+            f"cannot listen on {host}:{port}: {cause}; see --host and --port"
+        ) from None
+    # Accepted sockets inherit this. asyncio sets it only on sockets that it has made itself.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

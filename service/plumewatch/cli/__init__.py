@@ -1,0 +1,45 @@
+"""The `plumewatch` command. Results go to standard output, all else to standard error."""
+
+import sys
+from importlib.metadata import entry_points
+from typing import Annotated
+
+import typer
+
+from plumewatch import __version__
+from plumewatch.errors import PlumewatchError
+from plumewatch.logs import configure_logging
+
+
+def main() -> None:
+    # Imported here because a worker process imports this module too, and needs none of them.
+    from plumewatch.cli import demo, detect, replay, serve
+    from plumewatch.cli.common import complain
+
+    configure_logging()
+    # A traceback with its local variables could show a password.
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for command in (serve.serve, demo.demo, detect.detect, replay.replay):
+        app.command()(command)
+    for entry in entry_points(group="plumewatch.commands"):
+        app.command(entry.name)(entry.load())
+    try:
+        app(prog_name="plumewatch")
+    except (PlumewatchError, OSError) as error:
+        complain(error)
+        sys.exit(1)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"plumewatch {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Real-time smoke and fire detection for ordinary cameras."""

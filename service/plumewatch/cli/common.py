@@ -1,0 +1,73 @@
+"""Options and habits that several commands share."""
+
+import math
+import sys
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from plumewatch.cameras.faults import StreamError
+from plumewatch.errors import InputError
+from plumewatch.vision.devices import Device
+from plumewatch.vision.pictures import files_in
+
+# What a folder is searched for. A file that is named is tried whatever its suffix.
+_VIDEO_KINDS = (
+    "3gp 264 265 asf avi dav flv gif h264 h265 hevc m2ts m4v mkv mov mp4 mpeg mpg mts ts webm wmv"
+)
+VIDEO_SUFFIXES = frozenset(f".{kind}" for kind in _VIDEO_KINDS.split())
+
+
+def setting(name: str, text: str, **options: Any) -> Any:
+    """An option that can also be given as `PLUMEWATCH_<NAME>`."""
+    return typer.Option(envvar=f"PLUMEWATCH_{name.upper()}", help=text, **options)
+
+
+def finite(value: float | None) -> float | None:
+    """A range check alone lets 'nan' through."""
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter("must be a finite number")
+    return value
+
+
+Host = Annotated[str, setting("host", "Where to listen; 0.0.0.0 is every interface.")]
+Port = Annotated[int, setting("port", "0 takes any free port.", min=0, max=65535)]
+Model = Annotated[Path, setting("model", "An ONNX model.", show_default="the shipped one")]
+DeviceChoice = Annotated[Device, setting("device", "A GPU that is named here must work.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+
+
+def complain(error: Exception) -> None:
+    """One line on standard error."""
+    named = isinstance(error, OSError) and error.filename
+    message = (
+        f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error
+    )
+    print(f"error: {message}", file=sys.stderr)
+
+
+def for_each_file(
+    paths: Iterable[Path], suffixes: Collection[str], handle: Callable[[Path, Path], None]
+) -> None:
+    """Call `handle` with each file and its name below its argument.
+
+    A bad file is reported and the others carry on; the command then exits with 1.
+    """
+    failed = False
+    for path in paths:
+        files = files_in(path, suffixes) if path.is_dir() else [path]
+        if not files:
+            failed = True
+            complain(InputError(f"{path} holds no file of a kind that this command reads"))
+        for file in files:
+            try:
+                handle(file, file.relative_to(path if path.is_dir() else path.parent))
+            except InputError as error:
+                failed = True
+                complain(
+                    InputError(f"{file}: {error}") if isinstance(error, StreamError) else error
+                )
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,98 @@
+"""`plumewatch demo`."""
+
+import json
+import os
+import shlex
+import tempfile
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from plumewatch.assets import DEMO_FOOTAGE
+from plumewatch.cli.common import DeviceChoice, Host, Model, Port
+from plumewatch.hub.records import NewCamera
+from plumewatch.hub.settings import Settings
+
+if TYPE_CHECKING:
+    from plumewatch.api.server import Service
+
+_CAMERAS = {"Timber yard": "timber-yard.mp4", "Gate road": "gate-road.mp4"}
+_EXAMPLE = {
+    "name": "My camera",
+    "url": "rtsp://CAMERA-ADDRESS:554/STREAM-PATH",
+    "username": "admin",
+    "password": "PASSWORD",
+}
+
+
+def demo(
+    host: Host = Settings.host,
+    port: Port = Settings.port,
+    # No variable stands in for this one: the samples must not land in a real site's database.
+    data_dir: Annotated[
+        Path | None, typer.Option(help="Keep the demo's data here.", show_default="thrown away")
+    ] = None,
+    model: Model = Settings.model,
+    device: DeviceChoice = Settings.device,
+) -> None:
+    """Run the service with two looping sample cameras, one of which catches fire."""
+    from plumewatch.api.server import open_service
+
+    with tempfile.TemporaryDirectory(prefix="plumewatch-demo-") as scratch:
+        settings = Settings(host, port, data_dir or Path(scratch), model, device, DEMO_FOOTAGE)
+        with open_service(settings, os.environ.get("PLUMEWATCH_TOKEN")) as service:
+            print(_welcome(service, kept=data_dir is not None), flush=True)
+            threading.Thread(target=_print_alerts, args=(service,), daemon=True).start()
+            cameras = service.hub.cameras
+            present = {camera.url for camera in cameras.all()}
+            for name, file in _CAMERAS.items():
+                if f"file://{file}" not in present:
+                    cameras.add(NewCamera(name=name, url=f"file://{file}"))
+            service.serve()
+
+
+def _curl(service: "Service") -> str:
+    path = service.token_path
+    token = f"$(cat {shlex.quote(str(path))})" if path else "$PLUMEWATCH_TOKEN"
+    return f'curl -H "Authorization: Bearer {token}"'
+
+
+def _welcome(service: "Service", kept: bool) -> str:
+    ending = "" if kept else " The demo forgets its cameras; `plumewatch serve` keeps them."
+    return f"""
+Watching two sample cameras. The timber yard is about to catch fire.
+
+Add a camera of your own, from another terminal:
+
+  {_curl(service)} {service.url}/api/v1/cameras -H 'Content-Type: application/json' \
+-d '{json.dumps(_EXAMPLE)}'
+
+The API's docs are at {service.url}/docs
+Ctrl-C stops.{ending}
+"""
+
+
+def _print_alerts(service: "Service") -> None:
+    feed, news = service.hub.feed, threading.Event()
+    place, messages = feed.open(None)
+    with feed.waking(news.set):
+        while True:
+            for event in map(json.loads, messages):
+                if event["type"] in ("alert.opened", "alert.escalated"):
+                    print(_describe(service, event["type"], event["data"]), flush=True)
+            news.clear()
+            recent = feed.read_recent(place)
+            messages = feed.read_old(place) if recent is None else recent
+            if recent == []:
+                news.wait()
+
+
+def _describe(service: "Service", kind: str, alert: dict[str, Any]) -> str:
+    word = "ALERT" if kind == "alert.opened" else "ALERT ESCALATED"
+    snapshot = f"{service.url}/api/v1/alerts/{alert['id']}/snapshot.jpg"
+    return (
+        f"\n{word}: {alert['label']} on {alert['camera_name']}, score {alert['score']:.2f}\n"
+        f"  See it: {_curl(service)} {snapshot} -o alert.jpg\n"
+    )

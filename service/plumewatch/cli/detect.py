@@ -1,0 +1,73 @@
+"""`plumewatch detect`."""
+
+import contextlib
+import itertools
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plumewatch.cameras.decoding import every_frame
+from plumewatch.cli.common import VIDEO_SUFFIXES, AsJson, DeviceChoice, Model, finite, for_each_file
+from plumewatch.hub.settings import Settings
+from plumewatch.vision.boxes import Detection, Picture
+from plumewatch.vision.detector import Detector, ModelFile
+from plumewatch.vision.drawing import annotate
+from plumewatch.vision.pictures import PICTURE_SUFFIXES, encode_jpeg, read_picture
+
+
+def detect(
+    paths: Annotated[list[Path], typer.Argument(help="Pictures, videos, or folders of them.")],
+    model: Model = Settings.model,
+    device: DeviceChoice = Settings.device,
+    min_score: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=1, callback=finite, help="Hide weaker boxes.", show_default="the model's"
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    save: Annotated[
+        Path | None, typer.Option(help="Write each picture here, with its boxes.", file_okay=False)
+    ] = None,
+) -> None:
+    """Find smoke and fire in each picture, and in every frame of each video."""
+    detector = Detector(ModelFile.read(model), device)
+
+    def handle(path: Path, name: Path) -> None:
+        for number, (time_s, picture) in enumerate(_pictures(path)):
+            found = detector.detect(picture, min_score)
+            print(_line(path, time_s, found, as_json), flush=True)
+            if save:
+                stem = name.stem if time_s is None else f"{name.stem}-{number:06}"
+                _save_new(save / name.parent, stem, encode_jpeg(annotate(picture, found)))
+
+    for_each_file(paths, PICTURE_SUFFIXES | VIDEO_SUFFIXES, handle)
+
+
+def _pictures(path: Path) -> Iterator[tuple[float | None, Picture]]:
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        yield None, read_picture(path)
+    else:
+        yield from ((round(frame.time_s, 3), frame.picture()) for frame in every_frame(path))
+
+
+def _line(path: Path, time_s: float | None, found: list[Detection], as_json: bool) -> str:
+    if as_json:
+        detections = [asdict(detection) for detection in found]
+        return json.dumps({"source": str(path), "time_s": time_s, "detections": detections})
+    when = "" if time_s is None else f" at {time_s:.2f} s"
+    return f"{path}{when}: {', '.join(f'{d.label} {d.score:.2f}' for d in found) or 'nothing'}"
+
+
+def _save_new(folder: Path, stem: str, jpeg: bytes) -> None:
+    """Never over another file, which could be the user's original."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for copy in itertools.count(1):
+        name = f"{stem}.jpg" if copy == 1 else f"{stem} ({copy}).jpg"
+        with contextlib.suppress(FileExistsError), (folder / name).open("xb") as file:
+            file.write(jpeg)
+            return

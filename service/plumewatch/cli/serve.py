@@ -1,0 +1,68 @@
+"""`plumewatch serve`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from plumewatch.cli.common import DeviceChoice, Host, Model, Port, finite, setting
+from plumewatch.hub.settings import AlertTimes, Settings
+from plumewatch.watch.rules import Rules
+from plumewatch.worker.messages import Batching
+
+
+def _seconds(name: str, text: str, least: float = 1, most: float = 7 * 86_400) -> Any:
+    return setting(name, text, min=least, max=most, callback=finite, rich_help_panel="Tuning")
+
+
+def serve(
+    host: Host = Settings.host,
+    port: Port = Settings.port,
+    data_dir: Annotated[
+        Path, setting("data_dir", "For the database, snapshots and token.")
+    ] = Settings.data_dir,
+    model: Model = Settings.model,
+    device: DeviceChoice = Settings.device,
+    media_dir: Annotated[
+        Path | None, setting("media_dir", "Allow file:// cameras inside this folder.")
+    ] = None,
+    database_url: Annotated[
+        str | None, setting("database_url", "A SQLAlchemy URL.", show_default="SQLite in data-dir")
+    ] = None,
+    resolve_after_s: Annotated[
+        float, _seconds("resolve_after_s", "Resolve an alert after seeing nothing for this long.")
+    ] = Rules.resolve_after_s,
+    remind_after_s: Annotated[
+        float, _seconds("remind_after_s", "Repeat an open alert at this interval.")
+    ] = AlertTimes.remind_after_s,
+    acknowledge_for_s: Annotated[
+        float, _seconds("acknowledge_for_s", "Reopen an alert that outlasts its acknowledgement.")
+    ] = AlertTimes.acknowledge_for_s,
+    dismiss_for_s: Annotated[
+        float, _seconds("dismiss_for_s", "Keep what was judged false or harmless quiet.", least=0)
+    ] = AlertTimes.dismiss_for_s,
+    batch_deadline_s: Annotated[
+        float, _seconds("batch_deadline_s", "Longest wait for a batch to fill.", least=0, most=1)
+    ] = Batching.deadline_s,
+    batch_size: Annotated[
+        int,
+        setting("batch_size", "Most frames in a batch.", min=1, max=64, rich_help_panel="Tuning"),
+    ] = Batching.size,
+) -> None:
+    """Run the service. PLUMEWATCH_TOKEN sets the API token; without it, one is made."""
+    # The web stack takes a second to load, which the other commands should not pay.
+    from plumewatch.api.server import open_service
+
+    settings = Settings(
+        host=host,
+        port=port,
+        data_dir=data_dir,
+        model=model,
+        device=device,
+        media_dir=media_dir,
+        database_url=database_url,
+        rules=Rules(resolve_after_s=resolve_after_s),
+        batching=Batching(batch_size, batch_deadline_s),
+        times=AlertTimes(remind_after_s, acknowledge_for_s, dismiss_for_s),
+    )
+    with open_service(settings, os.environ.get("PLUMEWATCH_TOKEN")) as service:
+        service.serve()

@@ -1,0 +1,1 @@
+"""Supervises the worker, places cameras, and turns reports into stored alerts and events."""

@@ -1,0 +1,180 @@
+"""Registered cameras, and keeping the worker's cameras the same as the stored ones."""
+
+import itertools
+import uuid
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pydantic import SecretStr
+from sqlalchemy import select
+
+from plumewatch.cameras.address import Address
+from plumewatch.cameras.reader import Source
+from plumewatch.cameras.streams import Transport
+from plumewatch.errors import InputError, NotFoundError
+from plumewatch.hub.alerts import Alerts
+from plumewatch.hub.faults import set_camera_fault
+from plumewatch.hub.records import Camera, CameraChange, CameraState, NewCamera, Page, StandingFault
+from plumewatch.hub.supervisor import Supervisor
+from plumewatch.store.journal import Journal, Transaction
+from plumewatch.store.pages import read_page
+from plumewatch.store.tables import CameraRow, FaultRow
+from plumewatch.worker.messages import Assignment, HealthReport, Report
+
+
+class Cameras:
+    """A change is stored first; only then does the worker hear of it."""
+
+    def __init__(
+        self, journal: Journal, alerts: Alerts, worker: Supervisor, media_dir: Path | None
+    ) -> None:
+        self._journal, self._alerts, self._worker = journal, alerts, worker
+        self._media_dir = media_dir
+        self._next_lease = itertools.count(1)
+        self._leases: dict[str, int] = {}
+        self._online: set[str] = set()
+
+    def page(self, cursor: int | None, limit: int) -> Page[Camera]:
+        with self._journal.read() as tx:
+            rows, following = read_page(
+                tx, CameraRow, cursor=cursor, limit=limit, newest_first=False
+            )
+            return Page(items=self._show(tx, rows), next=following)
+
+    def all(self) -> list[Camera]:
+        with self._journal.read() as tx:
+            return self._show(tx, list(tx.scalars(select(CameraRow).order_by(CameraRow.number))))
+
+    def get(self, camera_id: str) -> Camera:
+        with self._journal.read() as tx:
+            return self._show(tx, [_require(tx, camera_id)])[0]
+
+    def add(self, new: NewCamera) -> Camera:
+        """Register a camera. This never connects: trouble shows later, as a fault."""
+        address = Address.parse(new.url, new.username, _reveal(new.password))
+        with self._journal.write() as tx:
+            row = CameraRow(id=uuid.uuid4().hex, name=new.name, created_at=tx.now)
+            row.transport, row.paused = new.transport.value, new.paused
+            self._set_address(row, address)
+            tx.add(row)
+            self._place(tx, row)
+            return self._show(tx, [row])[0]
+
+    def change(self, camera_id: str, change: CameraChange) -> Camera:
+        with self._journal.lock:
+            with self._journal.write() as tx:
+                row = _require(tx, camera_id)
+                before = (_source(row), row.paused)
+                row.name = change.name or row.name
+                row.transport = (change.transport or Transport(row.transport)).value
+                row.paused = row.paused if change.paused is None else change.paused
+                self._set_address(row, _changed_address(_source(row).address, change))
+                # Sending the password again is the way to have it retried at once.
+                retry = change.password is not None and camera_id not in self._online
+                if (_source(row), row.paused) != before or retry:
+                    self._place(tx, row)
+            return self.get(camera_id)
+
+    def delete(self, camera_id: str) -> None:
+        with self._journal.write() as tx:
+            row = _require(tx, camera_id)
+            self._alerts.close_camera(tx, camera_id)
+            set_camera_fault(tx, row, None, cleared_by="the camera was deleted")
+            tx.delete(row)
+            tx.afterwards.append(partial(self._withdraw, camera_id))
+
+    def place_all(self) -> None:
+        """Give a new worker every camera."""
+        with self._journal.write() as tx:
+            for row in tx.scalars(select(CameraRow)):
+                self._place(tx, row)
+
+    def reporter(self, tx: Transaction, report: Report) -> CameraRow | None:
+        """The camera of a report, unless it has been changed, paused or deleted since."""
+        current = self._leases.get(report.camera_id) == report.lease
+        return _require(tx, report.camera_id) if current else None
+
+    def apply(self, tx: Transaction, row: CameraRow, report: HealthReport) -> None:
+        set_camera_fault(tx, row, report.fault)
+        tx.afterwards.append(
+            partial(self._online.discard if report.fault else self._online.add, row.id)
+        )
+
+    def _set_address(self, row: CameraRow, address: Address) -> None:
+        if address.is_file and address.url != row.url:
+            address.file_in(self._media_dir)
+        row.url, row.username, row.password = address.url, address.username, address.password
+
+    def _place(self, tx: Transaction, row: CameraRow) -> None:
+        if row.paused:
+            tx.afterwards.append(partial(self._withdraw, row.id))
+        else:
+            alerts = self._alerts.known_to_watch(tx, row.id)
+            assignment = Assignment(row.id, next(self._next_lease), _source(row), alerts)
+            tx.afterwards.append(partial(self._assign, assignment))
+
+    def _assign(self, assignment: Assignment) -> None:
+        self._leases[assignment.camera_id] = assignment.lease
+        self._online.discard(assignment.camera_id)
+        self._worker.call("set_camera", assignment)
+
+    def _withdraw(self, camera_id: str) -> None:
+        self._leases.pop(camera_id, None)
+        self._online.discard(camera_id)
+        self._worker.call("remove_camera", camera_id)
+
+    def _show(self, tx: Transaction, rows: list[CameraRow]) -> list[Camera]:
+        faults: dict[str | None, list[StandingFault]] = {row.id: [] for row in rows}
+        for fault in tx.scalars(select(FaultRow).where(FaultRow.camera_id.in_(faults))):
+            faults[fault.camera_id].append(StandingFault.model_validate(fault))
+        return [
+            Camera(
+                id=row.id,
+                name=row.name,
+                url=_source(row).address.public_url,
+                username=row.username,
+                has_password=row.password is not None,
+                transport=Transport(row.transport),
+                paused=row.paused,
+                state=self._state(row, bool(faults[row.id])),
+                faults=faults[row.id],
+                created_at=row.created_at,
+            )
+            for row in rows
+        ]
+
+    def _state(self, row: CameraRow, faulty: bool) -> CameraState:
+        if row.paused:
+            return "paused"
+        if faulty:
+            return "fault"
+        return "online" if row.id in self._online and self._worker.ready else "connecting"
+
+
+def _require(tx: Transaction, camera_id: str) -> CameraRow:
+    if row := tx.scalar(select(CameraRow).where(CameraRow.id == camera_id)):
+        return row
+    raise NotFoundError("there is no such camera")
+
+
+def _source(row: CameraRow) -> Source:
+    return Source(Address(row.url, row.username, row.password), Transport(row.transport))
+
+
+def _reveal(password: SecretStr | None) -> str | None:
+    return None if password is None else password.get_secret_value()
+
+
+def _changed_address(old: Address, change: CameraChange) -> Address:
+    """Credentials that a change leaves out are kept, but never sent to another host."""
+    given = change.model_fields_set
+    # A client may send back the URL as it was shown, with its secret masked.
+    url = old.url if change.url in (None, old.public_url) else change.url or ""
+    kept_username = None if "username" in given else old.username
+    new = Address.parse(url, change.username, _reveal(change.password), kept_username)
+    if new.username and old.password and not new.password and "password" not in given:
+        if new.host != old.host:
+            raise InputError("a stored password is not sent to a new host: give 'password' again")
+        new = replace(new, password=old.password)
+    return new

@@ -1,0 +1,137 @@
+"""The event log as subscribers read it: each at its own place, so none holds up another."""
+
+import json
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Reversible
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import takewhile
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from plumewatch.store.journal import Journal
+from plumewatch.store.tables import EventRow, utc_now
+
+_TAIL_EVENTS = 1000
+_PAGE_EVENTS = 200
+
+
+def _encode(kind: str, time: datetime, data: Any, **more: Any) -> str:
+    return json.dumps(to_jsonable_python({**more, "type": kind, "time": time, "data": data}))
+
+
+def _encode_stored(event: EventRow) -> str:
+    return _encode(event.type, event.time, event.data, seq=event.seq)
+
+
+@dataclass
+class Place:
+    """The last stored event, and the last message without a seq, that a subscriber was given."""
+
+    seq: int
+    passed: int
+
+
+class Feed:
+    """The stored log's tail, and the messages that are not stored, as JSON text."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._lock = threading.Lock()
+        self._tail: deque[tuple[int, str]] = deque(maxlen=_TAIL_EVENTS)
+        self._before_tail = journal.last_seq()
+        """The seq of the last event that only the database has."""
+        self._unstored: deque[tuple[int, str]] = deque(maxlen=_TAIL_EVENTS)
+        self._stats: list[tuple[int, str]] = []
+        self._passing_count = 0
+        """Numbers the messages that have no seq."""
+        self._wakers: set[Callable[[], object]] = set()
+        journal.on_stored = self._add_stored
+
+    @property
+    def subscribers(self) -> int:
+        return len(self._wakers)
+
+    def add_unstored(self, events: list[EventRow]) -> None:
+        """Send events ahead of a store that cannot be written."""
+        with self._changing():
+            for event in events:
+                self._passing_count += 1
+                text = _encode(event.type, event.time, event.data, stored=False)
+                self._unstored.append((self._passing_count, text))
+
+    def forget_unstored(self) -> None:
+        """They are all in the log now."""
+        with self._lock:
+            self._unstored.clear()
+
+    def set_stats(self, stats: Any) -> None:
+        """Only the newest is kept: a slow subscriber skips the others."""
+        with self._changing():
+            self._passing_count += 1
+            self._stats = [(self._passing_count, _encode("stats", utc_now(), stats))]
+
+    @contextmanager
+    def waking(self, wake: Callable[[], object]) -> Iterator[None]:
+        """Call `wake`, from any thread, whenever there is news."""
+        with self._lock:
+            self._wakers.add(wake)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._wakers.discard(wake)
+
+    def open(self, since: int | None) -> tuple[Place, list[str]]:
+        """A new subscriber's place, and its first messages. Reads the database."""
+        with self._lock:
+            passed = min((number - 1 for number, _ in self._unstored), default=self._passing_count)
+        if since is not None and since <= self._journal.last_seq():
+            return Place(since, passed), []
+        events, last_seq = self._journal.standing_events()
+        messages = [_encode_stored(event) for event in events]
+        if since is not None:
+            # Its seq is from another database. Waiting for ours to reach it would hide alarms.
+            messages.insert(0, _encode("gap", utc_now(), {"since": since, "last_seq": last_seq}))
+        return Place(last_seq, passed), messages
+
+    def read_recent(self, place: Place) -> list[str] | None:
+        """What is new at a place, from memory; None if it is too far behind for that."""
+        with self._lock:
+            if place.seq < self._before_tail:
+                return None
+            stored = _after(self._tail, place.seq)
+            passing = sorted(
+                _after(self._unstored, place.passed) + _after(self._stats, place.passed)
+            )
+        place.seq = stored[-1][0] if stored else place.seq
+        place.passed = passing[-1][0] if passing else place.passed
+        return [text for _, text in stored + passing]
+
+    def read_old(self, place: Place) -> list[str]:
+        """The next page at a place, from the database."""
+        before_tail = self._before_tail
+        events = self._journal.events_after(place.seq, _PAGE_EVENTS)
+        place.seq = events[-1].seq if events else before_tail
+        return [_encode_stored(event) for event in events]
+
+    def _add_stored(self, events: list[EventRow]) -> None:
+        with self._changing():
+            for event in events:
+                if len(self._tail) == self._tail.maxlen:
+                    self._before_tail = self._tail[0][0]
+                self._tail.append((event.seq, _encode_stored(event)))
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._lock:
+            yield
+            for wake in self._wakers:
+                wake()
+
+
+def _after(entries: Reversible[tuple[int, str]], number: int) -> list[tuple[int, str]]:
+    return list(takewhile(lambda entry: entry[0] > number, reversed(entries)))[::-1]

@@ -1,0 +1,140 @@
+"""The running service, but for its HTTP face. Every method may block."""
+
+import logging
+import threading
+import time
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, Self
+
+from plumewatch.errors import InputError, UnavailableError
+from plumewatch.hub.alerts import Alerts
+from plumewatch.hub.cameras import Cameras
+from plumewatch.hub.clerk import Clerk
+from plumewatch.hub.faults import set_service_fault
+from plumewatch.hub.feed import Feed
+from plumewatch.hub.metrics import Metrics
+from plumewatch.hub.settings import Settings
+from plumewatch.hub.stats import Meter, Stats
+from plumewatch.hub.supervisor import Supervisor
+from plumewatch.store.database import open_database
+from plumewatch.store.folder import DataFolder
+from plumewatch.store.journal import Journal, Transaction
+from plumewatch.store.tables import utc_now
+from plumewatch.vision.boxes import Detection
+from plumewatch.vision.detector import ModelFile
+from plumewatch.watch.incidents import Change
+from plumewatch.worker.messages import HealthReport, Report, Statistics, WorkerConfig
+
+log = logging.getLogger(__name__)
+
+_TICK_S = 1.0
+_CALL_TIMEOUT_S = 20.0
+
+
+class Hub:
+    """Watching starts when it is made, and ends with its `with` block."""
+
+    def __init__(self, settings: Settings) -> None:
+        media_dir = settings.media_dir and settings.media_dir.expanduser().absolute()
+        if media_dir and not media_dir.is_dir():
+            raise InputError(f"--media-dir {media_dir} is not a folder")
+        model = ModelFile.read(settings.model)
+        config = WorkerConfig(model, settings.device, media_dir, settings.rules, settings.batching)
+        with ExitStack() as stack:
+            self.folder = DataFolder(settings.data_dir)
+            stack.callback(self.folder.close)
+            engine = open_database(settings.database_url or self.folder.database_url)
+            stack.callback(engine.dispose)
+            journal = Journal(engine)
+            self.feed = Feed(journal)
+            self._worker = Supervisor(config, self)
+            tell_watch = partial(self._worker.call, "review_alert")
+            self.alerts = Alerts(journal, self.folder, settings.times, tell_watch)
+            self.cameras = Cameras(journal, self.alerts, self._worker, media_dir)
+            self._meter, self.metrics = Meter(model.name), Metrics(self.stats)
+
+            self._clerk = Clerk(journal, self.feed)
+            stack.callback(self._clerk.stop)
+            stack.callback(self._worker.stop)
+            self._worker.start()
+            self._stop = threading.Event()
+            ticker = threading.Thread(target=self._tick, name="ticker", daemon=True)
+            ticker.start()
+            stack.callback(ticker.join)
+            stack.callback(self._stop.set)
+            self._cleanup = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def problems(self) -> list[str]:
+        """What keeps the service from doing its job. One camera's fault is not among them."""
+        worker = None if self._worker.ready else "the worker is being restarted"
+        return [problem for problem in (worker, self._clerk.trouble) if problem]
+
+    def stats(self) -> Stats:
+        cameras, engine = self.cameras.all(), self._worker.engine
+        return self._meter.read(engine, cameras, self.problems(), self.alerts.unresolved)
+
+    def snapshot(self, camera_id: str) -> bytes:
+        jpeg: bytes = self._ask("snapshot", self.cameras.get(camera_id).id)
+        return jpeg
+
+    def detect(self, picture: bytes, min_score: float | None) -> list[Detection]:
+        detections: list[Detection] = self._ask("detect", picture, min_score)
+        return detections
+
+    def on_report(self, report: Report) -> None:
+        self._clerk.submit(partial(self._record, report, time.monotonic()))
+
+    def on_statistics(self, statistics: Statistics) -> None:
+        self._meter.add(statistics)
+        self.metrics.add(statistics)
+
+    def on_worker_ready(self) -> None:
+        self.cameras.place_all()
+        self._clerk.submit(partial(set_service_fault, reason="worker", message=None))
+        self._clerk.submit(partial(set_service_fault, reason="store", message=None))
+
+    def on_worker_lost(self, message: str) -> None:
+        self._clerk.submit(partial(set_service_fault, reason="worker", message=message))
+
+    def _record(self, report: Report, received_at: float, tx: Transaction) -> None:
+        camera = self.cameras.reporter(tx, report)
+        if camera is None:
+            return
+        if isinstance(report, HealthReport):
+            self.cameras.apply(tx, camera, report)
+            return
+        self.alerts.apply(tx, camera, report.finding, report.snapshot)
+        if tx.events and report.finding.change is Change.OPENED:
+            frame_at = received_at - report.frame_age_s
+            tx.afterwards.append(partial(self._count_alert, report.finding.subject.label, frame_at))
+
+    def _count_alert(self, label: str, frame_at: float) -> None:
+        delay_s = time.monotonic() - frame_at
+        self._meter.add_alert(delay_s)
+        self.metrics.add_alert(label, delay_s)
+
+    def _ask(self, method: str, *arguments: Any) -> Any:
+        try:
+            return self._worker.call(method, *arguments).result(_CALL_TIMEOUT_S)
+        except TimeoutError:
+            raise UnavailableError("the worker is too busy to answer") from None
+
+    def _tick(self) -> None:
+        while not self._stop.wait(_TICK_S - time.monotonic() % _TICK_S):
+            try:
+                due_at = utc_now()
+                for alert_id in self.alerts.due_reminders():
+                    self._clerk.submit(
+                        partial(self.alerts.remind, alert_id=alert_id, due_at=due_at)
+                    )
+                if self.feed.subscribers:
+                    self.feed.set_stats(self.stats())
+            except Exception:
+                log.exception("Reminders or statistics failed")

@@ -1,0 +1,77 @@
+"""The hub's end of one worker process."""
+
+import contextlib
+import itertools
+import multiprocessing
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from plumewatch.errors import UnavailableError
+from plumewatch.worker import process
+from plumewatch.worker.messages import Report
+from plumewatch.worker.wire import Call, Outbox, Reply
+
+
+class WorkerLink:
+    """Calls never block. Those that are unanswered when the process ends fail."""
+
+    def __init__(self, on_report: Callable[[Report], None]) -> None:
+        # Not a fork: the child must inherit neither threads nor the data folder's lock.
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far_end = context.Pipe()
+        self._process = context.Process(target=process.main, args=(far_end,), daemon=True)
+        self._process.start()
+        far_end.close()
+        self._outbox = Outbox(self._pipe)
+        self._numbers = itertools.count()
+        self._lock = threading.Lock()
+        self._unanswered: dict[int, Future[Any]] = {}
+        self._ended = False
+        self._reader = threading.Thread(target=self._read, args=(on_report,), daemon=True)
+        self._reader.start()
+
+    def call(self, method: str, *arguments: Any) -> Future[Any]:
+        """Call a method of the `Worker`. Calls arrive in order."""
+        future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()
+        with self._lock:
+            if self._ended:
+                future.set_exception(UnavailableError("the worker has ended"))
+            else:
+                call = Call(next(self._numbers), method, arguments)
+                self._unanswered[call.number] = future
+                self._outbox.put(call)
+        return future
+
+    def kill(self) -> None:
+        """End the process. A worker stores nothing, so it needs no warning."""
+        self._process.kill()
+
+    def close(self) -> int | None:
+        """End the process, take its last reports, and give its exit code."""
+        self.kill()
+        self._process.join()
+        self._reader.join()
+        self._outbox.close()
+        self._pipe.close()
+        return self._process.exitcode
+
+    def _read(self, on_report: Callable[[Report], None]) -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                message = self._pipe.recv()
+                if not isinstance(message, Reply):
+                    on_report(message)
+                    continue
+                with self._lock:
+                    future = self._unanswered.pop(message.number)
+                if message.error:
+                    future.set_exception(message.error)
+                else:
+                    future.set_result(message.value)
+        with self._lock:
+            self._ended = True
+        for future in self._unanswered.values():
+            future.set_exception(UnavailableError("the worker has ended"))

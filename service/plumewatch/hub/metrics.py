@@ -1,0 +1,102 @@
+"""The Prometheus view of the hub."""
+
+from collections.abc import Callable, Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from plumewatch.hub.stats import CameraStats, Stats
+from plumewatch.watch.rules import LABELS
+from plumewatch.worker.messages import Statistics
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2.5, 5, 10)
+
+_Family = GaugeMetricFamily | CounterMetricFamily
+_Series = dict[str, tuple[str, Callable[[CameraStats], float]]]
+_CAMERA_GAUGES: _Series = {
+    "online": ("1 while its frames are being analysed", lambda c: c.state == "online"),
+    "watching": ("1 in watch, 0 in patrol", lambda c: c.mode == "watch"),
+    "stream_fps": ("Frames received a second, over 10 s", lambda c: c.stream_fps),
+    "analysed_fps": ("Frames analysed a second, over 10 s", lambda c: c.analysed_fps),
+}
+_CAMERA_COUNTERS: _Series = {
+    "frames_received": ("Frames received", lambda c: c.frames_received),
+    "frames_analysed": ("Frames analysed", lambda c: c.frames_analysed),
+    "reconnects": ("Connections that failed or were lost", lambda c: c.reconnects),
+}
+
+
+class Metrics(Collector):
+    """Histograms are fed as things happen; the rest is read from `Stats` at each scrape."""
+
+    def __init__(self, read_stats: Callable[[], Stats]) -> None:
+        self._read_stats = read_stats
+        self._registry = registry = CollectorRegistry()
+        self._batch_size = Histogram(
+            "plumewatch_batch_size",
+            "Frames in a batch",
+            buckets=(1, 2, 3, 4, 6, 8, 16, 32, 64),
+            registry=registry,
+        )
+        self._stage = Histogram(
+            "plumewatch_stage_seconds",
+            "Time in a stage: inference for a batch, the others for a look",
+            ["stage"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self._delay = Histogram(
+            "plumewatch_frame_to_alert_seconds",
+            "From the deciding frame's arrival to the stored alert",
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self._alerts = Counter("plumewatch_alerts", "Alerts opened", ["label"], registry=registry)
+        for label in LABELS:
+            self._alerts.labels(label)
+        registry.register(self)
+
+    def add(self, statistics: Statistics) -> None:
+        for size in statistics.batch_sizes:
+            self._batch_size.observe(size)
+        for stage, times_s in statistics.stage_times_s.items():
+            for time_s in times_s:
+                self._stage.labels(stage).observe(time_s)
+
+    def add_alert(self, label: str, delay_s: float) -> None:
+        self._alerts.labels(label).inc()
+        self._delay.observe(delay_s)
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        stats = self._read_stats()
+        engine = GaugeMetricFamily("plumewatch_info", "What is in use", labels=["device", "model"])
+        engine.add_metric([stats.device, stats.model], 1)
+        yield engine
+        yield GaugeMetricFamily("plumewatch_ready", "1 while /readyz passes", not stats.problems)
+        yield GaugeMetricFamily(
+            "plumewatch_alerts_unresolved", "Alerts open or acknowledged", stats.alerts_unresolved
+        )
+
+        def per_camera(name: str, text: str, kind: type[_Family], *labels: str) -> _Family:
+            return kind(f"plumewatch_camera_{name}", text, labels=["camera_id", *labels])
+
+        info = per_camera("info", "A camera's name and state", GaugeMetricFamily, "name", "state")
+        dropped = per_camera("frames_dropped", "Stale or damaged", CounterMetricFamily, "reason")
+        for camera in stats.cameras:
+            info.add_metric([camera.id, camera.name, camera.state], 1)
+            dropped.add_metric([camera.id, "stale"], camera.frames_stale)
+            dropped.add_metric([camera.id, "damaged"], camera.frames_damaged)
+        yield from (info, dropped)
+        for kind, series in (
+            (GaugeMetricFamily, _CAMERA_GAUGES),
+            (CounterMetricFamily, _CAMERA_COUNTERS),
+        ):
+            for name, (text, value) in series.items():
+                family = per_camera(name, text, kind)
+                for camera in stats.cameras:
+                    family.add_metric([camera.id], value(camera))
+                yield family

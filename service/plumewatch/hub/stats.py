@@ -1,0 +1,138 @@
+"""Rates and counts, for `/api/v1/stats` and the `stats` event."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from plumewatch.hub.records import Camera, CameraState, Record
+from plumewatch.vision.devices import Device
+from plumewatch.worker.messages import CameraCounts, Engine, Statistics
+
+WINDOW_S = 10.0
+
+
+class CameraStats(Record):
+    id: str
+    name: str
+    state: CameraState
+    mode: Literal["patrol", "watch"]
+    stream_fps: float
+    analysed_fps: float
+    frames_received: int
+    frames_analysed: int
+    frames_stale: int
+    """Looks that gave way to a newer frame, because the machine was behind."""
+    frames_damaged: int
+    reconnects: int
+
+
+class Stats(Record):
+    """Rates and means are over the last 10 s. Counts run from the service's start."""
+
+    device: Device
+    """The one really in use."""
+    device_reason: str
+    model: str
+    uptime_s: float
+    problems: list[str]
+    """Why `/readyz` fails; empty when all is well."""
+    batches: int
+    frames_batched: int
+    mean_batch_size: float | None
+    stage_ms: dict[str, float]
+    """Mean time of each stage: `inference` for a batch, the others for a look."""
+    alerts_opened: int
+    alerts_unresolved: int
+    last_alert_delay_ms: float | None
+    """From the deciding frame's arrival to the stored event."""
+    cameras: list[CameraStats]
+
+
+@dataclass(frozen=True)
+class _Period:
+    began_at: float
+    ended_at: float
+    statistics: Statistics
+
+
+class Meter:
+    """Sums the workers' statistics, so that counts outlast any one worker."""
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._lock = threading.Lock()
+        self._started_at = self._collected_at = time.monotonic()
+        self._recent: deque[_Period] = deque(maxlen=2 * int(WINDOW_S))
+        self._totals: dict[str, Counter[str]] = {}
+        self._batches = self._frames_batched = self._alerts_opened = 0
+        self._last_alert_delay_s: float | None = None
+
+    def add(self, statistics: Statistics) -> None:
+        with self._lock:
+            self._recent.append(_Period(self._collected_at, time.monotonic(), statistics))
+            self._collected_at = self._recent[-1].ended_at
+            self._batches += len(statistics.batch_sizes)
+            self._frames_batched += sum(statistics.batch_sizes)
+            for camera_id, counts in statistics.cameras.items():
+                self._totals.setdefault(camera_id, Counter()).update(vars(counts))
+
+    def add_alert(self, delay_s: float) -> None:
+        with self._lock:
+            self._alerts_opened += 1
+            self._last_alert_delay_s = delay_s
+
+    def read(
+        self, engine: Engine, cameras: Sequence[Camera], problems: list[str], unresolved: int
+    ) -> Stats:
+        with self._lock:
+            now = time.monotonic()
+            recent = [period for period in self._recent if period.ended_at > now - WINDOW_S]
+            counted = {key for period in recent for key in period.statistics.cameras}
+            for gone in self._totals.keys() - {camera.id for camera in cameras} - counted:
+                del self._totals[gone]
+            sizes = [size for period in recent for size in period.statistics.batch_sizes]
+            stages: dict[str, list[float]] = {}
+            for period in recent:
+                for stage, times_s in period.statistics.stage_times_s.items():
+                    stages.setdefault(stage, []).extend(times_s)
+            delay_s = self._last_alert_delay_s
+            return Stats(
+                device=engine.device,
+                device_reason=engine.reason,
+                model=self._model,
+                uptime_s=round(now - self._started_at, 1),
+                problems=problems,
+                batches=self._batches,
+                frames_batched=self._frames_batched,
+                mean_batch_size=round(fmean(sizes), 2) if sizes else None,
+                stage_ms={stage: round(1000 * fmean(times), 2) for stage, times in stages.items()},
+                alerts_opened=self._alerts_opened,
+                alerts_unresolved=unresolved,
+                last_alert_delay_ms=None if delay_s is None else round(1000 * delay_s, 1),
+                cameras=[self._camera(camera, recent) for camera in cameras],
+            )
+
+    def _camera(self, camera: Camera, recent: list[_Period]) -> CameraStats:
+        totals = self._totals.get(camera.id, Counter())
+        counts = [period.statistics.cameras.get(camera.id, CameraCounts()) for period in recent]
+        span_s = sum(period.ended_at - period.began_at for period in recent) or WINDOW_S
+        watched = (
+            camera.state == "online" and recent and camera.id in recent[-1].statistics.watching
+        )
+        return CameraStats(
+            id=camera.id,
+            name=camera.name,
+            state=camera.state,
+            mode="watch" if watched else "patrol",
+            stream_fps=round(sum(count.received for count in counts) / span_s, 2),
+            analysed_fps=round(sum(count.analysed for count in counts) / span_s, 2),
+            frames_received=totals["received"],
+            frames_analysed=totals["analysed"],
+            frames_stale=totals["stale"],
+            frames_damaged=totals["damaged"],
+            reconnects=totals["reconnects"],
+        )

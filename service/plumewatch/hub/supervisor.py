@@ -1,0 +1,104 @@
+"""Keeping one worker alive."""
+
+import logging
+import threading
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any, Protocol
+
+from plumewatch.errors import PlumewatchError, UnavailableError
+from plumewatch.hub.link import WorkerLink
+from plumewatch.vision.devices import Device
+from plumewatch.worker.messages import Engine, Report, Statistics, WorkerConfig
+
+log = logging.getLogger(__name__)
+
+POLL_INTERVAL_S = 1.0
+_HUNG_AFTER_S = 8.0
+# TensorRT may build an engine first.
+_START_TIMEOUT_S = 1200.0
+_LONGEST_RESTART_DELAY_S = 10.0
+
+
+class Listener(Protocol):
+    def on_report(self, report: Report) -> None: ...
+    def on_statistics(self, statistics: Statistics) -> None: ...
+    def on_worker_ready(self) -> None: ...
+    def on_worker_lost(self, message: str) -> None: ...
+
+
+class Supervisor:
+    """Polls the worker for statistics, and replaces it when it dies or stops answering."""
+
+    def __init__(self, config: WorkerConfig, listener: Listener) -> None:
+        self._config, self._listener = config, listener
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="supervisor", daemon=True)
+        self._link: WorkerLink | None = None
+        self.engine = Engine(Device.AUTO, "not started")
+        self.ready = False
+
+    def start(self) -> None:
+        """Start the first worker. A model or device that fails now is the caller's error."""
+        self.engine = self._launch()
+        log.info("Running %s on %s (%s)", self._config.model.name, *vars(self.engine).values())
+        # A replacement gets the same device or none: never a silent change to the CPU.
+        self._config = replace(self._config, device=self.engine.device)
+        self._listener.on_worker_ready()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        if self._link:
+            self._link.kill()
+        if self._thread.is_alive():
+            self._thread.join()
+        elif self._link:
+            self._link.close()
+
+    def call(self, method: str, *arguments: Any) -> Future[Any]:
+        """Call the worker. Between workers this fails, and the next one is set up afresh."""
+        if self._link and self.ready:
+            return self._link.call(method, *arguments)
+        future: Future[Any] = Future()
+        future.set_exception(UnavailableError("the worker is being restarted"))
+        return future
+
+    def _launch(self) -> Engine:
+        self._link = link = WorkerLink(self._listener.on_report)
+        if self._stop.is_set():
+            link.kill()
+        engine: Engine = link.call("start", self._config).result(_START_TIMEOUT_S)
+        self.ready = True
+        return engine
+
+    def _run(self) -> None:
+        problem, failed_starts = self._poll_until_trouble(), 0
+        while True:
+            assert self._link is not None
+            self.ready = False
+            exit_code = self._link.close()
+            if self._stop.is_set():
+                return
+            self._listener.on_worker_lost(f"{problem} (exit code {exit_code}); starting another")
+            if self._stop.wait(min(2.0 * failed_starts, _LONGEST_RESTART_DELAY_S)):
+                return
+            try:
+                self._launch()
+                self._listener.on_worker_ready()
+                problem, failed_starts = self._poll_until_trouble(), 0
+            except Exception as error:  # Whatever it was, giving up would leave all cameras blind.
+                problem, failed_starts = f"a new worker failed to start: {error}", failed_starts + 1
+
+    def _poll_until_trouble(self) -> str:
+        while not self._stop.wait(POLL_INTERVAL_S):
+            try:
+                statistics: Statistics = self.call("statistics").result(_HUNG_AFTER_S)
+            except TimeoutError:
+                return f"the worker did not answer for {_HUNG_AFTER_S:g} s"
+            except PlumewatchError:
+                return "the worker ended"
+            if statistics.batch_running_s > _HUNG_AFTER_S:
+                return f"the device did not finish a batch in {_HUNG_AFTER_S:g} s"
+            self._listener.on_statistics(statistics)
+        return "the service is stopping"

@@ -1,0 +1,1 @@
+"""What outlives the process: tables, migrations and evidence files."""

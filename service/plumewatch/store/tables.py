@@ -1,0 +1,106 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+# SQLite numbers rows only in a column of exactly this type, which there has 64 bits anyway.
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
+_NEVER_REUSE = {"sqlite_autoincrement": True}
+
+
+def utc_now() -> datetime:
+    """Now, to the millisecond."""
+    now = datetime.now(UTC)
+    return now.replace(microsecond=now.microsecond // 1000 * 1000)
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """Kept as UTC without a zone, which is all that SQLite can hold."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Table(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {str: Text, datetime: UtcTime}
+
+
+class CameraRow(Table):
+    __tablename__ = "cameras"
+    __table_args__ = _NEVER_REUSE
+
+    number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    url: Mapped[str]
+    username: Mapped[str | None]
+    password: Mapped[str | None]
+    transport: Mapped[str]
+    paused: Mapped[bool]
+    created_at: Mapped[datetime]
+
+
+class AlertRow(Table):
+    """It names its camera by value, since history outlives the camera."""
+
+    __tablename__ = "alerts"
+    __table_args__ = _NEVER_REUSE
+
+    number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    camera_id: Mapped[str] = mapped_column(index=True)
+    camera_name: Mapped[str]
+    label: Mapped[str]
+    state: Mapped[str] = mapped_column(index=True)
+    score: Mapped[float]
+    box: Mapped[list[float]] = mapped_column(JSON)
+    verdict: Mapped[str | None]
+    resolution: Mapped[str | None]
+    opened_at: Mapped[datetime]
+    updated_at: Mapped[datetime]
+    announced_at: Mapped[datetime]
+    """When it last called for attention, or got it; reminders count from here."""
+    acknowledged_at: Mapped[datetime | None]
+    resolved_at: Mapped[datetime | None]
+    dismissed_until: Mapped[datetime | None]
+
+
+class FaultRow(Table):
+    """A fault that stands."""
+
+    __tablename__ = "faults"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    camera_id: Mapped[str | None] = mapped_column(index=True)
+    """None for a fault of the service."""
+    reason: Mapped[str]
+    message: Mapped[str]
+    since: Mapped[datetime]
+
+
+class EventRow(Table):
+    __tablename__ = "events"
+    __table_args__ = _NEVER_REUSE
+
+    seq: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    type: Mapped[str]
+    time: Mapped[datetime]
+    subject_id: Mapped[str] = mapped_column(index=True)
+    """The alert or fault that it is about."""
+    data: Mapped[dict[str, Any]] = mapped_column(JSON)
