@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from plumewatch.errors import InputError, describe_invalid
 from plumewatch.vision.boxes import Floats, area
@@ -34,7 +34,9 @@ class _Description(BaseModel):
 
     path: str = "."
     names: list[str] | dict[int, str]
-    unlabelled: dict[str, str | list[str]] | None = None
+    unlabelled: dict[str, str | list[str]] | None = Field(
+        None, validation_alias=AliasChoices("unlabelled", "unlabeled")
+    )
 
 
 class Dataset:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
 
 import av
 import av.error
@@ -56,11 +55,7 @@ class Decoder:
     """Decodes on one thread: cameras are many, and frame threads would delay each picture."""
 
     def __init__(self, codec: Codec) -> None:
-        context = cast(av.VideoCodecContext, av.CodecContext.create(codec.name, "r"))
-        context.extradata = codec.extradata
-        context.width, context.height = codec.size
-        if codec.pixel_format:
-            context.pix_fmt = codec.pixel_format
+        context = codec.context
         context.thread_count = 1
         context.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
         self._context = context

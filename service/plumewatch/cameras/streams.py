@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
@@ -47,12 +47,11 @@ class Packet:
 
 @dataclass(frozen=True)
 class Codec:
-    """All that a decoder needs, so that it can outlive the connection."""
+    """A track's decoder, which PyAV lets outlive its container. Equal ones are exchangeable."""
 
     name: str
     extradata: bytes | None
-    size: tuple[int, int]
-    pixel_format: str | None
+    context: av.VideoCodecContext = field(compare=False)
 
 
 class Stream:
@@ -66,11 +65,11 @@ class Stream:
         if context is None:
             raise StreamError(Reason.UNSUPPORTED_CODEC, "FFmpeg has no decoder for its video")
         self._container, self._track = container, track
-        size = (context.width, context.height)
-        self.codec = Codec(context.name, context.extradata, size, context.pix_fmt)
+        self.codec = Codec(context.name, context.extradata, context)
         rate = float(track.guessed_rate or 0)
         self.frame_s = 1 / (rate if 0 < rate <= 240 else _USUAL_FPS)
         self.tick_s = float(track.time_base or 0)
+        self._max_gap_s = max_gap_s
         self._clock = StreamClock(self.frame_s, max_gap_s)
 
     def packets(self) -> Iterator[Packet]:
@@ -78,21 +77,25 @@ class Stream:
         index = bad_in_a_row = 0
         while True:
             try:
+                asked_at = time.monotonic()
                 for data in self._container.demux(self._track):
+                    # At the deadline FFmpeg gives the frame that its parser held, and no error.
+                    if time.monotonic() - asked_at >= self._max_gap_s:
+                        raise _stalled()
                     if data.size:
                         stamp = data.pts if data.dts is None else data.dts
                         stamp_s = None if stamp is None else stamp * self.tick_s
                         time_s = self._clock.advance(stamp_s)
                         yield Packet(index, time_s, data.is_keyframe, data, time.monotonic())
                         index, bad_in_a_row = index + 1, 0
+                        asked_at = time.monotonic()
                 return
             except av.error.InvalidDataError:
                 bad_in_a_row += 1
                 if bad_in_a_row > _MAX_BAD_PACKETS_IN_A_ROW:
                     raise StreamError(Reason.UNDECODABLE, "its video is damaged") from None
             except (av.error.ExitError, av.error.TimeoutError):
-                message = f"no video came for {READ_TIMEOUT_S:g} s"
-                raise StreamError(Reason.STALLED, message) from None
+                raise _stalled() from None
             except av.error.FFmpegError as error:
                 raise StreamError(Reason.UNREACHABLE, f"reading failed: {error.strerror}") from None
 
@@ -143,6 +146,10 @@ def open_file(path: Path, *, trusted: bool) -> Iterator[Stream]:
         raise StreamError(Reason.UNDECODABLE, "it is damaged, or not a video file") from None
     with container:
         yield Stream(container, max_gap_s=math.inf)
+
+
+def _stalled() -> StreamError:
+    return StreamError(Reason.STALLED, f"no video came for {READ_TIMEOUT_S:g} s")
 
 
 def _explain_refusal(error: av.error.FFmpegError, address: Address) -> StreamError:

@@ -197,12 +197,15 @@ class Camera:
         connection, since = self._connection, time.monotonic() - _BLIND_AFTER_S
         if connection is None or connection.analysed_at > since:
             return
-        if connection.sampler.buffer.newest is None:
+        newest = connection.sampler.buffer.newest
+        if newest is None:
             fault = Fault(Reason.STALLED, "no keyframe has come yet; shorten the keyframe interval")
+        elif newest.arrived_at < since + _BLIND_AFTER_S / 2:
+            fault = Fault(Reason.STALLED, "its video has stopped")
         elif connection.decoded_at > since:
             fault = Fault(Reason.NOT_ANALYSED, "its frames are decoded, but not analysed in time")
         else:
-            fault = Fault(Reason.UNDECODABLE, f"no sound picture came for {_BLIND_AFTER_S:g} s")
+            fault = Fault(Reason.UNDECODABLE, f"no intact picture came for {_BLIND_AFTER_S:g} s")
         self._set_health(fault)
 
     def _set_health(self, fault: Fault | None) -> None:

@@ -1,0 +1,74 @@
+"""Closed by default."""
+
+import re
+import stat
+
+import httpx
+import psutil
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from tests.support.service import Events, Service, run
+
+OPEN = {"/healthz", "/readyz"}
+
+
+@pytest.fixture
+def stranger(service):
+    with httpx.Client(base_url=service.url, trust_env=False) as client:
+        yield client
+
+
+@pytest.mark.parametrize("header", [None, "Bearer", "Bearer wrong", "Basic {}", "Bearer {}x", "é"])
+def test_every_route_needs_the_token(service, stranger, header):
+    headers = {"Authorization": header.format(service.token).encode()} if header else {}
+    paths = stranger.get("/openapi.json").json()["paths"]
+    assert len(paths) > 10
+    for path, methods in paths.items():
+        for method in methods:
+            reply = stranger.request(method, path, headers=headers, content=b"{broken")
+            assert reply.status_code == (200 if path in OPEN else 401), (method, path)
+
+
+def test_a_websocket_needs_the_token_in_a_header_or_as_a_subprotocol(service):
+    for options in ({}, {"subprotocols": ["bearer", "wrong"]}):
+        with pytest.raises(InvalidStatus, match="401"):
+            connect(f"{service.events_url}?token={service.token}", proxy=None, **options)
+    with connect(service.events_url, subprotocols=["bearer", service.token], proxy=None) as socket:
+        assert socket.subprotocol == "bearer"
+        assert Events(socket).next("stats")["data"]["device"] == service.get("stats")["device"]
+    assert service.token not in service.log()
+
+
+def test_it_listens_on_loopback_and_its_files_are_its_users_alone(service):
+    sockets = psutil.Process(service.process.pid).net_connections()
+    assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
+    assert str(service.data_dir / "token") in service.log()
+    for name in (".", "token", "plumewatch.db", "plumewatch.db-wal", "evidence"):
+        assert stat.S_IMODE((service.data_dir / name).stat().st_mode) & 0o077 == 0, name
+
+
+def test_the_docs_load_nothing_from_elsewhere(stranger):
+    page = stranger.get("/", follow_redirects=True).text
+    links = re.findall(r'(?:src|href)="([^"]+)"', page)
+    assert len(links) == 3
+    assert "://" not in page
+    assert [stranger.get(link).status_code for link in links] == [200] * 3
+
+
+def test_a_given_token_and_no_media_folder(tmp_path, media):
+    with Service(tmp_path, PLUMEWATCH_TOKEN="given", PLUMEWATCH_DEVICE="cpu") as service:
+        assert service.get("stats")["device_reason"] == "asked for"
+        assert not (service.data_dir / "token").exists()
+        camera = {"name": "file", "url": (media / "calm.mp4").as_uri()}
+        reply = service.http.post("/api/v1/cameras", json=camera)
+        assert (reply.status_code, "--media-dir" in reply.text) == (422, True)
+
+
+def test_a_second_service_on_the_same_folder_or_port_is_refused(service, tmp_path):
+    same_folder = run("serve", "--port", 0, "--data-dir", service.data_dir)
+    same_port = run("serve", "--port", httpx.URL(service.url).port, "--data-dir", tmp_path)
+    assert (same_folder.returncode, same_port.returncode) == (1, 1)
+    assert same_folder.stderr.startswith("error: another Plumewatch is running")
+    assert same_port.stderr.startswith("error: cannot listen on")

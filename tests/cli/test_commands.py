@@ -1,0 +1,109 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import av
+import cv2
+import pytest
+
+from plumewatch.vision.pictures import encode_jpeg, read_picture
+from tests.support.footage import ROAD, YARD
+from tests.support.service import run
+
+
+def lines(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def test_detect_reads_folders_and_goes_on_past_bad_files(tmp_path, media, fire_picture):
+    (tmp_path / "a.JPG").write_bytes(original := encode_jpeg(fire_picture))
+    (tmp_path / "b.png").write_text("not a picture")
+    (tmp_path / "c.mp4").write_bytes(YARD.read_bytes()[:5000])
+    (tmp_path / "d.jpg").write_bytes(original)
+    shutil.copy(media / "calm.mp4", tmp_path / "e: calm.mp4")
+    (tmp_path / "notes.txt").write_text("not looked at")
+
+    result = run("detect", tmp_path, tmp_path / "absent.jpg", "--json", "--save", tmp_path)
+
+    first, _, *video = lines(result)
+    assert (first["source"], first["time_s"]) == (str(tmp_path / "a.JPG"), None)
+    assert {detection["label"] for detection in first["detections"]} == {"fire", "smoke"}
+    assert [line["time_s"] for line in video] == pytest.approx(
+        [n / 15 for n in range(30)], abs=1e-3
+    )
+    assert all(line["detections"] == [] for line in video)
+    assert result.returncode == 1
+    complaints = [line for line in result.stderr.splitlines() if line.startswith("error: ")]
+    assert len(complaints) == 3
+    for complaint, name in zip(complaints, ["b.png", "c.mp4", "absent.jpg"], strict=True):
+        assert name in complaint
+    assert (tmp_path / "d.jpg").read_bytes() == original
+    assert (read_picture(tmp_path / "d (2).jpg") != read_picture(tmp_path / "d.jpg")).any()
+
+
+def test_detect_turns_a_phones_video_upright(tmp_path, fire_picture, detector):
+    with av.open(tmp_path / "phone.mp4", "w") as container:
+        stream = container.add_stream("h264", 15, {"crf": "12"})
+        stream.width, stream.height = fire_picture.shape[:2]
+        stream.set_display_rotation(90)
+        sideways = cv2.rotate(fire_picture, cv2.ROTATE_90_CLOCKWISE)
+        container.mux(
+            stream.encode(av.VideoFrame.from_ndarray(sideways, "rgb24")) + stream.encode()
+        )
+    (line,) = lines(run("detect", tmp_path / "phone.mp4", "--json"))
+    flames = next(d.box for d in detector.detect(fire_picture) if d.label == "fire")
+    found = next(d["box"] for d in line["detections"] if d["label"] == "fire")
+    assert found == pytest.approx(flames, abs=0.03)
+
+
+def test_replay_finds_the_demos_fire_once_and_not_before_it_starts():
+    yard, road = lines(run("replay", YARD, ROAD, "--json"))
+    (alert,) = yard["alerts"]
+    assert (alert["label"], yard["duration_s"]) == ("fire", 24)
+    assert 3 < alert["opened_s"] < 8
+    assert road == {"source": str(ROAD), "duration_s": 12, "alerts": []}
+
+
+def test_replay_reads_awkward_formats(shared_data):
+    result = run("replay", shared_data / "clips/formats", "--json")
+    assert result.returncode == 0
+    assert [line["duration_s"] for line in lines(result)] == pytest.approx([65, 8, 26.6], abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--model", "absent.onnx"], "No such file"),
+        (["--model", YARD], "not ONNX"),
+        (["--device", "cuda"], "--device cuda cannot be used"),
+        (["--media-dir", "absent"], "not a folder"),
+        (["--database-url", "postgres-secret"], "--database-url must look like"),
+    ],
+)
+def test_serve_fails_at_once_with_one_line(tmp_path, options, words):
+    result = run("serve", "--port", 0, "--data-dir", tmp_path, *options, CUDA_VISIBLE_DEVICES="-1")
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert words in line
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["train", "plume-n", "--data", "d.yaml", "--out", "run"],
+        ["export", "a.safetensors", "--out", "a.onnx"],
+        ["evaluate", "--data", "d.yaml"],
+        ["recipes"],
+    ],
+    ids=lambda arguments: arguments[0],
+)
+def test_without_the_train_extra_a_command_says_how_to_install_it(arguments):
+    missing = ["torch", "timm", "onnx", "yaml", "safetensors", "faster_coco_eval"]
+    program = (
+        f"import sys; sys.modules.update(dict.fromkeys({missing})); import plumewatch.cli as c"
+    )
+    command = [sys.executable, "-c", f"{program}; c.main()", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "pip install '.[train]'" in result.stderr

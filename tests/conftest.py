@@ -1,0 +1,84 @@
+import os
+import shutil
+from contextlib import ExitStack
+from itertools import count
+
+import pytest
+from hypothesis import settings
+
+from plumewatch.assets import SHIPPED_MODEL
+from plumewatch.vision.detector import Detector, ModelFile
+from plumewatch.vision.devices import Device
+from tests.support.footage import ROAD, SHARED_DATA, YARD, write_clip, yard_pictures
+from tests.support.mediamtx import MediaMtx
+from tests.support.publisher import Publisher
+from tests.support.service import Service
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_path_numbers = count()
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("needs the photos and clips in ../shared/data")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return Detector(ModelFile.read(SHIPPED_MODEL), Device.CPU, max_batch=8)
+
+
+@pytest.fixture(scope="session")
+def fire_picture():
+    return yard_pictures(10, 1)[0]
+
+
+@pytest.fixture(scope="session")
+def media(tmp_path_factory):
+    """A folder of clips: the demo's, and the yard `burning` throughout or `calm` throughout."""
+    folder = tmp_path_factory.mktemp("media")
+    burning = yard_pictures(10, 4)
+    write_clip(folder / "burning.mp4", burning)
+    write_clip(folder / "burning-h265.mp4", burning, "hevc", b_frames=2)
+    write_clip(folder / "calm.mp4", yard_pictures(0, 2))
+    for clip in (YARD, ROAD):
+        shutil.copy(clip, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rtsp(tmp_path_factory):
+    with MediaMtx(tmp_path_factory.mktemp("mediamtx")) as server:
+        yield server
+
+
+@pytest.fixture
+def publish(rtsp):
+    """Turns a clip into a camera until the test ends."""
+    with ExitStack() as stack:
+
+        def start(clip, access="open"):
+            return stack.enter_context(Publisher(clip, rtsp.url(f"{access}{next(_path_numbers)}")))
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def shared_service(tmp_path_factory, media):
+    with Service(tmp_path_factory.mktemp("service"), "--media-dir", media) as service:
+        yield service
+
+
+@pytest.fixture
+def service(shared_service):
+    """A running service with no cameras. Nothing in a test may make it log a traceback."""
+    logged = len(shared_service.log())
+    yield shared_service
+    for camera in shared_service.get("cameras", limit=1000)["items"]:
+        shared_service.http.delete(f"/api/v1/cameras/{camera['id']}").raise_for_status()
+    assert "Traceback" not in shared_service.log()[logged:]

@@ -1,0 +1,90 @@
+"""An alert's life, as a subscriber and an operator see it."""
+
+import psutil
+import pytest
+
+from tests.support.network import eventually
+from tests.support.service import Service
+
+
+def test_reminders_acknowledgement_and_resolution(tmp_path, publish, media):
+    camera = publish(media / "burning.mp4")
+    times = ("--remind-after-s", 2, "--acknowledge-for-s", 3, "--resolve-after-s", 3)
+    with Service(tmp_path, *times) as service, service.events() as events:
+        service.add(camera.url)
+        alert = events.next("alert.opened")["data"]["id"]
+        events.next("alert.reminder", id=alert, state="open")
+
+        assert service.patch(f"alerts/{alert}", state="acknowledged")["acknowledged_at"]
+        events.next("alert.updated", id=alert, state="acknowledged")
+        events.next("alert.reminder", id=alert, state="open", acknowledged_at=None)
+
+        camera.clip = media / "calm.mp4"
+        events.next("alert.resolved", id=alert, state="resolved", resolution="clear")
+        eventually(lambda: service.get("stats")["cameras"][0]["mode"] == "patrol")
+        reopened = service.http.patch(f"/api/v1/alerts/{alert}", json={"state": "open"})
+        assert reopened.status_code == 409
+
+    seqs = [event["seq"] for event in events.stored()]
+    assert seqs == list(range(1, len(seqs) + 1))
+
+
+def test_a_resolved_fire_alerts_again_unless_it_was_dismissed(service):
+    with service.events() as events:
+        camera = service.add("file://burning.mp4")
+        first = events.next("alert.opened", camera_id=camera)["data"]["id"]
+        service.patch(f"alerts/{first}", state="resolved")
+        second = events.next("alert.opened", camera_id=camera)["data"]["id"]
+
+        assert service.patch(f"alerts/{second}", state="resolved", verdict="harmless")[
+            "dismissed_until"
+        ]
+        events.listen(5)
+        # A new watch of the camera must be told of the dismissal too.
+        service.patch(f"cameras/{camera}", paused=True)
+        service.patch(f"cameras/{camera}", paused=False)
+        events.listen(5)
+        assert len(events.of("alert.opened")) == 2
+
+        service.patch(f"alerts/{second}", verdict=None)
+        third = events.next("alert.opened", camera_id=camera)["data"]["id"]
+
+        service.http.delete(f"/api/v1/cameras/{camera}")
+        events.next("alert.resolved", id=third, resolution="camera_deleted")
+    history = service.get("alerts", camera_id=camera)["items"]
+    assert [alert["id"] for alert in history] == [third, second, first]
+
+
+def test_cameras_alerts_and_the_token_survive_a_kill(tmp_path, media):
+    service = Service(tmp_path, "--media-dir", media)
+    with service, service.events() as events:
+        camera, token = service.add("file://burning.mp4", "Yard"), service.token
+        opened = events.next("alert.opened")
+        worker = service.worker()
+        service.process.kill()
+        eventually(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+    with service, service.events(since=0) as events:
+        assert service.token == token
+        assert events.next() == opened
+        assert service.await_state(camera, "online")["name"] == "Yard"
+        eventually(lambda: service.camera_stats(camera)["frames_analysed"] > 20)
+        (alert,) = service.get("alerts")["items"]
+        assert (alert["id"], alert["state"]) == (opened["data"]["id"], "open")
+    assert service.process.returncode == 0
+
+
+@pytest.mark.parametrize("mishap", ["kill", "suspend"])
+def test_a_dead_or_hung_worker_is_reported_and_replaced(tmp_path, media, mishap):
+    with Service(tmp_path, "--media-dir", media) as service, service.events() as events:
+        camera = service.add("file://burning.mp4")
+        events.next("alert.opened")
+        getattr(service.worker(), mishap)()
+        events.next("service.fault", reason="worker")
+        assert service.http.get("/healthz").status_code == 200
+        events.next("service.recovered", reason="worker")
+
+        assert service.http.get("/readyz").status_code == 200
+        seen = service.camera_stats(camera)["frames_analysed"]
+        eventually(lambda: service.camera_stats(camera)["frames_analysed"] > seen + 20)
+        assert len(service.get("alerts")["items"]) == 1

@@ -1,0 +1,78 @@
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from plumewatch.errors import ConflictError
+from plumewatch.hub.alerts import Alerts
+from plumewatch.hub.records import AlertChange
+from plumewatch.hub.settings import AlertTimes
+from plumewatch.store.database import open_database
+from plumewatch.store.folder import DataFolder
+from plumewatch.store.journal import Journal
+from plumewatch.store.tables import CameraRow
+from plumewatch.vision.boxes import Detection
+from plumewatch.watch.incidents import Change, Finding
+
+
+class Desk:
+    def __init__(self, path):
+        self.folder = DataFolder(Path(path))
+        self.journal = Journal(open_database(self.folder.database_url))
+        self.alerts = Alerts(self.journal, self.folder, AlertTimes(), lambda *_: None)
+        self.do(Change.OPENED)
+
+    def do(self, step, jpeg=None):
+        if isinstance(step, AlertChange):
+            with suppress(ConflictError):
+                self.alerts.change("a", step)
+        else:
+            with self.journal.write() as tx:
+                finding = Finding(step, "a", Detection("fire", 0.5, (0, 0, 0.5, 0.5)))
+                self.alerts.apply(tx, CameraRow(id="c", name="Yard"), finding, jpeg)
+        return self.alerts.get("a")
+
+    def events(self):
+        return self.journal.events_after(0, 1000)
+
+
+def test_an_escalation_reopens_and_takes_back_a_harmless_verdict(tmp_path):
+    desk = Desk(tmp_path)
+    desk.do(AlertChange(state="acknowledged", verdict="harmless"))
+    assert desk.do(Change.UPDATED).state == "acknowledged"
+    alert = desk.do(Change.ESCALATED, jpeg=b"picture")
+    assert (alert.state, alert.acknowledged_at, alert.verdict) == ("open", None, None)
+    assert desk.alerts.snapshot("a") == b"picture"
+    assert desk.do(Change.ENDED).dismissed_until is None
+
+
+def test_an_alert_goes_out_even_if_its_snapshot_cannot_be_kept(tmp_path):
+    desk = Desk(tmp_path)
+    (tmp_path / "evidence").rmdir()
+    desk.do(Change.ESCALATED, jpeg=b"picture")
+    assert desk.events()[-1].type == "alert.escalated"
+
+
+steps = st.sampled_from(Change) | st.builds(
+    AlertChange,
+    state=st.sampled_from([None, "open", "acknowledged", "resolved"]),
+    verdict=st.sampled_from([None, "real", "false"]),
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(steps, max_size=10))
+def test_the_log_always_tells_the_alerts_whole_story(script):
+    with tempfile.TemporaryDirectory() as folder:
+        desk = Desk(folder)
+        for step in script:
+            alert = desk.do(step)
+            assert desk.events()[-1].data == alert.model_dump(mode="json")
+            assert desk.alerts.unresolved == (alert.state != "resolved")
+        kinds = [event.type for event in desk.events()]
+        resolved = [event.data["state"] == "resolved" for event in desk.events()]
+        assert kinds.count("alert.opened") == 1
+        assert kinds.count("alert.resolved") == resolved[-1]
+        assert resolved == sorted(resolved)

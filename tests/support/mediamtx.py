@@ -1,0 +1,94 @@
+"""A real RTSP server. `python -m tests.support.mediamtx` fetches it from conda-forge."""
+
+import asyncio
+import base64
+import hashlib
+import json
+import subprocess
+from pathlib import Path
+from typing import Self
+
+import rattler
+import trustme
+
+from tests.support.network import eventually, free_port, is_listening
+
+_PREFIX = Path(__file__).parents[2] / ".tools"
+_BINARY = _PREFIX / "bin" / "mediamtx"
+
+PASSWORDS = {"guard": "p@ss#w0rd&+", "odd": "100% /?é=\\\"'"}
+"""These users can read the paths that start with `locked`; anyone can read `open` ones."""
+
+
+def fetch() -> Path:
+    async def install() -> None:
+        packages = await rattler.solve(
+            ["conda-forge"], ["mediamtx 1.17.*"], virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(packages, _PREFIX, show_progress=False)
+
+    if not _BINARY.exists():
+        asyncio.run(install())
+    return _BINARY
+
+
+class MediaMtx:
+    """Serves RTSP over TCP and UDP, and over TLS with a certificate that nobody trusts."""
+
+    def __init__(self, folder: Path) -> None:
+        self.port, self.tls_port, rtp_port = free_port(), free_port(), free_port() // 2 * 2
+        self._folder = folder
+        certificate = trustme.CA().issue_cert("127.0.0.1")
+        certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+        anyone = [{"action": "publish"}, {"action": "read", "path": "~^open"}]
+        locked = [{"action": "read", "path": "~^locked"}]
+        settings = {
+            "rtspAddress": f"127.0.0.1:{self.port}",
+            "rtspsAddress": f"127.0.0.1:{self.tls_port}",
+            "rtpAddress": f"127.0.0.1:{rtp_port}",
+            "rtcpAddress": f"127.0.0.1:{rtp_port + 1}",
+            "srtpAddress": f"127.0.0.1:{rtp_port + 2}",
+            "srtcpAddress": f"127.0.0.1:{rtp_port + 3}",
+            "rtspTransports": ["tcp", "udp"],
+            "rtspEncryption": "optional",
+            "rtspServerKey": "server.pem",
+            "rtspServerCert": "server.pem",
+            # A publisher that a test holds still must not be dropped.
+            "readTimeout": "120s",
+            **dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False),
+            "authInternalUsers": [
+                {"user": "any", "permissions": anyone},
+                *(
+                    {"user": u, "pass": _hash(p), "permissions": locked}
+                    for u, p in PASSWORDS.items()
+                ),
+            ],
+            "paths": {"all_others": {}},
+        }
+        (folder / "mediamtx.yml").write_text(json.dumps(settings))
+
+    def url(self, path: str) -> str:
+        return f"rtsp://127.0.0.1:{self.port}/{path}"
+
+    def log(self) -> str:
+        return (self._folder / "log").read_text()
+
+    def __enter__(self) -> Self:
+        with (self._folder / "log").open("a") as log:
+            self._process = subprocess.Popen([fetch()], cwd=self._folder, stdout=log, stderr=log)
+        eventually(lambda: is_listening(self.tls_port) or self._process.poll() is not None)
+        assert self._process.poll() is None, self.log()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.wait()
+
+
+def _hash(password: str) -> str:
+    """MediaMTX allows few symbols in a password that is written out."""
+    return "sha256:" + base64.b64encode(hashlib.sha256(password.encode()).digest()).decode()
+
+
+if __name__ == "__main__":
+    fetch()

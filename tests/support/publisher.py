@@ -1,0 +1,58 @@
+"""A recording as a live camera."""
+
+import threading
+import time
+from pathlib import Path
+from typing import Self
+
+import av
+
+from tests.support.network import PATIENCE_S
+
+
+class Publisher:
+    """Sends a file's packets to an RTSP server at their own pace, over and over."""
+
+    def __init__(self, clip: Path, url: str) -> None:
+        self.clip = clip
+        """Set it to change scenes at once. Both clips must come from the same encoder."""
+        self.url = url
+        self.frozen = False
+        """While set, the connection stays open and no video is sent."""
+        self._stop, self._live = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        assert self._live.wait(PATIENCE_S), f"{self.url} was not published"
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        with av.open(self.url, "w", "rtsp", options={"rtsp_transport": "tcp"}) as output:
+            with av.open(self.clip) as source:
+                track = output.add_stream_from_template(source.streams.video[0])
+            began_at, start_s = time.monotonic(), 0.0
+            while not self._stop.is_set():
+                with av.open(playing := self.clip) as source:
+                    end_s = start_s
+                    for packet in source.demux(video=0):
+                        if packet.dts is None or packet.pts is None or packet.time_base is None:
+                            continue
+                        shift = round(start_s / packet.time_base)
+                        packet.dts, packet.pts = packet.dts + shift, packet.pts + shift
+                        due_s = float(packet.dts * packet.time_base)
+                        shown = packet.pts + (packet.duration or 1)
+                        end_s = max(end_s, float(shown * packet.time_base))
+                        if self._stop.wait(began_at + due_s - time.monotonic()):
+                            return
+                        if not self.frozen:
+                            packet.stream = track
+                            output.mux(packet)
+                            self._live.set()
+                        if playing != self.clip:
+                            break
+                    start_s = end_s

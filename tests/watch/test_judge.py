@@ -1,0 +1,174 @@
+from itertools import count, pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from plumewatch.vision.boxes import Detection
+from plumewatch.watch.judge import KnownAlert, Standing, Watch
+from plumewatch.watch.rules import Rules
+
+RULES = Rules()
+HERE, BESIDE, FAR = (0.1, 0.6, 0.2, 0.8), (0.22, 0.6, 0.3, 0.8), (0.8, 0.1, 0.9, 0.3)
+ABOVE, LARGE = (0.08, 0.3, 0.25, 0.65), (0.0, 0.3, 0.4, 0.9)
+
+
+def fire(box=HERE, score=0.7):
+    return Detection("fire", score, box)
+
+
+def smoke(box=HERE, score=0.7):
+    return Detection("smoke", score, box)
+
+
+class Scene:
+    """Looks at the pace that the watch asks for."""
+
+    def __init__(self):
+        numbers = count(1)
+        self.watch = Watch(RULES, lambda: str(next(numbers)))
+        self.time_s = self.watched_s = 0.0
+        self.log = []
+
+    def show(self, duration_s, *detections):
+        """The changes during this time, but for plain updates."""
+        end_s, start = self.time_s + duration_s, len(self.log)
+        while self.time_s < end_s:
+            self.log += [(self.time_s, f) for f in self.watch.observe(self.time_s, detections)]
+            self.watched_s += 0.25 * self.watch.watching
+            self.time_s += 0.25 if self.watch.watching else 2.0
+        return [f"{f.change} {f.alert_id}" for _, f in self.log[start:] if f.change != "updated"]
+
+    def review(self, standing, subject, dismissed_for_s=0):
+        self.watch.review(KnownAlert("1", subject, standing, dismissed_for_s))
+
+
+def test_nothing_and_things_of_other_kinds_are_only_patrolled():
+    scene = Scene()
+    assert scene.show(60) + scene.show(60, Detection("person", 0.9, HERE)) == []
+    assert scene.watched_s == 0
+
+
+def test_a_flash_is_watched_and_let_go():
+    scene = Scene()
+    assert scene.show(0.5, fire(score=1.0)) + scene.show(60) == []
+    assert 0 < scene.watched_s < 6
+
+
+def test_a_clear_fire_confirms_fast_and_a_faint_one_later():
+    clear, faint = Scene(), Scene()
+    assert clear.show(20, fire()) == ["opened 1"]
+    assert faint.show(20, fire(score=RULES.suspect_score + 0.06)) == ["opened 1"]
+    assert 0.5 < clear.log[0][0] < 2 < faint.log[0][0]
+
+
+def test_a_fire_is_confirmed_even_at_a_patrols_pace():
+    watch = Scene().watch
+    assert [len(watch.observe(time_s, [fire()])) for time_s in (0, 2, 4, 6)].count(1) == 1
+
+
+def test_looking_back_confirms_sooner():
+    watch = Scene().watch
+    watch.observe(8, [])
+    assert watch.observe(10, [fire()]) == []
+    findings = [f for step in range(1, 8) for f in watch.observe(8 + step / 4, [fire()])]
+    assert [finding.change for finding in findings] == ["opened"]
+
+
+def test_flames_and_their_smoke_are_one_alert_and_a_far_fire_another():
+    scene = Scene()
+    assert scene.show(60, fire(), fire(BESIDE), smoke(ABOVE)) == ["opened 1"]
+    assert scene.log[0][1].subject == fire((0.08, 0.3, 0.3, 0.8))
+    assert scene.show(10, fire(), fire(FAR)) == ["opened 2"]
+
+
+def test_an_alert_outlasts_a_lull_and_ends_after_the_quiet_time():
+    scene = Scene()
+    assert scene.show(5, fire()) + scene.show(20) + scene.show(5, fire()) == ["opened 1"]
+    assert scene.show(RULES.resolve_after_s - 3) == []
+    assert scene.show(6) == ["ended 1"]
+    assert scene.show(5, fire()) == ["opened 2"]
+
+
+def test_time_without_looks_resolves_nothing():
+    scene = Scene()
+    scene.show(5, fire())
+    scene.time_s += 3600
+    assert scene.show(10) + scene.show(5, fire()) == []
+
+
+def test_flame_and_growth_each_escalate_once():
+    scene = Scene()
+    scene.show(10, smoke())
+    assert scene.show(20, smoke(), fire()) == ["escalated 1"]
+    assert scene.show(20, smoke()) + scene.show(20, smoke(), fire()) == []
+    assert scene.show(20, fire(ABOVE), fire()) == ["escalated 1"]
+
+
+def test_growth_counts_from_the_acknowledgement():
+    double, fourfold = fire((0.1, 0.6, 0.3, 0.8)), fire((0.1, 0.4, 0.3, 0.8))
+    for acknowledged in (False, True):
+        scene = Scene()
+        scene.show(10, fire())
+        assert scene.show(10, double) == []
+        if acknowledged:
+            scene.review(Standing.ACKNOWLEDGED, double)
+        assert scene.show(10, fourfold) == ([] if acknowledged else ["escalated 1"])
+
+
+def test_a_candidate_that_keeps_failing_is_watched_less_until_it_changes():
+    scene, watched_s = Scene(), []
+    for _ in range(3):
+        before_s = scene.watched_s
+        for _ in range(40):
+            assert scene.show(0.1, smoke(score=RULES.suspect_score + 0.02)) + scene.show(4) == []
+        watched_s.append(scene.watched_s - before_s)
+    assert watched_s[0] > watched_s[2]
+    assert watched_s[2] < 6
+    assert scene.show(2.5, smoke()) == ["opened 1"]
+
+
+@pytest.mark.parametrize(
+    ("then", "alerts"),
+    [(smoke(), False), (fire(), True), (smoke(LARGE), True), (smoke(BESIDE), True)],
+    ids=["the same", "turned to flame", "grown", "elsewhere"],
+)
+def test_a_dismissal_silences_only_the_same_thing(then, alerts):
+    scene = Scene()
+    scene.show(5, smoke())
+    scene.review(Standing.RESOLVED, smoke(), dismissed_for_s=100)
+    assert scene.show(90, smoke(), then)[:1] == ["opened 2"] * alerts
+    if not alerts:
+        assert not scene.watch.watching
+        assert scene.show(20, smoke()) == ["opened 2"]
+
+
+def test_a_restored_alert_carries_on():
+    scene = Scene()
+    scene.watch.restore(KnownAlert("old", fire(), Standing.OPEN))
+    assert scene.show(20, fire()) + scene.show(40) == ["ended old"]
+
+
+things = st.builds(
+    Detection,
+    st.sampled_from(["smoke", "fire"]),
+    st.floats(0, 1),
+    st.sampled_from([HERE, BESIDE, FAR, ABOVE, LARGE]),
+)
+
+
+@given(st.lists(st.tuples(st.floats(0.1, 40), st.lists(things, max_size=3)), max_size=8))
+def test_every_alert_opens_once_ends_once_and_is_updated_sparingly(script):
+    scene = Scene()
+    for duration_s, detections in script:
+        scene.show(duration_s, *detections)
+    scene.show(RULES.resolve_after_s + 10)
+    assert not scene.watch.watching
+    for alert_id in {finding.alert_id for _, finding in scene.log}:
+        life = [(time_s, f) for time_s, f in scene.log if f.alert_id == alert_id]
+        changes = [finding.change for _, finding in life]
+        assert (changes[0], changes[-1]) == ("opened", "ended")
+        assert set(changes[1:-1]) <= {"updated", "escalated"}
+        for (earlier_s, before), (later_s, after) in pairwise(life):
+            assert after.change != "updated" or later_s - earlier_s >= RULES.update_interval_s
+            assert (before.subject.label, after.subject.label) != ("fire", "smoke")
