@@ -54,7 +54,7 @@ def _flames(picture: Floats, x: Floats, y: Floats, age_s: float) -> Floats:
     cover = np.clip(heat / 0.16, 0, 1)[..., None]
     colour = np.stack([np.interp(heat, _GLOW[:, 0], _GLOW[:, band]) for band in (1, 2, 3)], -1)
     near, far = (
-        cv2.GaussianBlur(np.float32(cover), (0, 0), share * picture.shape[0])[..., None]
+        cv2.GaussianBlur(cover.astype(np.float32), (0, 0), share * picture.shape[0])[..., None]
         for share in (0.012, 0.07)
     )
     lit = picture * (1 + 1.6 * far * _FIRELIGHT) + (0.3 * near + 0.25 * far) * _FIRELIGHT

@@ -28,8 +28,8 @@ class Block:
 
     def distance(self, origins: Floats, rays: Floats) -> tuple[Floats, Floats]:
         """How far each ray goes before it hits, or infinity; and where it enters each slab."""
-        near = (np.float32(self.corner) - origins) / rays
-        far = near + np.float32(self.size) / rays
+        near = (np.array(self.corner, np.float32) - origins) / rays
+        far = near + np.array(self.size, np.float32) / rays
         entries, leave = np.minimum(near, far), np.maximum(near, far).min(-1)
         enter = entries.max(-1)
         return np.where((enter < leave) & (enter > 0), enter, np.inf), entries
