@@ -21,7 +21,9 @@ while True:
             while True:
                 # `stats` comes every second, so silence means that the service is gone.
                 event = json.loads(socket.recv(timeout=10))
-                if event["type"] != "stats":
+                if event["type"] == "stats":
+                    since = since or f"?since={event['data']['last_seq']}"
+                else:
                     print(event["time"], event["type"], json.dumps(event["data"]), flush=True)
                 if "seq" in event:
                     since = f"?since={event['seq']}"

@@ -9,14 +9,14 @@ import pytest
 
 from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.streams import open_file
-from tests.support.footage import write_clip
+from tests.support.footage import write_clip, yard_pictures
 
 FPS = 8
 
 
 class Rig:
     def __init__(self, folder, **encoding):
-        pictures = [np.full((64, 64, 3), number, np.uint8) for number in range(30 * FPS)]
+        pictures = [np.full((64, 64, 3), (n, n, n + 4), np.uint8) for n in range(30 * FPS)]
         clip = write_clip(folder / "ramp.mp4", pictures, fps=FPS, **encoding)
         with open_file(clip, trusted=True) as stream:
             self.packets, self.sampler = list(stream.packets()), Sampler(stream.codec)
@@ -46,7 +46,7 @@ class Rig:
 def checked(frames):
     """Their times, once each is shown to be the picture of that time, but for reordering."""
     for frame in frames:
-        assert frame.picture().mean() == pytest.approx(frame.time_s * FPS - 1, abs=4)
+        assert frame.picture()[..., 0].mean() == pytest.approx(frame.time_s * FPS - 1, abs=4)
     return [frame.time_s for frame in frames]
 
 
@@ -112,3 +112,20 @@ def test_a_bad_packet_is_counted_and_the_stream_goes_on(tmp_path):
     rig.play(1.9, watching=True)
     assert rig.sampler.decoder.damaged >= 1
     assert len(rig.play(5.9, watching=True)) >= 15
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+@pytest.mark.parametrize("watching", [False, True])
+def test_nothing_built_on_a_cut_keyframe_is_looked_at(tmp_path, codec, watching):
+    clip = write_clip(tmp_path / "yard.ts", yard_pictures(0, 6), codec)
+    with open_file(clip, trusted=True) as stream:
+        sampler, looks = Sampler(stream.codec), []
+        for packet in stream.packets():
+            if packet.keyframe and packet.time_s < 3:
+                packet = replace(
+                    packet, data=av.Packet(bytes(packet.data)[: packet.data.size // 3])
+                )
+            sampler.buffer.add(packet)
+            looks += [frame.time_s for frame in sampler.take(watching).frames]
+    assert looks[0] == pytest.approx(4)
+    assert sampler.decoder.damaged >= 2

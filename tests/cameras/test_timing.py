@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plumewatch.cameras.address import Address
 from plumewatch.cameras.clock import StreamClock
 from plumewatch.cameras.retry import PasswordGate, backoff_s
 
@@ -40,15 +41,17 @@ def test_backoff_grows_to_a_limit():
 
 
 def test_a_host_gets_few_retries_however_many_cameras_it_carries():
-    gate, retries = PasswordGate(), 0
-    for _ in range(16):
-        gate.refused("recorder", 0)
+    gate, retries = PasswordGate(), []
+    cameras = [Address(f"rtsp://recorder/{channel}") for channel in range(16)]
+    for camera in cameras:
+        gate.refused(camera, 0)
     for now in range(1800):
-        for _ in range(16):
-            if gate.claim_retry("recorder", now):
-                retries += 1
-                gate.refused("recorder", now)
-    assert 1 <= retries <= 2
-    assert gate.claim_retry("another", 0)
-    gate.accepted("recorder")
-    assert gate.claim_retry("recorder", 1800)
+        gate.accepted(Address("rtsp://recorder/never-refused"))
+        for camera in cameras:
+            if gate.claim_retry(camera, now):
+                retries.append(now)
+                gate.refused(camera, now)
+    assert retries == [60, 960]
+    assert gate.claim_retry(Address("rtsp://another/1"), 0)
+    gate.accepted(cameras[0])
+    assert gate.claim_retry(cameras[1], 1800)

@@ -1,5 +1,8 @@
 """An alert's life, as a subscriber and an operator see it."""
 
+import sqlite3
+from contextlib import closing
+
 import psutil
 import pytest
 
@@ -88,3 +91,28 @@ def test_a_dead_or_hung_worker_is_reported_and_replaced(tmp_path, media, mishap)
         seen = service.camera_stats(camera)["frames_analysed"]
         eventually(lambda: service.camera_stats(camera)["frames_analysed"] > seen + 20)
         assert len(service.get("alerts")["items"]) == 1
+
+
+def test_an_alarm_goes_out_and_stays_one_while_the_database_is_locked(tmp_path, publish, media):
+    stream = publish(media / "calm.mp4")
+    with Service(tmp_path) as service, service.events() as events:
+        camera = service.add(stream.url)
+        service.await_state(camera, "online")
+        with closing(sqlite3.connect(service.data_dir / "plumewatch.db")) as stranger:
+            stranger.execute("BEGIN IMMEDIATE")
+            stream.clip = media / "burning.mp4"
+            early = events.next("alert.opened")
+            assert (early["stored"], "seq" in early) == (False, False)
+            events.next("service.fault", reason="store")
+            assert service.http.get("/readyz").status_code == 503
+            assert service.http.delete(f"/api/v1/cameras/{camera}").status_code == 503
+
+            service.worker().kill()
+            events.next("service.recovered", reason="worker")
+            seen = service.camera_stats(camera)["frames_analysed"]
+            eventually(lambda: service.camera_stats(camera)["frames_analysed"] > seen + 20)
+
+        late = events.next("alert.opened")
+        assert (late["seq"], late["data"]) == (1, early["data"])
+        events.next("service.recovered", reason="store")
+        assert [alert["id"] for alert in service.get("alerts")["items"]] == [early["data"]["id"]]

@@ -13,8 +13,8 @@ from plumewatch.store.database import open_database
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import CameraRow
-from plumewatch.vision.boxes import Detection
 from plumewatch.watch.incidents import Change, Finding
+from plumewatch.watch.subjects import Subject
 
 
 class Desk:
@@ -30,7 +30,7 @@ class Desk:
                 self.alerts.change("a", step)
         else:
             with self.journal.write() as tx:
-                finding = Finding(step, "a", Detection("fire", 0.5, (0, 0, 0.5, 0.5)))
+                finding = Finding(step, "a", Subject(0.5, (0, 0, 0.5, 0.5), None))
                 self.alerts.apply(tx, CameraRow(id="c", name="Yard"), finding, jpeg)
         return self.alerts.get("a")
 
@@ -70,6 +70,7 @@ def test_the_log_always_tells_the_alerts_whole_story(script):
         for step in script:
             alert = desk.do(step)
             assert desk.events()[-1].data == alert.model_dump(mode="json")
+            assert desk.alerts.page(None, 10).items == [alert]
             assert desk.alerts.unresolved == (alert.state != "resolved")
         kinds = [event.type for event in desk.events()]
         resolved = [event.data["state"] == "resolved" for event in desk.events()]

@@ -1,10 +1,11 @@
 import json
+from functools import partial
 
+import pytest
 from sqlalchemy import event
 
-from plumewatch.hub.clerk import Clerk
+from plumewatch.errors import UnavailableError
 from plumewatch.hub.feed import Feed
-from tests.support.network import eventually
 
 
 def drain(feed, place):
@@ -28,37 +29,29 @@ def test_a_subscriber_far_behind_misses_no_event_and_gets_only_the_newest_stats(
     assert "seq" not in stats
 
 
-def test_a_store_that_cannot_be_written_silences_nothing_and_loses_nothing(engine, journal):
+def test_a_store_that_cannot_be_written_refuses_requests_and_silences_no_alarm(engine, journal):
     writable = False
 
     @event.listens_for(engine, "checkout")
     def protect(connection, *_):
         connection.execute(f"PRAGMA query_only = {not writable}")
 
-    feed = Feed(journal)
-    clerk, (place, _) = Clerk(journal, feed), feed.open(since=0)
-    seen = []
+    feed, done = Feed(journal), []
+    place, _ = feed.open(since=0)
+    with pytest.raises(UnavailableError, match="readonly"), journal.write() as tx:
+        tx.record("alert.updated", "refused", {})
+        tx.afterwards.append(lambda: done.append("refused"))
+    for name in "ab":
+        with journal.write(urgent=True) as tx:
+            tx.record("alert.opened", name, {"id": name})
+            tx.afterwards.append(partial(done.append, name))
+    journal.retry()
+    early = drain(feed, place)
+    assert drain(feed, feed.open(None)[0]) == early
+    assert [(e["data"]["id"], e["stored"]) for e in early] == [("a", False), ("b", False)]
 
-    def until(count):
-        eventually(lambda: seen.extend(drain(feed, place)) or len(seen) >= count)
-
-    clerk.submit(lambda tx: tx.record("alert.opened", "a", {"id": "a"}))
-    until(2)
-    clerk.submit(lambda tx: tx.record("alert.opened", "b", {"id": "b"}))
-    until(3)
-    assert "readonly" in clerk.trouble
-    assert len(drain(feed, feed.open(None)[0])) == 3
     writable = True
-    until(7)
-    clerk.stop()
-
-    assert clerk.trouble is None
-    assert [(e["type"], e.get("stored"), e.get("seq")) for e in seen] == [
-        ("alert.opened", False, None),
-        ("service.fault", False, None),
-        ("alert.opened", False, None),
-        ("alert.opened", None, 1),
-        ("service.fault", None, 2),
-        ("alert.opened", None, 3),
-        ("service.recovered", None, 4),
-    ]
+    journal.retry()
+    assert (journal.trouble, done) == (None, ["a", "b"])
+    late = drain(feed, place)
+    assert [(e["seq"], e["time"]) for e in late] == [(1, early[0]["time"]), (2, early[1]["time"])]

@@ -29,17 +29,17 @@ def test_a_newer_or_damaged_database_is_refused_and_left_alone(tmp_path):
     assert damaged.read_text() == "not a database" * 100
 
 
-def test_a_failed_change_tells_nobody_and_a_seq_is_never_reused(tmp_path):
-    engine = open_database(f"sqlite:///{tmp_path}/a.db")
-    journal, told = Journal(engine), []
-    journal.on_stored = lambda events: told.append((events[0].seq, journal.last_seq()))
-    with pytest.raises(ZeroDivisionError), journal.write() as tx:
+def test_a_failed_change_has_no_effect_and_a_seq_is_never_reused(tmp_path):
+    engine, done = open_database(f"sqlite:///{tmp_path}/a.db"), []
+    with pytest.raises(ZeroDivisionError), Journal(engine).write() as tx:
         tx.record("alert.opened", "a", {"score": 1})
-        tx.afterwards.append(lambda: told.append("afterwards"))
+        tx.afterwards.append(lambda: done.append(True))
         raise ZeroDivisionError
-    for _ in range(2):
+    assert done == []
+    for seq in (1, 2):
+        journal = Journal(engine)
         with journal.write() as tx:
             tx.record("alert.opened", "a", {})
+        assert [event.seq for event in journal.events_after(0, 10)] == [seq]
         with engine.begin() as connection:
             connection.exec_driver_sql("DELETE FROM events")
-    assert told == [(1, 1), (2, 2)]

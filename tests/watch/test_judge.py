@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from plumewatch.vision.boxes import Detection
 from plumewatch.watch.judge import KnownAlert, Standing, Watch
 from plumewatch.watch.rules import Rules
+from plumewatch.watch.subjects import Subject
 
 RULES = Rules()
 HERE, BESIDE, FAR = (0.1, 0.6, 0.2, 0.8), (0.22, 0.6, 0.3, 0.8), (0.8, 0.1, 0.9, 0.3)
@@ -39,7 +40,8 @@ class Scene:
             self.time_s += 0.25 if self.watch.watching else 2.0
         return [f"{f.change} {f.alert_id}" for _, f in self.log[start:] if f.change != "updated"]
 
-    def review(self, standing, subject, dismissed_for_s=0):
+    def review(self, standing, dismissed_for_s=0):
+        subject = self.log[-1][1].subject
         self.watch.review(KnownAlert("1", subject, standing, dismissed_for_s))
 
 
@@ -78,7 +80,7 @@ def test_looking_back_confirms_sooner():
 def test_flames_and_their_smoke_are_one_alert_and_a_far_fire_another():
     scene = Scene()
     assert scene.show(60, fire(), fire(BESIDE), smoke(ABOVE)) == ["opened 1"]
-    assert scene.log[0][1].subject == fire((0.08, 0.3, 0.3, 0.8))
+    assert scene.log[0][1].subject == Subject(0.7, (0.08, 0.3, 0.3, 0.8), (0.1, 0.6, 0.3, 0.8))
     assert scene.show(10, fire(), fire(FAR)) == ["opened 2"]
 
 
@@ -112,7 +114,7 @@ def test_growth_counts_from_the_acknowledgement():
         scene.show(10, fire())
         assert scene.show(10, double) == []
         if acknowledged:
-            scene.review(Standing.ACKNOWLEDGED, double)
+            scene.review(Standing.ACKNOWLEDGED)
         assert scene.show(10, fourfold) == ([] if acknowledged else ["escalated 1"])
 
 
@@ -136,16 +138,48 @@ def test_a_candidate_that_keeps_failing_is_watched_less_until_it_changes():
 def test_a_dismissal_silences_only_the_same_thing(then, alerts):
     scene = Scene()
     scene.show(5, smoke())
-    scene.review(Standing.RESOLVED, smoke(), dismissed_for_s=100)
+    scene.review(Standing.RESOLVED, dismissed_for_s=100)
     assert scene.show(90, smoke(), then)[:1] == ["opened 2"] * alerts
     if not alerts:
         assert not scene.watch.watching
         assert scene.show(20, smoke()) == ["opened 2"]
 
 
+PLUME = smoke((0.1, 0.05, 0.7, 0.7))
+
+
+@pytest.mark.parametrize(
+    "worse",
+    [fire((0.45, 0.1, 0.6, 0.4)), fire(LARGE), smoke((0, 0, 1, 1))],
+    ids=["other flames", "larger flames", "all smoke"],
+)
+@pytest.mark.parametrize("standing", [Standing.ACKNOWLEDGED, Standing.RESOLVED])
+def test_a_large_plume_hides_nothing_worse(standing, worse):
+    scene = Scene()
+    scene.show(10, fire(), PLUME)
+    scene.review(standing, dismissed_for_s=3600)
+    assert scene.show(20, fire(), PLUME) == []
+    expected = "opened 2" if standing is Standing.RESOLVED else "escalated 1"
+    assert scene.show(20, fire(), PLUME, worse)[:1] == [expected]
+
+
+def test_dismissed_smoke_keeps_a_later_alert_open():
+    scene = Scene()
+    scene.show(5, smoke())
+    scene.review(Standing.RESOLVED, dismissed_for_s=3600)
+    assert scene.show(10, smoke(), fire()) + scene.show(100, smoke()) == ["opened 2"]
+
+
+def test_the_faint_remains_of_a_dismissed_thing_do_not_alert():
+    scene = Scene()
+    scene.show(5, smoke())
+    scene.review(Standing.RESOLVED, dismissed_for_s=100)
+    assert scene.show(20, smoke()) + scene.show(200, smoke(score=RULES.track_score)) == []
+
+
 def test_a_restored_alert_carries_on():
     scene = Scene()
-    scene.watch.restore(KnownAlert("old", fire(), Standing.OPEN))
+    scene.watch.restore(KnownAlert("old", Subject(0.7, HERE, HERE), Standing.OPEN))
     assert scene.show(20, fire()) + scene.show(40) == ["ended old"]
 
 

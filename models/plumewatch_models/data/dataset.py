@@ -88,7 +88,8 @@ class Dataset:
 
     def _class_index(self, name: str) -> int:
         if name.strip().lower() not in self.classes:
-            raise InputError(f"{self.file}: 'unlabelled' has '{name}', which is not in 'names'")
+            names = ", ".join(self.classes)
+            raise InputError(f"{self.file}: 'unlabelled' has '{name}', but 'names' are {names}")
         return self.classes.index(name.strip().lower())
 
     def _example(self, path: Path) -> Example:

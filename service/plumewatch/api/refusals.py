@@ -4,7 +4,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
 
 from plumewatch.errors import (
     ConflictError,
@@ -40,6 +40,6 @@ def handle_refusals(app: FastAPI) -> None:
             detail = describe_invalid(problems)
         return JSONResponse({"detail": detail}, 422)
 
-    @app.exception_handler(OperationalError)
-    async def refuse_unstored(_: Request, error: OperationalError) -> JSONResponse:
-        return JSONResponse({"detail": f"nothing was changed: {error.orig}"}, 503)
+    @app.exception_handler(DBAPIError)
+    async def refuse_unreadable(_: Request, error: DBAPIError) -> JSONResponse:
+        return JSONResponse({"detail": f"the database cannot be read: {error.orig}"}, 503)

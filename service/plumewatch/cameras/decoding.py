@@ -59,6 +59,8 @@ class Decoder:
         context.thread_count = 1
         context.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
         self._context = context
+        self._keyframe_is_damaged = False
+        """Every frame up to the next keyframe is built on it."""
         self.damaged = 0
         """Packets and frames dropped as damaged. A grey or green smear is not smoke."""
 
@@ -74,6 +76,7 @@ class Decoder:
 
     def reset(self) -> None:
         """Forget all earlier packets."""
+        self._keyframe_is_damaged = False
         if self._context.is_open:
             self._context.flush_buffers()
 
@@ -82,10 +85,33 @@ class Decoder:
             images = self._context.decode(data)
         except av.error.FFmpegError:
             self.damaged += 1
+            self._keyframe_is_damaged |= data is not None and packet.keyframe
             return []
-        frames = [Frame(i, packet.time_s, packet.arrived_at) for i in images if not i.is_corrupt]
-        self.damaged += len(images) - len(frames)
+        frames = []
+        for image in images:
+            damaged = image.is_corrupt or (self._context.name == "hevc" and _is_unfinished(image))
+            if image.key_frame:
+                self._keyframe_is_damaged = damaged
+            if damaged or self._keyframe_is_damaged:
+                self.damaged += 1
+            else:
+                frames.append(Frame(image, packet.time_s, packet.arrived_at))
         return frames
+
+
+def _is_unfinished(image: av.VideoFrame) -> bool:
+    """Whether the last row is as the decoder's buffer was: all 0 (green) or all 128 (grey).
+
+    The H.265 decoder flags no picture that was cut short. FFmpeg's strict mode would catch more,
+    but it also fails a picture for sloppy metadata, and would blind cameras that work.
+    """
+    if image.format.name not in ("yuv420p", "yuvj420p"):
+        return False
+    rows = b"".join(
+        memoryview(plane)[(plane.height - 1) * plane.line_size :][: plane.width]
+        for plane in image.planes
+    )
+    return rows[0] in (0, 128) and rows.count(rows[0]) == len(rows)
 
 
 def every_frame(path: Path) -> Iterator[Frame]:

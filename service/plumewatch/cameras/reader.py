@@ -30,7 +30,10 @@ class Source:
 
 
 class Sink(Protocol):
-    """Called on the reader's thread, so each must return at once."""
+    """Called on the reader's thread, so each must return at once.
+
+    A `StreamError` from `on_packet` drops the connection.
+    """
 
     def on_connect(self, codec: Codec) -> None: ...
     def on_packet(self, packet: Packet) -> None: ...
@@ -50,7 +53,6 @@ class Reader:
     ) -> None:
         self._address, self._transport = source.address, source.transport
         self._sink, self._stop, self._gate, self._media_dir = sink, stop, gate, media_dir
-        self._was_refused = False
 
     def run(self) -> None:
         failures = 0
@@ -80,9 +82,7 @@ class Reader:
 
     def _read_rtsp(self) -> None:
         with open_rtsp(self._address, self._transport) as stream:
-            if self._was_refused:
-                self._was_refused = False
-                self._gate.accepted(self._address.host)
+            self._gate.accepted(self._address)
             self._sink.on_connect(stream.codec)
             for packet in stream.packets():
                 if self._stop.is_set():
@@ -111,9 +111,8 @@ class Reader:
             start_s = time_s + stream.frame_s
 
     def _wait_for_gate(self) -> None:
-        self._was_refused = True
-        self._gate.refused(self._address.host, time.monotonic())
+        self._gate.refused(self._address, time.monotonic())
         # The jitter lets each of a host's cameras win the one retry in its turn.
         while not self._stop.wait(random.uniform(0.5, 1.5)):
-            if self._gate.claim_retry(self._address.host, time.monotonic()):
+            if self._gate.claim_retry(self._address, time.monotonic()):
                 return

@@ -2,7 +2,8 @@
 
 import random
 import threading
-from dataclasses import dataclass
+
+from plumewatch.cameras.address import Address
 
 _FIRST_DELAY_S = 0.5
 # Short, because a camera that is back and not yet retried is a camera that is blind.
@@ -18,39 +19,33 @@ def backoff_s(failures: int) -> float:
     return delay_s * random.uniform(0.75, 1.0)
 
 
-@dataclass
-class _Refusals:
-    count: int = 0
-    retry_at: float = 0.0
-
-
 class PasswordGate:
     """Spaces out retries of refused passwords for a whole host, which may carry many cameras."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._hosts: dict[str, _Refusals] = {}
+        self._retry_at: dict[str, float] = {}
+        self._refused: dict[str, set[str]] = {}
+        """The URLs of each host whose last attempt was refused."""
 
-    def refused(self, host: str, now: float) -> None:
-        """Count a refusal. The first gets one early retry: a camera that is booting says 401."""
+    def refused(self, address: Address, now: float) -> None:
+        """A host's first refusal gets one early retry: a recorder that is booting says 401."""
         with self._lock:
-            refusals = self._hosts.setdefault(host, _Refusals())
-            refusals.count += 1
-            first = refusals.count == 1
-            refusals.retry_at = now + (_FIRST_PASSWORD_DELAY_S if first else _PASSWORD_DELAY_S)
+            self._refused.setdefault(address.host, set()).add(address.url)
+            if self._retry_at.get(address.host, now) <= now:
+                self._retry_at[address.host] = now + _FIRST_PASSWORD_DELAY_S
 
-    def claim_retry(self, host: str, now: float) -> bool:
-        """Whether one refused camera of this host may try again now."""
+    def claim_retry(self, address: Address, now: float) -> bool:
+        """Whether this refused camera may try again now, as its host's only one."""
         with self._lock:
-            refusals = self._hosts.get(host)
-            if refusals is None:
-                return True
-            if now < refusals.retry_at:
+            if now < self._retry_at.get(address.host, now):
                 return False
-            refusals.retry_at = now + _FIRST_PASSWORD_DELAY_S
+            self._retry_at[address.host] = now + _PASSWORD_DELAY_S
             return True
 
-    def accepted(self, host: str) -> None:
-        """A password that had been refused works now, so the host's others may too."""
+    def accepted(self, address: Address) -> None:
+        """If this camera had been refused, its host's others may get in now too."""
         with self._lock:
-            self._hosts.pop(host, None)
+            if address.url in self._refused.get(address.host, ()):
+                self._refused[address.host].remove(address.url)
+                self._retry_at.pop(address.host, None)

@@ -1,10 +1,9 @@
 """`plumewatch replay`."""
 
 import json
-from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,6 +11,7 @@ from plumewatch.cli.common import VIDEO_SUFFIXES, AsJson, DeviceChoice, Model, f
 from plumewatch.hub.settings import Settings
 from plumewatch.vision.detector import ModelFile
 from plumewatch.watch.rules import Rules
+from plumewatch.watch.subjects import Subject
 from plumewatch.worker import replay as engine
 from plumewatch.worker.messages import Batching, WorkerConfig
 from plumewatch.worker.worker import load_alarm_detector
@@ -37,7 +37,7 @@ def replay(
 
     def handle(path: Path, _: Path) -> None:
         result = engine.replay(path, detector, _RULES[preset])
-        alerts = [asdict(f.subject) | {"opened_s": round(time_s, 3)} for time_s, f in result.opened]
+        alerts = [_describe(time_s, finding.subject) for time_s, finding in result.opened]
         if as_json:
             duration_s = round(result.duration_s, 3)
             line = json.dumps({"source": str(path), "duration_s": duration_s, "alerts": alerts})
@@ -47,3 +47,13 @@ def replay(
         print(line, flush=True)
 
     for_each_file(clips, VIDEO_SUFFIXES, handle)
+
+
+def _describe(time_s: float, subject: Subject) -> dict[str, Any]:
+    opened_s = round(time_s, 3)
+    return {
+        "label": subject.label,
+        "opened_s": opened_s,
+        "score": subject.score,
+        "box": subject.box,
+    }

@@ -15,18 +15,20 @@ from plumewatch.hub.settings import AlertTimes
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import UNRESOLVED, Journal, Transaction
 from plumewatch.store.pages import read_page
-from plumewatch.store.tables import AlertRow, CameraRow
-from plumewatch.vision.boxes import Detection
+from plumewatch.store.tables import AlertRow, CameraRow, utc_now
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.judge import KnownAlert, Standing
+from plumewatch.watch.subjects import Subject
 
 log = logging.getLogger(__name__)
 
 _DISMISSING_VERDICTS = ("false", "harmless")
+# A resolved alert is remembered for this long, so that a late or repeated report finds it.
+_LINGER = timedelta(minutes=10)
 
 
 class Alerts:
-    """`tell_watch` passes an operator's decision on to the camera's watch."""
+    """Alerts that still matter are kept in memory too, so that no report depends on the disk."""
 
     def __init__(
         self,
@@ -37,52 +39,56 @@ class Alerts:
     ) -> None:
         self._journal, self._folder, self._times = journal, folder, times
         self._tell_watch = tell_watch
+        self._recent: dict[str, AlertRow] = {}
         self._remind_at: dict[str, float] = {}
         """For each unresolved alert, on the monotonic clock."""
+        now = utc_now()
+        matters = or_(UNRESOLVED, AlertRow.dismissed_until > now)
         with journal.read() as session:
-            for row in session.scalars(select(AlertRow).where(UNRESOLVED)):
-                self._schedule(row, max(0.0, (session.now - row.announced_at).total_seconds()))
+            for row in session.scalars(select(AlertRow).where(matters)):
+                self._recent[row.id] = row
+                if row.state != "resolved":
+                    self._schedule(row, max(0.0, (now - row.announced_at).total_seconds()))
 
     @property
     def unresolved(self) -> int:
         return len(self._remind_at)
 
     def page(self, cursor: int | None, limit: int, **filters: str | None) -> Page[Alert]:
-        """Newest first; `filters` are columns and the values that they must have."""
+        """The stored ones, newest first; `filters` are columns and the values they must have."""
         wanted = [getattr(AlertRow, name) == value for name, value in filters.items() if value]
         with self._journal.read() as session:
             rows, following = read_page(
                 session, AlertRow, *wanted, cursor=cursor, limit=limit, newest_first=True
             )
-            return Page(items=[Alert.model_validate(row) for row in rows], next=following)
+        return Page(items=[Alert.model_validate(row) for row in rows], next=following)
 
     def get(self, alert_id: str) -> Alert:
-        with self._journal.read() as session:
-            return Alert.model_validate(_require(session, alert_id))
+        return Alert.model_validate(self._require(alert_id))
 
     def snapshot(self, alert_id: str) -> bytes:
         try:
-            return self._folder.snapshot_path(self.get(alert_id).id).read_bytes()
+            return self._folder.snapshot_path(self._require(alert_id).id).read_bytes()
         except FileNotFoundError:
             raise NotFoundError("this alert's snapshot was not kept") from None
 
     def change(self, alert_id: str, change: AlertChange) -> Alert:
         """An operator's decision. Saying what already holds changes nothing."""
         with self._journal.write() as tx:
-            row = _require(tx, alert_id)
+            row = self._require(alert_id).copy()
             state = change.state or row.state
             verdict = change.verdict if "verdict" in change.model_fields_set else row.verdict
             if (state, verdict) == (row.state, row.verdict):
                 return Alert.model_validate(row)
-            if row.state == "resolved" != state:
+            if row.state == "resolved" and state != "resolved":
                 raise ConflictError("a resolved alert stays resolved; its fire would alert anew")
             row.verdict = verdict
-            if state == "resolved" != row.state:
+            if state == "resolved" and row.state != "resolved":
                 self._resolve(tx, row, "operator")
             else:
                 if state != row.state:
                     self._call_attention(tx, row, state)
-                self._dismiss_by_verdict(tx, row)
+                self._dismiss_by_verdict(row)
                 self._record(tx, row, "alert.updated")
             tx.afterwards.append(partial(self._tell_watch, row.camera_id, _known(row, tx.now)))
             return Alert.model_validate(row)
@@ -91,20 +97,22 @@ class Alerts:
         self, tx: Transaction, camera: CameraRow, finding: Finding, jpeg: bytes | None
     ) -> None:
         """A finding of the watch. A repeated opening, or news of a resolved alert, is dropped."""
-        row = _find(tx, finding.alert_id)
-        if row is None and finding.change is Change.OPENED:
+        known = self._recent.get(finding.alert_id)
+        if known is None and finding.change is Change.OPENED:
             row = AlertRow(
                 id=finding.alert_id, camera_id=camera.id, camera_name=camera.name, opened_at=tx.now
             )
-            tx.add(row)
-        elif row is None or row.state == "resolved" or finding.change is Change.OPENED:
+        elif known is None or known.state == "resolved" or finding.change is Change.OPENED:
             return
+        else:
+            row = known.copy()
         if finding.change is Change.ENDED:
             self._resolve(tx, row, "clear")
             tx.afterwards.append(partial(self._tell_watch, camera.id, _known(row, tx.now)))
             return
         subject = finding.subject
-        row.label, row.score, row.box = subject.label, subject.score, list(subject.box)
+        row.label, row.score = subject.label, subject.score
+        row.box, row.flame_box = subject.box, subject.flame_box
         if finding.change is not Change.UPDATED:
             # A verdict was given on what it was before, and must not silence what it has become.
             row.verdict = None if row.verdict in _DISMISSING_VERDICTS else row.verdict
@@ -113,31 +121,37 @@ class Alerts:
             self._keep_snapshot(row.id, jpeg)
         self._record(tx, row, f"alert.{finding.change}")
 
-    def due_reminders(self) -> list[str]:
-        """The alerts to `remind` of now. Each is named once an interval."""
-        with self._journal.lock:
-            now = time.monotonic()
-            due = [alert_id for alert_id, at in self._remind_at.items() if at <= now]
-            self._remind_at.update(dict.fromkeys(due, now + self._times.remind_after_s))
-        return due
+    def remind(self, tx: Transaction) -> None:
+        """Announce again each alert that nobody has attended to in time."""
+        for alert_id, due_at in self._remind_at.items():
+            if due_at <= time.monotonic():
+                row = self._recent[alert_id].copy()
+                self._call_attention(tx, row, "open")
+                self._record(tx, row, "alert.reminder")
 
-    def remind(self, tx: Transaction, alert_id: str, due_at: datetime) -> None:
-        """Announce an alert again, unless someone has attended to it since it fell due."""
-        row = _require(tx, alert_id)
-        if row.state != "resolved" and not due_at <= row.announced_at <= tx.now:
-            self._call_attention(tx, row, "open")
-            self._record(tx, row, "alert.reminder")
+    def forget_old(self, tx: Transaction) -> None:
+        """Leave to the database the alerts that no watch needs any more."""
+        for row in list(self._recent.values()):
+            if row.resolved_at and (row.dismissed_until or row.resolved_at) + _LINGER < tx.now:
+                del self._recent[row.id]
 
     def close_camera(self, tx: Transaction, camera_id: str) -> None:
         """Resolve the alerts of a camera that is being deleted."""
-        for row in tx.scalars(select(AlertRow).where(AlertRow.camera_id == camera_id, UNRESOLVED)):
-            self._resolve(tx, row, "camera_deleted")
+        for row in self._recent.values():
+            if row.camera_id == camera_id and row.state != "resolved":
+                self._resolve(tx, row.copy(), "camera_deleted")
 
     def known_to_watch(self, tx: Transaction, camera_id: str) -> tuple[KnownAlert, ...]:
         """What a new watch of this camera must carry on with."""
-        matters = or_(UNRESOLVED, AlertRow.dismissed_until > tx.now)
-        rows = tx.scalars(select(AlertRow).where(AlertRow.camera_id == camera_id, matters))
-        return tuple(_known(row, tx.now) for row in rows)
+        return tuple(_known(r, tx.now) for r in self._recent.values() if r.camera_id == camera_id)
+
+    def _require(self, alert_id: str) -> AlertRow:
+        if row := self._recent.get(alert_id):
+            return row
+        with self._journal.read() as session:
+            if row := session.scalar(select(AlertRow).where(AlertRow.id == alert_id)):
+                return row
+        raise NotFoundError("there is no such alert")
 
     def _call_attention(self, tx: Transaction, row: AlertRow, state: str) -> None:
         row.state, row.announced_at = state, tx.now
@@ -151,11 +165,11 @@ class Alerts:
 
     def _resolve(self, tx: Transaction, row: AlertRow, resolution: Resolution) -> None:
         row.state, row.resolution, row.resolved_at = "resolved", resolution, tx.now
-        self._dismiss_by_verdict(tx, row)
-        tx.afterwards.append(partial(self._remind_at.pop, row.id, None))
+        self._dismiss_by_verdict(row)
+        tx.afterwards.append(partial(self._remind_at.pop, row.id))
         self._record(tx, row, "alert.resolved")
 
-    def _dismiss_by_verdict(self, tx: Transaction, row: AlertRow) -> None:
+    def _dismiss_by_verdict(self, row: AlertRow) -> None:
         # Counted from the resolution, so that judging last week's alerts silences nothing today.
         row.dismissed_until = None
         if row.resolved_at and row.verdict in _DISMISSING_VERDICTS:
@@ -169,24 +183,16 @@ class Alerts:
 
     def _record(self, tx: Transaction, row: AlertRow, kind: str) -> None:
         row.updated_at = tx.now
+        tx.put(row)
         tx.record(kind, row.id, Alert.model_validate(row).model_dump(mode="json"))
+        tx.afterwards.append(partial(self._recent.update, {row.id: row}))
         if kind != "alert.updated":
             details = (kind, row.camera_name, row.label, row.score, row.id)
             tx.afterwards.append(partial(log.info, "%s on %r: %s %.2f (%s)", *details))
 
 
-def _find(tx: Transaction, alert_id: str) -> AlertRow | None:
-    return tx.scalar(select(AlertRow).where(AlertRow.id == alert_id))
-
-
-def _require(tx: Transaction, alert_id: str) -> AlertRow:
-    if row := _find(tx, alert_id):
-        return row
-    raise NotFoundError("there is no such alert")
-
-
 def _known(row: AlertRow, now: datetime) -> KnownAlert:
-    x1, y1, x2, y2 = row.box
-    subject = Detection(row.label, row.score, (x1, y1, x2, y2))
-    left_s = max(0.0, ((row.dismissed_until or now) - now).total_seconds())
-    return KnownAlert(row.id, subject, Standing(row.state), left_s)
+    alert = Alert.model_validate(row)
+    left_s = max(0.0, ((alert.dismissed_until or now) - now).total_seconds())
+    subject = Subject(alert.score, alert.box, alert.flame_box)
+    return KnownAlert(alert.id, subject, Standing(alert.state), left_s)

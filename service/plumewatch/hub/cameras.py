@@ -14,41 +14,47 @@ from plumewatch.cameras.reader import Source
 from plumewatch.cameras.streams import Transport
 from plumewatch.errors import InputError, NotFoundError
 from plumewatch.hub.alerts import Alerts
-from plumewatch.hub.faults import set_camera_fault
-from plumewatch.hub.records import Camera, CameraChange, CameraState, NewCamera, Page, StandingFault
+from plumewatch.hub.faults import Faults
+from plumewatch.hub.records import Camera, CameraChange, CameraState, NewCamera, Page
 from plumewatch.hub.supervisor import Supervisor
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
-from plumewatch.store.tables import CameraRow, FaultRow
+from plumewatch.store.tables import CameraRow
 from plumewatch.worker.messages import Assignment, HealthReport, Report
 
 
 class Cameras:
-    """A change is stored first; only then does the worker hear of it."""
+    """A change is stored first; only then do the copy in memory and the worker hear of it."""
 
     def __init__(
-        self, journal: Journal, alerts: Alerts, worker: Supervisor, media_dir: Path | None
+        self,
+        journal: Journal,
+        alerts: Alerts,
+        faults: Faults,
+        worker: Supervisor,
+        media_dir: Path | None,
     ) -> None:
-        self._journal, self._alerts, self._worker = journal, alerts, worker
-        self._media_dir = media_dir
+        self._journal, self._alerts, self._faults = journal, alerts, faults
+        self._worker, self._media_dir = worker, media_dir
         self._next_lease = itertools.count(1)
         self._leases: dict[str, int] = {}
         self._online: set[str] = set()
+        with journal.read() as session:
+            rows = session.scalars(select(CameraRow).order_by(CameraRow.number))
+            self._rows = {row.id: row for row in rows}
 
     def page(self, cursor: int | None, limit: int) -> Page[Camera]:
-        with self._journal.read() as tx:
+        with self._journal.read() as session:
             rows, following = read_page(
-                tx, CameraRow, cursor=cursor, limit=limit, newest_first=False
+                session, CameraRow, cursor=cursor, limit=limit, newest_first=False
             )
-            return Page(items=self._show(tx, rows), next=following)
+        return Page(items=[self._show(row) for row in rows], next=following)
 
     def all(self) -> list[Camera]:
-        with self._journal.read() as tx:
-            return self._show(tx, list(tx.scalars(select(CameraRow).order_by(CameraRow.number))))
+        return [self._show(row) for row in self._rows.copy().values()]
 
     def get(self, camera_id: str) -> Camera:
-        with self._journal.read() as tx:
-            return self._show(tx, [_require(tx, camera_id)])[0]
+        return self._show(self._require(camera_id))
 
     def add(self, new: NewCamera) -> Camera:
         """Register a camera. This never connects: trouble shows later, as a fault."""
@@ -57,49 +63,57 @@ class Cameras:
             row = CameraRow(id=uuid.uuid4().hex, name=new.name, created_at=tx.now)
             row.transport, row.paused = new.transport.value, new.paused
             self._set_address(row, address)
-            tx.add(row)
+            self._put(tx, row)
             self._place(tx, row)
-            return self._show(tx, [row])[0]
+        return self._show(row)
 
     def change(self, camera_id: str, change: CameraChange) -> Camera:
-        with self._journal.lock:
-            with self._journal.write() as tx:
-                row = _require(tx, camera_id)
-                before = (_source(row), row.paused)
-                row.name = change.name or row.name
-                row.transport = (change.transport or Transport(row.transport)).value
-                row.paused = row.paused if change.paused is None else change.paused
-                self._set_address(row, _changed_address(_source(row).address, change))
-                # Sending the password again is the way to have it retried at once.
-                retry = change.password is not None and camera_id not in self._online
-                if (_source(row), row.paused) != before or retry:
-                    self._place(tx, row)
-            return self.get(camera_id)
+        with self._journal.write() as tx:
+            old = self._require(camera_id)
+            row = old.copy()
+            row.name = change.name or row.name
+            row.transport = (change.transport or Transport(row.transport)).value
+            row.paused = row.paused if change.paused is None else change.paused
+            self._set_address(row, _changed_address(_source(row).address, change))
+            self._put(tx, row)
+            # Sending the password again is the way to have it retried at once.
+            retry = change.password is not None and camera_id not in self._online
+            if (_source(row), row.paused) != (_source(old), old.paused) or retry:
+                self._place(tx, row)
+        return self._show(row)
 
     def delete(self, camera_id: str) -> None:
         with self._journal.write() as tx:
-            row = _require(tx, camera_id)
+            row = self._require(camera_id)
             self._alerts.close_camera(tx, camera_id)
-            set_camera_fault(tx, row, None, cleared_by="the camera was deleted")
-            tx.delete(row)
-            tx.afterwards.append(partial(self._withdraw, camera_id))
+            self._faults.set_camera(tx, row, None, cleared_by="the camera was deleted")
+            tx.remove(row)
+            tx.afterwards += [partial(self._rows.pop, row.id), partial(self._withdraw, row.id)]
 
     def place_all(self) -> None:
         """Give a new worker every camera."""
         with self._journal.write() as tx:
-            for row in tx.scalars(select(CameraRow)):
+            for row in self._rows.values():
                 self._place(tx, row)
 
-    def reporter(self, tx: Transaction, report: Report) -> CameraRow | None:
+    def reporter(self, report: Report) -> CameraRow | None:
         """The camera of a report, unless it has been changed, paused or deleted since."""
         current = self._leases.get(report.camera_id) == report.lease
-        return _require(tx, report.camera_id) if current else None
+        return self._rows[report.camera_id] if current else None
 
     def apply(self, tx: Transaction, row: CameraRow, report: HealthReport) -> None:
-        set_camera_fault(tx, row, report.fault)
-        tx.afterwards.append(
-            partial(self._online.discard if report.fault else self._online.add, row.id)
-        )
+        mark = self._online.discard if report.fault else self._online.add
+        tx.afterwards.append(partial(mark, row.id))
+        self._faults.set_camera(tx, row, report.fault)
+
+    def _require(self, camera_id: str) -> CameraRow:
+        if row := self._rows.get(camera_id):
+            return row
+        raise NotFoundError("there is no such camera")
+
+    def _put(self, tx: Transaction, row: CameraRow) -> None:
+        tx.put(row)
+        tx.afterwards.append(partial(self._rows.update, {row.id: row}))
 
     def _set_address(self, row: CameraRow, address: Address) -> None:
         if address.is_file and address.url != row.url:
@@ -124,25 +138,20 @@ class Cameras:
         self._online.discard(camera_id)
         self._worker.call("remove_camera", camera_id)
 
-    def _show(self, tx: Transaction, rows: list[CameraRow]) -> list[Camera]:
-        faults: dict[str | None, list[StandingFault]] = {row.id: [] for row in rows}
-        for fault in tx.scalars(select(FaultRow).where(FaultRow.camera_id.in_(faults))):
-            faults[fault.camera_id].append(StandingFault.model_validate(fault))
-        return [
-            Camera(
-                id=row.id,
-                name=row.name,
-                url=_source(row).address.public_url,
-                username=row.username,
-                has_password=row.password is not None,
-                transport=Transport(row.transport),
-                paused=row.paused,
-                state=self._state(row, bool(faults[row.id])),
-                faults=faults[row.id],
-                created_at=row.created_at,
-            )
-            for row in rows
-        ]
+    def _show(self, row: CameraRow) -> Camera:
+        faults = self._faults.of_camera(row.id)
+        return Camera(
+            id=row.id,
+            name=row.name,
+            url=_source(row).address.public_url,
+            username=row.username,
+            has_password=row.password is not None,
+            transport=Transport(row.transport),
+            paused=row.paused,
+            state=self._state(row, bool(faults)),
+            faults=faults,
+            created_at=row.created_at,
+        )
 
     def _state(self, row: CameraRow, faulty: bool) -> CameraState:
         if row.paused:
@@ -150,12 +159,6 @@ class Cameras:
         if faulty:
             return "fault"
         return "online" if row.id in self._online and self._worker.ready else "connecting"
-
-
-def _require(tx: Transaction, camera_id: str) -> CameraRow:
-    if row := tx.scalar(select(CameraRow).where(CameraRow.id == camera_id)):
-        return row
-    raise NotFoundError("there is no such camera")
 
 
 def _source(row: CameraRow) -> Source:

@@ -1,44 +1,29 @@
-"""Writes down what the worker and the clock report, in order, whatever the disk does."""
+"""The thread on which the worker's reports and the hub's chores are written down, in order."""
 
+import contextlib
 import logging
 import queue
 import threading
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+import time
+from collections.abc import Callable, Sequence
 
-from sqlalchemy.exc import DBAPIError, OperationalError
-
-from plumewatch.hub.faults import set_service_fault
-from plumewatch.hub.feed import Feed
 from plumewatch.store.journal import Journal, Transaction
 
 log = logging.getLogger(__name__)
 
 Entry = Callable[[Transaction], None]
 
-_RETRY_INTERVAL_S = 1.0
-_MAX_BACKLOG = 10_000
-
-
-@dataclass
-class _Waiting:
-    entry: Entry
-    announced: bool = False
+_CHORE_INTERVAL_S = 1.0
 
 
 class Clerk:
-    """An entry that cannot be stored goes out marked as unstored, and is kept until it can."""
+    """Every entry is urgent: a disk that fails silences none. Each chore runs once a second."""
 
-    def __init__(self, journal: Journal, feed: Feed) -> None:
-        self._journal, self._feed = journal, feed
+    def __init__(self, journal: Journal, chores: Sequence[Entry]) -> None:
+        self._journal, self._chores = journal, chores
         self._inbox: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
-        self._backlog: deque[_Waiting] = deque()
         self._thread = threading.Thread(target=self._run, name="clerk", daemon=True)
         self._thread.start()
-        self.trouble: str | None = None
-        """Why the store cannot be written, while that lasts."""
 
     def submit(self, entry: Entry) -> None:
         self._inbox.put(entry)
@@ -47,52 +32,24 @@ class Clerk:
         """Write what has been submitted, then end."""
         self._inbox.put(None)
         self._thread.join()
+        self._journal.retry()
 
     def _run(self) -> None:
-        stopping = False
-        while not stopping:
-            try:
-                entries = [self._inbox.get(timeout=_RETRY_INTERVAL_S if self._backlog else None)]
-            except queue.Empty:
-                entries = []
-            while not self._inbox.empty():
-                entries.append(self._inbox.get())
-            stopping = None in entries
-            self._backlog.extend(_Waiting(entry) for entry in entries if entry)
-            self._write_backlog()
+        chores_at = 0.0
+        while True:
+            with contextlib.suppress(queue.Empty):
+                entry = self._inbox.get(timeout=max(0.0, chores_at - time.monotonic()))
+                if entry is None:
+                    return
+                self._write(entry)
+            if time.monotonic() >= chores_at:
+                for chore in (*self._chores, lambda _: self._journal.retry()):
+                    self._write(chore)
+                chores_at = time.monotonic() + _CHORE_INTERVAL_S
 
-    def _write_backlog(self) -> None:
-        while self._backlog:
-            try:
-                with self._journal.write() as tx:
-                    self._backlog[0].entry(tx)
-            except OperationalError as error:
-                self._announce_unstored(error)
-                return
-            except Exception:
-                log.exception("A report could not be recorded")
-            self._backlog.popleft()
-            if self.trouble and not self._backlog:
-                self.trouble = None
-                self._feed.forget_unstored()
-                self._backlog.append(
-                    _Waiting(partial(set_service_fault, reason="store", message=None))
-                )
-
-    def _announce_unstored(self, error: DBAPIError) -> None:
-        if not self.trouble:
-            self.trouble = f"the database cannot be written: {error.orig}"
-            log.error("%s; events go out unstored until it can", self.trouble)
-            fault = partial(set_service_fault, reason="store", message=self.trouble)
-            self._backlog.append(_Waiting(fault))
-        for waiting in self._backlog:
-            if not waiting.announced:
-                waiting.announced = True
-                try:
-                    with self._journal.lock, self._journal.read() as rehearsal:
-                        waiting.entry(rehearsal)
-                        self._feed.add_unstored(rehearsal.events)
-                except Exception:
-                    log.exception("A report could not even be announced")
-        while len(self._backlog) > _MAX_BACKLOG:
-            self._backlog.pop()
+    def _write(self, entry: Entry) -> None:
+        try:
+            with self._journal.write(urgent=True) as tx:
+                entry(tx)
+        except Exception:
+            log.exception("A report could not be recorded")

@@ -42,18 +42,27 @@ class Feed:
         self._journal = journal
         self._lock = threading.Lock()
         self._tail: deque[tuple[int, str]] = deque(maxlen=_TAIL_EVENTS)
-        self._before_tail = journal.last_seq()
+        self._before_tail = journal.last_seq
         """The seq of the last event that only the database has."""
         self._unstored: deque[tuple[int, str]] = deque(maxlen=_TAIL_EVENTS)
         self._stats: list[tuple[int, str]] = []
         self._passing_count = 0
         """Numbers the messages that have no seq."""
         self._wakers: set[Callable[[], object]] = set()
-        journal.on_stored = self._add_stored
+        journal.audience = self
 
     @property
     def subscribers(self) -> int:
         return len(self._wakers)
+
+    def add_stored(self, events: list[EventRow]) -> None:
+        """The journal stores in order, so whatever went out unstored is in the log by now."""
+        with self._changing():
+            self._unstored.clear()
+            for event in events:
+                if len(self._tail) == self._tail.maxlen:
+                    self._before_tail = self._tail[0][0]
+                self._tail.append((event.seq, _encode_stored(event)))
 
     def add_unstored(self, events: list[EventRow]) -> None:
         """Send events ahead of a store that cannot be written."""
@@ -62,11 +71,6 @@ class Feed:
                 self._passing_count += 1
                 text = _encode(event.type, event.time, event.data, stored=False)
                 self._unstored.append((self._passing_count, text))
-
-    def forget_unstored(self) -> None:
-        """They are all in the log now."""
-        with self._lock:
-            self._unstored.clear()
 
     def set_stats(self, stats: Any) -> None:
         """Only the newest is kept: a slow subscriber skips the others."""
@@ -89,7 +93,8 @@ class Feed:
         """A new subscriber's place, and its first messages. Reads the database."""
         with self._lock:
             passed = min((number - 1 for number, _ in self._unstored), default=self._passing_count)
-        if since is not None and since <= self._journal.last_seq():
+            newest = self._tail[-1][0] if self._tail else self._before_tail
+        if since is not None and since <= newest:
             return Place(since, passed), []
         events, last_seq = self._journal.standing_events()
         messages = [_encode_stored(event) for event in events]
@@ -117,13 +122,6 @@ class Feed:
         events = self._journal.events_after(place.seq, _PAGE_EVENTS)
         place.seq = events[-1].seq if events else before_tail
         return [_encode_stored(event) for event in events]
-
-    def _add_stored(self, events: list[EventRow]) -> None:
-        with self._changing():
-            for event in events:
-                if len(self._tail) == self._tail.maxlen:
-                    self._before_tail = self._tail[0][0]
-                self._tail.append((event.seq, _encode_stored(event)))
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

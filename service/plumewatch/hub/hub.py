@@ -11,7 +11,7 @@ from plumewatch.errors import InputError, UnavailableError
 from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.cameras import Cameras
 from plumewatch.hub.clerk import Clerk
-from plumewatch.hub.faults import set_service_fault
+from plumewatch.hub.faults import Faults
 from plumewatch.hub.feed import Feed
 from plumewatch.hub.metrics import Metrics
 from plumewatch.hub.settings import Settings
@@ -20,7 +20,6 @@ from plumewatch.hub.supervisor import Supervisor
 from plumewatch.store.database import open_database
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal, Transaction
-from plumewatch.store.tables import utc_now
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.watch.incidents import Change
@@ -46,20 +45,21 @@ class Hub:
             stack.callback(self.folder.close)
             engine = open_database(settings.database_url or self.folder.database_url)
             stack.callback(engine.dispose)
-            journal = Journal(engine)
-            self.feed = Feed(journal)
+            self._journal = journal = Journal(engine)
+            self.feed, self._faults = Feed(journal), Faults(journal)
             self._worker = Supervisor(config, self)
             tell_watch = partial(self._worker.call, "review_alert")
             self.alerts = Alerts(journal, self.folder, settings.times, tell_watch)
-            self.cameras = Cameras(journal, self.alerts, self._worker, media_dir)
+            self.cameras = Cameras(journal, self.alerts, self._faults, self._worker, media_dir)
             self._meter, self.metrics = Meter(model.name), Metrics(self.stats)
 
-            self._clerk = Clerk(journal, self.feed)
+            chores = (self._check_store, self.alerts.remind, self.alerts.forget_old)
+            self._clerk = Clerk(journal, chores)
             stack.callback(self._clerk.stop)
             stack.callback(self._worker.stop)
             self._worker.start()
             self._stop = threading.Event()
-            ticker = threading.Thread(target=self._tick, name="ticker", daemon=True)
+            ticker = threading.Thread(target=self._send_stats, name="ticker", daemon=True)
             ticker.start()
             stack.callback(ticker.join)
             stack.callback(self._stop.set)
@@ -74,11 +74,12 @@ class Hub:
     def problems(self) -> list[str]:
         """What keeps the service from doing its job. One camera's fault is not among them."""
         worker = None if self._worker.ready else "the worker is being restarted"
-        return [problem for problem in (worker, self._clerk.trouble) if problem]
+        return [problem for problem in (worker, self._journal.trouble) if problem]
 
     def stats(self) -> Stats:
         cameras, engine = self.cameras.all(), self._worker.engine
-        return self._meter.read(engine, cameras, self.problems(), self.alerts.unresolved)
+        unresolved, last_seq = self.alerts.unresolved, self._journal.last_seq
+        return self._meter.read(engine, cameras, self.problems(), unresolved, last_seq)
 
     def snapshot(self, camera_id: str) -> bytes:
         jpeg: bytes = self._ask("snapshot", self.cameras.get(camera_id).id)
@@ -97,14 +98,16 @@ class Hub:
 
     def on_worker_ready(self) -> None:
         self.cameras.place_all()
-        self._clerk.submit(partial(set_service_fault, reason="worker", message=None))
-        self._clerk.submit(partial(set_service_fault, reason="store", message=None))
+        self._clerk.submit(partial(self._faults.set_service, reason="worker", message=None))
 
     def on_worker_lost(self, message: str) -> None:
-        self._clerk.submit(partial(set_service_fault, reason="worker", message=message))
+        self._clerk.submit(partial(self._faults.set_service, reason="worker", message=message))
+
+    def _check_store(self, tx: Transaction) -> None:
+        self._faults.set_service(tx, "store", self._journal.trouble)
 
     def _record(self, report: Report, received_at: float, tx: Transaction) -> None:
-        camera = self.cameras.reporter(tx, report)
+        camera = self.cameras.reporter(report)
         if camera is None:
             return
         if isinstance(report, HealthReport):
@@ -126,15 +129,10 @@ class Hub:
         except TimeoutError:
             raise UnavailableError("the worker is too busy to answer") from None
 
-    def _tick(self) -> None:
+    def _send_stats(self) -> None:
         while not self._stop.wait(_TICK_S - time.monotonic() % _TICK_S):
             try:
-                due_at = utc_now()
-                for alert_id in self.alerts.due_reminders():
-                    self._clerk.submit(
-                        partial(self.alerts.remind, alert_id=alert_id, due_at=due_at)
-                    )
                 if self.feed.subscribers:
                     self.feed.set_stats(self.stats())
             except Exception:
-                log.exception("Reminders or statistics failed")
+                log.exception("The stats event failed")

@@ -40,6 +40,8 @@ class Stats(Record):
     uptime_s: float
     problems: list[str]
     """Why `/readyz` fails; empty when all is well."""
+    last_seq: int
+    """The newest stored event. A subscriber has had it before it gets this as an event."""
     batches: int
     frames_batched: int
     mean_batch_size: float | None
@@ -86,7 +88,12 @@ class Meter:
             self._last_alert_delay_s = delay_s
 
     def read(
-        self, engine: Engine, cameras: Sequence[Camera], problems: list[str], unresolved: int
+        self,
+        engine: Engine,
+        cameras: Sequence[Camera],
+        problems: list[str],
+        unresolved: int,
+        last_seq: int,
     ) -> Stats:
         with self._lock:
             now = time.monotonic()
@@ -106,6 +113,7 @@ class Meter:
                 model=self._model,
                 uptime_s=round(now - self._started_at, 1),
                 problems=problems,
+                last_seq=last_seq,
                 batches=self._batches,
                 frames_batched=self._frames_batched,
                 mean_batch_size=round(fmean(sizes), 2) if sizes else None,

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, Protocol
@@ -18,6 +19,9 @@ _HUNG_AFTER_S = 8.0
 # TensorRT may build an engine first.
 _START_TIMEOUT_S = 1200.0
 _LONGEST_RESTART_DELAY_S = 10.0
+_SOUND_LIFE_S = 60.0
+# Generous, since one look may have to decode a minute of 4K from its keyframe.
+_LOOK_HUNG_AFTER_S = 60.0
 
 
 class Listener(Protocol):
@@ -73,7 +77,8 @@ class Supervisor:
         return engine
 
     def _run(self) -> None:
-        problem, failed_starts = self._poll_until_trouble(), 0
+        began_at, short_lives = time.monotonic(), 0
+        problem = self._poll_until_trouble()
         while True:
             assert self._link is not None
             self.ready = False
@@ -81,14 +86,16 @@ class Supervisor:
             if self._stop.is_set():
                 return
             self._listener.on_worker_lost(f"{problem} (exit code {exit_code}); starting another")
-            if self._stop.wait(min(2.0 * failed_starts, _LONGEST_RESTART_DELAY_S)):
+            short_lives = short_lives + 1 if time.monotonic() - began_at < _SOUND_LIFE_S else 1
+            if self._stop.wait(min(2.0 * (short_lives - 1), _LONGEST_RESTART_DELAY_S)):
                 return
+            began_at = time.monotonic()
             try:
                 self._launch()
                 self._listener.on_worker_ready()
-                problem, failed_starts = self._poll_until_trouble(), 0
+                problem = self._poll_until_trouble()
             except Exception as error:  # Whatever it was, giving up would leave all cameras blind.
-                problem, failed_starts = f"a new worker failed to start: {error}", failed_starts + 1
+                problem = f"a new worker failed to start: {error}"
 
     def _poll_until_trouble(self) -> str:
         while not self._stop.wait(POLL_INTERVAL_S):
@@ -100,5 +107,7 @@ class Supervisor:
                 return "the worker ended"
             if statistics.batch_running_s > _HUNG_AFTER_S:
                 return f"the device did not finish a batch in {_HUNG_AFTER_S:g} s"
+            if statistics.look_running_s > _LOOK_HUNG_AFTER_S:
+                return f"a decoder did not finish a look in {_LOOK_HUNG_AFTER_S:g} s"
             self._listener.on_statistics(statistics)
         return "the service is stopping"

@@ -49,6 +49,8 @@ def _prepare_sqlite(engine: Engine) -> None:
     def configure(connection: sqlite3.Connection, _: object) -> None:
         # The driver's own transactions leave out reads and schema changes.
         connection.isolation_level = None
+        # Only a stranger can hold the lock, and an alarm must not wait long for one.
+        connection.execute("PRAGMA busy_timeout = 1000")
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = ON")

@@ -1,61 +1,102 @@
-"""The one writer. A change and its events are one transaction, told only once it is stored."""
+"""The one writer. A change and its events are one transaction, told once it is stored."""
 
+import logging
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
-from sqlalchemy import Engine, func, select, union
+from sqlalchemy import Engine, delete, func, insert, select, union, update
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from plumewatch.store.tables import AlertRow, EventRow, FaultRow, utc_now
+from plumewatch.errors import UnavailableError
+from plumewatch.store.tables import AlertRow, CameraRow, EventRow, FaultRow, utc_now
+
+log = logging.getLogger(__name__)
 
 UNRESOLVED = AlertRow.state.in_(("open", "acknowledged"))
+# Days of an outage. Beyond it the oldest events go; the alerts themselves are still kept.
+_MAX_UNSTORED_EVENTS = 100_000
+
+Row = AlertRow | CameraRow | FaultRow
+_Rows = dict[tuple[type[Row], str], dict[str, Any] | None]
+"""The values to store by table and id, or None to delete."""
 
 
-class Transaction(Session):
-    """A session that also gathers events, and things to do once they are safe."""
+class Audience(Protocol):
+    def add_stored(self, events: list[EventRow]) -> None: ...
+    def add_unstored(self, events: list[EventRow]) -> None: ...
 
-    def __init__(self, engine: Engine) -> None:
-        # Nothing is written before the commit, so a full disk still lets the events be worked out.
-        super().__init__(engine, autoflush=False, expire_on_commit=False)
+
+class Transaction:
+    """Rows to write, events to log, and what to do in memory once the change holds."""
+
+    def __init__(self) -> None:
         self.now = utc_now()
+        self.rows: _Rows = {}
         self.events: list[EventRow] = []
         self.afterwards: list[Callable[[], object]] = []
 
+    def put(self, row: Row) -> None:
+        self.rows[type(row), row.id] = row.values()
+
+    def remove(self, row: Row) -> None:
+        self.rows[type(row), row.id] = None
+
     def record(self, kind: str, subject_id: str, data: dict[str, Any]) -> None:
-        """Add an event to the log."""
         self.events.append(EventRow(type=kind, time=self.now, subject_id=subject_id, data=data))
-        self.add(self.events[-1])
 
 
 class Journal:
-    """Hands stored events to `on_stored` in the order of their `seq`."""
+    """Tells its `audience` of events in the order of their `seq`."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.lock = threading.RLock()
-        """Held from the start of a write until its consequences have been set off."""
-        self.on_stored: Callable[[list[EventRow]], None] = lambda _: None
+        self._lock = threading.RLock()
+        self._unstored_rows: _Rows = {}
+        self._unstored_events: deque[EventRow] = deque(maxlen=_MAX_UNSTORED_EVENTS)
+        self.audience: Audience | None = None
+        self.trouble: str | None = None
+        """Why the last write failed, until one succeeds."""
+        with self.read() as session:
+            self.last_seq: int = session.scalar(select(func.max(EventRow.seq))) or 0
 
-    def read(self) -> Transaction:
+    def read(self) -> Session:
         """A consistent view that holds up no writer. Use it in a `with`."""
-        return Transaction(self._engine)
+        return Session(self._engine, expire_on_commit=False)
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        with self.lock:
-            with Transaction(self._engine) as transaction:
-                yield transaction
-                transaction.commit()
-            if transaction.events:
-                self.on_stored(transaction.events)
-            for action in transaction.afterwards:
-                action()
+    def write(self, *, urgent: bool = False) -> Iterator[Transaction]:
+        """One change at a time. If it cannot be stored, it is refused and has no effect.
 
-    def last_seq(self) -> int:
-        with self.read() as session:
-            return session.scalar(select(func.max(EventRow.seq))) or 0
+        An `urgent` one holds even then: its events go out unstored, and `retry` stores it later.
+        """
+        with self._lock:
+            tx = Transaction()
+            yield tx
+            stored: list[EventRow] | None = []
+            if tx.rows or tx.events:
+                # A failing disk can be slow to fail, and an alarm should wait for that only once.
+                stored = None if urgent and self.trouble else self._store(tx)
+            if stored is None:
+                if not urgent:
+                    raise UnavailableError(f"nothing was changed: {self.trouble}")
+                self._unstored_rows |= tx.rows
+                self._unstored_events += tx.events
+            try:
+                # First, so that a client that answers an event with a request finds it in force.
+                for action in tx.afterwards:
+                    action()
+            finally:
+                self._tell(stored or [], tx.events if stored is None else [])
+
+    def retry(self) -> None:
+        """Try to store what is waiting."""
+        with self._lock:
+            if self._unstored_rows or self._unstored_events:
+                self._tell(self._store(Transaction()) or [], [])
 
     def events_after(self, seq: int, limit: int) -> list[EventRow]:
         with self.read() as session:
@@ -75,3 +116,39 @@ class Journal:
         with self.read() as session:
             events = list(session.scalars(query.order_by(EventRow.seq)))
             return events, session.scalar(select(func.max(EventRow.seq))) or 0
+
+    def _store(self, tx: Transaction) -> list[EventRow] | None:
+        """Write what is waiting and then `tx`. Gives the numbered events, or None on failure."""
+        try:
+            with self.read() as session, session.begin():
+                for (table, row_id), values in (self._unstored_rows | tx.rows).items():
+                    _write_row(session, table, row_id, values)
+                events = [event.copy() for event in (*self._unstored_events, *tx.events)]
+                session.add_all(events)
+        except DBAPIError as error:
+            if not self.trouble:
+                log.error("The database cannot be written: %s", error.orig)
+            self.trouble = f"the database cannot be written: {error.orig}"
+            return None
+        self.trouble = None
+        self._unstored_rows.clear()
+        self._unstored_events.clear()
+        return events
+
+    def _tell(self, stored: list[EventRow], unstored: list[EventRow]) -> None:
+        if self.audience and stored:
+            self.audience.add_stored(stored)
+        if self.audience and unstored:
+            self.audience.add_unstored(unstored)
+        if stored:
+            self.last_seq = stored[-1].seq
+
+
+def _write_row(
+    session: Session, table: type[Row], row_id: str, values: dict[str, Any] | None
+) -> None:
+    connection = session.connection()
+    if values is None:
+        connection.execute(delete(table).where(table.id == row_id))
+    elif not connection.execute(update(table).where(table.id == row_id).values(values)).rowcount:
+        connection.execute(insert(table).values(values))

@@ -1,7 +1,8 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
@@ -40,6 +41,16 @@ class Table(DeclarativeBase):
     )
     type_annotation_map: ClassVar[dict[Any, Any]] = {str: Text, datetime: UtcTime}
 
+    def values(self) -> dict[str, Any]:
+        """Every column but the number that the database gives a row."""
+        table = self.metadata.tables[self.__tablename__]
+        columns = (c for c in table.columns if c is not table.autoincrement_column)
+        return {column.name: getattr(self, column.name) for column in columns}
+
+    def copy(self) -> Self:
+        """A row to change, so that the original still holds if the change is refused."""
+        return type(self)(**self.values())
+
 
 class CameraRow(Table):
     __tablename__ = "cameras"
@@ -69,7 +80,8 @@ class AlertRow(Table):
     label: Mapped[str]
     state: Mapped[str] = mapped_column(index=True)
     score: Mapped[float]
-    box: Mapped[list[float]] = mapped_column(JSON)
+    box: Mapped[Sequence[float]] = mapped_column(JSON)
+    flame_box: Mapped[Sequence[float] | None] = mapped_column(JSON(none_as_null=True))
     verdict: Mapped[str | None]
     resolution: Mapped[str | None]
     opened_at: Mapped[datetime]

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from plumewatch.vision.boxes import Box, Detection, box_area, enclosing, overlap
+from plumewatch.vision.boxes import Box, enclosing
 from plumewatch.watch.rules import Rules
-from plumewatch.watch.tracks import SAME_PLACE_OVERLAP, Track
+from plumewatch.watch.subjects import Subject
+from plumewatch.watch.tracks import Track
 
 # An update is worth sending once a side of the box, or the score, has moved this far.
 _NOTABLE_SHIFT = 0.02
@@ -27,31 +28,19 @@ class Finding:
 
     change: Change
     alert_id: str
-    subject: Detection
-
-
-def summarise(tracks: Sequence[Track]) -> Detection:
-    """Several tracks as one thing; it is fire if any of them is."""
-    label = "fire" if any(track.label == "fire" for track in tracks) else "smoke"
-    x1, y1, x2, y2 = (round(value, 4) for value in enclosing([track.box for track in tracks]))
-    return Detection(label, max(t.score for t in tracks if t.label == label), (x1, y1, x2, y2))
-
-
-def is_worse(now: Detection, label: str, area: float, rules: Rules) -> bool:
-    """Whether smoke has turned to flame, or the box has grown well beyond `area`."""
-    grown = box_area(now.box) >= max(rules.growth * area, area + rules.least_growth)
-    return grown or (now.label, label) == ("fire", "smoke")
+    subject: Subject
 
 
 class Incident:
     """An alert that stands."""
 
-    def __init__(self, alert_id: str, subject: Detection, now_s: float, rules: Rules) -> None:
+    def __init__(self, alert_id: str, subject: Subject, now_s: float, rules: Rules) -> None:
         self.alert_id = alert_id
         self._rules = rules
         self._told = self._latest = subject
         self._told_s = self._began_s = now_s
-        self._known_area = box_area(subject.box)
+        self._known = subject
+        """The most that has been announced or acknowledged."""
         self._ground = subject.box
         """Around everywhere that it has been."""
         self._quiet_s = 0.0
@@ -67,7 +56,7 @@ class Incident:
 
     def acknowledge(self) -> None:
         """An operator has seen it as it is now, so growth counts from here."""
-        self._known_area = max(self._known_area, box_area(self._latest.box))
+        self._known = self._latest.at_least(self._known)
 
     def follow(self, tracks: Sequence[Track], elapsed_s: float, now_s: float) -> Finding | None:
         """Take one look's tracks of this fire, confirmed or not."""
@@ -80,13 +69,15 @@ class Incident:
         confirmed = [track for track in tracks if track.confirmed]
         if not confirmed:
             return None
-        latest = summarise(confirmed)
-        if self._told.label == "fire":
-            latest = Detection("fire", latest.score, latest.box)
+        latest = Subject.of(confirmed)
+        if self._latest.flame_box and not latest.flame_box:
+            # Flames that their smoke hides for a while are still there.
+            flames = self._latest.flame_box
+            latest = Subject(latest.score, enclosing([latest.box, flames]), flames)
         self._latest = latest
-        if now_s - self._began_s < rules.settle_s:
+        if now_s - self._began_s < rules.settle_s and latest.label == self._known.label:
             self.acknowledge()
-        if is_worse(latest, self._told.label, self._known_area, rules):
+        if latest.is_worse_than(self._known, rules):
             self.acknowledge()
             return self._tell(Change.ESCALATED, now_s)
         shift = max(abs(a - b) for a, b in zip(latest.box, self._told.box, strict=True))
@@ -98,17 +89,3 @@ class Incident:
     def _tell(self, change: Change, now_s: float) -> Finding:
         self._told, self._told_s = self._latest, now_s
         return Finding(change, self.alert_id, self._latest)
-
-
-@dataclass(frozen=True)
-class Dismissal:
-    """Something that an operator has called false or harmless."""
-
-    subject: Detection
-    until_s: float
-
-    def covers(self, track: Track, rules: Rules) -> bool:
-        """Whether the track is that same thing, in that same place, and no worse."""
-        same_place = overlap(self.subject.box, track.box) >= SAME_PLACE_OVERLAP
-        area = box_area(self.subject.box)
-        return same_place and not is_worse(summarise([track]), self.subject.label, area, rules)

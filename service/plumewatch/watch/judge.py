@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from plumewatch.vision.boxes import Detection
-from plumewatch.watch.incidents import Change, Dismissal, Finding, Incident, summarise
+from plumewatch.watch.incidents import Change, Finding, Incident
 from plumewatch.watch.rules import Rules
+from plumewatch.watch.subjects import Subject
 from plumewatch.watch.tracks import Track, Tracker
 
 # A longer gap between looks is time in which the camera was not seeing.
@@ -24,10 +25,18 @@ class KnownAlert:
     """An alert as the hub has it."""
 
     alert_id: str
-    subject: Detection
+    subject: Subject
     standing: Standing
     dismissed_for_s: float = 0.0
     """How much longer a resolved alert's subject stays quiet."""
+
+
+@dataclass(frozen=True)
+class _Dismissal:
+    """Something that an operator has called false or harmless."""
+
+    subject: Subject
+    until_s: float
 
 
 class Watch:
@@ -37,7 +46,7 @@ class Watch:
         self._rules, self._new_id = rules, new_id
         self._tracker = Tracker(rules)
         self._incidents: dict[str, Incident] = {}
-        self._dismissals: dict[str, Dismissal] = {}
+        self._dismissals: dict[str, _Dismissal] = {}
         self._now_s = 0.0
         self._previous_s: float | None = None
         self.watching = False
@@ -82,7 +91,7 @@ class Watch:
         if alert.standing is not Standing.RESOLVED:
             return
         until_s = self._now_s + alert.dismissed_for_s
-        self._dismissals[alert.alert_id] = Dismissal(alert.subject, until_s)
+        self._dismissals[alert.alert_id] = _Dismissal(alert.subject, until_s)
         if incident:
             # If it still burns it is confirmed afresh, and alerts again.
             tracks = self._tracker.tracks
@@ -96,13 +105,15 @@ class Watch:
                 continue
             incident = self._incident_near(track)
             if incident is None:
+                if track.evidence < self._rules.confirm_evidence:
+                    continue
                 incident, subject = self._gather(track, tracks)
                 self._incidents[incident.alert_id] = incident
                 findings.append(Finding(Change.OPENED, incident.alert_id, subject))
             incident.claim(track.box)
         return findings
 
-    def _gather(self, first: Track, tracks: list[Track]) -> tuple[Incident, Detection]:
+    def _gather(self, first: Track, tracks: list[Track]) -> tuple[Incident, Subject]:
         """A new incident from a confirmed track and the well-founded tracks around it."""
         rules, alert_id = self._rules, self._new_id()
         parts = [first]
@@ -114,7 +125,7 @@ class Watch:
             and self._incident_near(track) is None
         ]
         while True:
-            subject = summarise(parts)
+            subject = Subject.of(parts)
             incident = Incident(alert_id, subject, self._now_s, rules)
             near = [t for t in others if incident.distance(t.box) <= rules.join_distance]
             if not near:
@@ -128,4 +139,6 @@ class Watch:
         return nearest if within else None
 
     def _is_dismissed(self, track: Track) -> bool:
-        return any(dismissal.covers(track, self._rules) for dismissal in self._dismissals.values())
+        """A dismissal holds back new alerts; it hides nothing from one that stands."""
+        dismissed = (d.subject.accounts_for(track, self._rules) for d in self._dismissals.values())
+        return any(dismissed) and self._incident_near(track) is None

@@ -38,8 +38,10 @@ class Rules:
     """A confirmed track this near to where an alert has been belongs to that alert."""
     growth: float = 3.0
     """Times the announced area at which a fire has grown."""
-    least_growth: float = 0.01
+    least_gain: float = 0.01
     """It must also have gained this much area, since a tiny box triples by jitter alone."""
+    ample_gain: float = 0.3
+    """This much is always enough, since a large box has no room to triple."""
     settle_s: float = 3.0
     """A new alert takes in its fire's other parts for this long without counting them as growth."""
     update_interval_s: float = 10.0

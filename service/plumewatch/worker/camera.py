@@ -13,7 +13,7 @@ from functools import partial
 from av.video.reformatter import VideoReformatter
 
 from plumewatch.cameras.decoding import Frame
-from plumewatch.cameras.faults import Fault, Reason
+from plumewatch.cameras.faults import Fault, Reason, StreamError
 from plumewatch.cameras.reader import Reader
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.sampler import WATCH_INTERVAL_S, Sampler
@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 # Longer than the read deadline, so that a stalled stream is reported as that.
 _BLIND_AFTER_S = 12.0
+# A new session cures a stream whose codec has changed. Longer than any usual keyframe gap.
+_RECONNECT_AFTER_S = 90.0
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,11 @@ class _Connection:
     start_s: float
     """The camera's time at this connection's 0."""
     analysed_at: float
-    decoded_at: float = 0.0
+    decoded_at: float
 
 
 class Camera:
-    """Other threads only post to its inbox; the judging thread owns all of its state."""
+    """Other threads only post to its inbox; the judging thread owns its state."""
 
     def __init__(self, assignment: Assignment, shared: Shared) -> None:
         self._assignment, self._shared = assignment, shared
@@ -73,6 +75,9 @@ class Camera:
         self._look_is_posted = False
         self._began_at, self._time_s = time.monotonic(), 0.0
         self._health: HealthReport | None = None
+        self._health_lock = threading.Lock()
+        self._busy_since: float | None = None
+        self._hopeless: tuple[Sampler, Fault] | None = None
         self.frame: Frame | None = None
         """The newest analysed frame, while the camera is healthy."""
 
@@ -92,12 +97,22 @@ class Camera:
     def review(self, alert: KnownAlert) -> None:
         self._inbox.put(partial(self._watch.review, alert))
 
+    def check_busy(self) -> float:
+        """How long the judging thread has been at one task. A stuck one cannot report itself."""
+        since = self._busy_since
+        busy_s = 0.0 if since is None else time.monotonic() - since
+        if busy_s > _BLIND_AFTER_S:
+            self._set_health(Fault(Reason.NOT_ANALYSED, "its decoder has not finished a look"))
+        return busy_s
+
     def on_connect(self, codec: Codec) -> None:
         self._filling = Sampler(codec)
         self._inbox.put(partial(self._connected, self._filling))
 
     def on_packet(self, packet: Packet) -> None:
         assert self._filling is not None
+        if (hopeless := self._hopeless) and hopeless[0] is self._filling:
+            raise StreamError(hopeless[1].reason, hopeless[1].message)
         self._filling.buffer.add(packet)
         self._shared.tally.count(self._id, received=1)
         if self._filling.may_be_due(self._watch.watching):
@@ -116,21 +131,24 @@ class Camera:
     def _run(self) -> None:
         while not self._stop.is_set():
             try:
-                self._inbox.get(timeout=1.0)()
+                task = self._inbox.get(timeout=1.0)
+                self._busy_since = time.monotonic()
+                task()
             except queue.Empty:
                 pass
             except Exception:
                 # If this goes on, no frame is analysed, and that is reported below.
                 trace = self._assignment.source.address.redact(traceback.format_exc())
                 log.error("Looking at camera %s failed:\n%s", self._id, trace)
+            self._busy_since = None
             self._check_sight()
 
     def _connected(self, sampler: Sampler) -> None:
         now = time.monotonic()
-        self._connection = _Connection(sampler, max(self._time_s, now - self._began_at), now)
+        self._connection = _Connection(sampler, max(self._time_s, now - self._began_at), now, now)
 
     def _disconnected(self, fault: Fault) -> None:
-        self._connection = None
+        self._connection = self._hopeless = None
         self._set_health(fault)
 
     def _look(self) -> None:
@@ -184,9 +202,11 @@ class Camera:
     def _report(self, finding: Finding, frame: Frame, detections: list[Detection]) -> None:
         snapshot = None
         if finding.change in (Change.OPENED, Change.ESCALATED):
+            subject = finding.subject
             shown = [d for d in detections if d.score > self._shared.config.rules.suspect_score]
+            shown = shown or [Detection(subject.label, subject.score, subject.box)]
             try:
-                snapshot = encode_jpeg(annotate(frame.picture(), shown or [finding.subject]))
+                snapshot = encode_jpeg(annotate(frame.picture(), shown))
             except Exception:
                 log.exception("Alert %s goes out without its snapshot", finding.alert_id)
         age_s = time.monotonic() - frame.arrived_at
@@ -207,11 +227,14 @@ class Camera:
         else:
             fault = Fault(Reason.UNDECODABLE, f"no intact picture came for {_BLIND_AFTER_S:g} s")
         self._set_health(fault)
+        if time.monotonic() - connection.decoded_at > _RECONNECT_AFTER_S:
+            self._hopeless = (connection.sampler, fault)
 
     def _set_health(self, fault: Fault | None) -> None:
         if fault:
             self.frame = None
         health = HealthReport(self._id, self._assignment.lease, fault)
-        if health != self._health:
-            self._health = health
-            self._shared.report(health)
+        with self._health_lock:
+            if health != self._health:
+                self._health = health
+                self._shared.report(health)

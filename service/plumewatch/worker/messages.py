@@ -89,3 +89,5 @@ class Statistics:
     """The cameras that are watched now, and not just patrolled."""
     batch_running_s: float = 0.0
     """How long the present batch has been on the device."""
+    look_running_s: float = 0.0
+    """The longest that any camera has been busy with its present look."""

@@ -63,6 +63,7 @@ class Worker:
         statistics = self._tally.collect()
         statistics.watching = frozenset(key for key, c in self._cameras.items() if c.watching)
         statistics.batch_running_s = self._batcher.running_s
+        statistics.look_running_s = max((c.check_busy() for c in self._cameras.values()), default=0)
         return statistics
 
     def snapshot(self, camera_id: str) -> bytes:

@@ -35,6 +35,7 @@ def upgrade() -> None:
         sa.Column("state", sa.Text, nullable=False, index=True),
         sa.Column("score", sa.Double, nullable=False),
         sa.Column("box", sa.JSON, nullable=False),
+        sa.Column("flame_box", sa.JSON),
         sa.Column("verdict", sa.Text),
         sa.Column("resolution", sa.Text),
         sa.Column("opened_at", sa.DateTime, nullable=False),

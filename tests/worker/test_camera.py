@@ -1,0 +1,52 @@
+"""A camera whose packets flow, and which is blind all the same, says so."""
+
+import threading
+from contextlib import contextmanager
+
+from plumewatch.cameras.address import Address
+from plumewatch.cameras.decoding import Decoder
+from plumewatch.cameras.reader import Source
+from plumewatch.cameras.retry import PasswordGate
+from plumewatch.worker import camera
+from plumewatch.worker.batcher import Batcher
+from plumewatch.worker.messages import Assignment, WorkerConfig
+from plumewatch.worker.tally import Tally
+from tests.support.network import eventually
+
+
+@contextmanager
+def without_a_device(detector, media, monkeypatch):
+    """A camera whose batcher never runs, and a function for its present reason."""
+    monkeypatch.setattr(camera, "_BLIND_AFTER_S", 3)
+    config, tally, reports = WorkerConfig(None, media_dir=media), Tally(), []
+    batcher = Batcher(detector, config.batching, tally)
+    budget = threading.Semaphore()
+    shared = camera.Shared(config, batcher, tally, PasswordGate(), budget, reports.append)
+    live = camera.Camera(Assignment("a", 1, Source(Address("file://calm.mp4"))), shared)
+    try:
+        yield live, tally, lambda: reports and reports[-1].fault.reason
+    finally:
+        live.stop()
+
+
+def test_frames_that_are_not_analysed(detector, media, monkeypatch):
+    with without_a_device(detector, media, monkeypatch) as (_, tally, reason):
+        eventually(lambda: reason() == "not_analysed")
+        assert tally.collect().cameras["a"].stale >= 1
+
+
+def test_frames_that_do_not_decode_end_in_a_new_connection(detector, media, monkeypatch):
+    monkeypatch.setattr(Decoder, "_frames", lambda *_: [])
+    monkeypatch.setattr(camera, "_RECONNECT_AFTER_S", 4)
+    with without_a_device(detector, media, monkeypatch) as (_, tally, reason):
+        eventually(lambda: reason() == "undecodable")
+        eventually(lambda: any(c.reconnects for c in tally.collect().cameras.values()))
+
+
+def test_a_decoder_that_hangs(detector, media, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(Decoder, "_frames", lambda *_: release.wait() and [])
+    with without_a_device(detector, media, monkeypatch) as (live, _, reason):
+        eventually(lambda: live.check_busy() > 3)
+        assert reason() == "not_analysed"
+    release.set()
