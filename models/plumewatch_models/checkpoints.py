@@ -26,6 +26,8 @@ class Header(BaseModel):
     classes: tuple[str, ...]
     pictures: int
     """Size of the training split."""
+    data_sha256: str
+    """The fingerprint of the `train` and `val` splits."""
     steps: int = 0
     trained_s: float = 0.0
     best_map50: float | None = None

@@ -1,6 +1,7 @@
 """`plumewatch recipes` and `plumewatch evaluate`. This module loads without the `train` extra."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -14,6 +15,8 @@ from rich.progress import track
 
 from plumewatch.assets import SHIPPED_MODEL
 from plumewatch.errors import InputError, PlumewatchError
+
+log = logging.getLogger(__name__)
 
 DataOption = Annotated[Path, typer.Option(help="The dataset's data.yaml.")]
 
@@ -59,12 +62,15 @@ def evaluate(
             f"the model finds {', '.join(detector.info.classes)}, "
             f"and the dataset names {', '.join(dataset.classes)}"
         )
+    if unknown := [name for name in dataset.classes if name not in detector.info.classes]:
+        log.warning("Not scored, since the model has no such class: %s", ", ".join(unknown))
     console = Console(stderr=True)
     examples = track(
         dataset.examples(split), "Evaluating", console=console, disable=not console.is_terminal
     )
+    scored = {i: name for i, name in enumerate(dataset.classes) if name not in unknown}
     detect = partial(detector.detect, min_score=evaluation.KEPT_SCORE)
-    result = evaluation.evaluate(detect, examples, dataset.classes, detector.info.min_score)
+    result = evaluation.evaluate(detect, examples, scored, detector.info.min_score)
     if as_json:
         print(json.dumps(asdict(result)))
         return

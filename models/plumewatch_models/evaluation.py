@@ -1,6 +1,6 @@
 """Scoring a detector on labelled pictures, by COCO's rules."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,13 +37,13 @@ class Evaluation(Scores):
 def evaluate(
     detect: Callable[[Picture], list[Detection]],
     examples: Iterable[Example],
-    classes: Sequence[str],
+    classes: Mapping[int, str],
     min_score: float,
 ) -> Evaluation:
-    """Score `detect`, which keeps boxes from `KEPT_SCORE`. Classes are matched by name."""
+    """Score `detect`, which keeps boxes from `KEPT_SCORE`. `classes` names the labels to score."""
     results = [(example, detect(read_picture(example.path))) for example in examples]
     by_class = {}
-    for index, label in enumerate(classes):
+    for index, label in classes.items():
         pictures = [
             (e.objects[e.objects[:, 4] == index, :4], [d for d in found if d.label == label])
             for e, found in results

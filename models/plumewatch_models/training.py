@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -12,9 +13,10 @@ from statistics import fmean
 import torch
 
 from plumewatch.errors import InputError
+from plumewatch.vision.pictures import read_picture
 from plumewatch_models.checkpoints import Checkpoint, Header
 from plumewatch_models.data.batches import Batches
-from plumewatch_models.data.dataset import Dataset
+from plumewatch_models.data.dataset import Dataset, Example, fingerprint
 from plumewatch_models.evaluation import KEPT_SCORE, evaluate
 from plumewatch_models.inference import detect
 from plumewatch_models.learner import Learner
@@ -38,13 +40,20 @@ class Run:
         self._validation = dataset.examples("val")
         self._batches = Batches(examples, recipe)
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.header = Header(recipe=recipe, classes=dataset.classes, pictures=len(examples))
+        self.header = Header(
+            recipe=recipe,
+            classes=dataset.classes,
+            pictures=len(examples),
+            data_sha256=fingerprint([*examples, *self._validation]),
+        )
 
         earlier = Checkpoint.load(self._last_path) if self._last_path.exists() else None
         if earlier:
             _check_same_run(earlier.header, self.header, folder)
             self.header = earlier.header.model_copy(update={"recipe": recipe})
             log.info("Resuming %s at step %d", folder, self.header.steps)
+        else:
+            _check_pictures([*examples, *self._validation])
         folder.mkdir(parents=True, exist_ok=True)
         torch.manual_seed(recipe.schedule.seed)
         pretrained = recipe.backbone.pretrained and not earlier
@@ -90,7 +99,8 @@ class Run:
     def _validate(self, loss: float) -> None:
         header, network = self.header, self._learner.average
         detector = partial(detect, network, header, KEPT_SCORE)
-        scores = evaluate(detector, self._validation, header.classes, header.recipe.min_score)
+        classes = dict(enumerate(header.classes))
+        scores = evaluate(detector, self._validation, classes, header.recipe.min_score)
         epoch = header.steps / self._batches.steps_per_epoch
         log.info("Epoch %.1f: loss %.3f, mAP50 %.3f on val", epoch, loss, scores.map50)
         if header.best_map50 is None or scores.map50 >= header.best_map50:
@@ -103,12 +113,28 @@ class Run:
             )
 
 
+def _check_pictures(examples: list[Example]) -> None:
+    """Find every bad picture now, rather than one an epoch."""
+
+    def problem(example: Example) -> str | None:
+        try:
+            read_picture(example.path)
+        except InputError as error:
+            return str(error)
+        return None
+
+    log.info("Checking %d pictures", len(examples))
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        if problems := dict.fromkeys(filter(None, pool.map(problem, examples))):
+            raise InputError("\n".join(problems))
+
+
 def _check_same_run(earlier: Header, asked: Header, folder: Path) -> None:
     """A resumed run may be longer or cache more; any other change would mix two runs."""
     free = {"description": True, "schedule": {"epochs", "cache_gb"}}
     before, now = (
         header.recipe.model_dump(exclude=free)  # type: ignore[arg-type]
-        | {"classes": header.classes, "number of pictures": header.pictures}
+        | {"classes": header.classes, "its pictures or labels": header.data_sha256}
         for header in (earlier, asked)
     )
     if changed := [key for key in now if now[key] != before[key]]:

@@ -78,6 +78,8 @@ def test_any_password_is_encoded_once_and_never_shown(tail):
         "rtsp://cam/user=admin_password=secret_channel=1",
         "rtsp://cam/live?usr=admin&PWD=secret",
         "rtsp://cam/live?token=secret",
+        "rtsp://cam/live?loginuse=admin&loginpas=secret",
+        "rtsp://cam/live?u=admin&p=secret",
     ],
 )
 def test_a_password_in_the_path_or_query_is_masked(url):

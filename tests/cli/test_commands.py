@@ -2,14 +2,16 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import islice
 
 import av
 import cv2
 import pytest
 
 from plumewatch.vision.pictures import encode_jpeg, read_picture
-from tests.support.footage import ROAD, YARD
-from tests.support.service import run
+from tests.support.footage import ROAD, YARD, write_clip
+from tests.support.network import eventually
+from tests.support.service import PLUMEWATCH, environment, run
 
 
 def lines(result):
@@ -107,3 +109,44 @@ def test_without_the_train_extra_a_command_says_how_to_install_it(arguments):
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1
     assert "pip install '.[train]'" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["detect", "replay"])
+def test_a_recording_that_was_only_partly_seen_is_an_error(tmp_path, command):
+    def remux(name, spoil):
+        options = {"movflags": "faststart"}
+        with av.open(ROAD) as source, av.open(tmp_path / name, "w", options=options) as output:
+            track = output.add_stream_from_template(source.streams.video[0])
+            for number, packet in enumerate(islice(source.demux(), 90)):
+                if spoil and number and packet.is_keyframe:
+                    packet.update(bytes(packet)[:2000].ljust(packet.size, b"\0"))
+                packet.stream = track
+                output.mux(packet)
+        return tmp_path / name
+
+    damaged, cut = remux("damaged.mp4", spoil=True), remux("cut.mp4", spoil=False)
+    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
+    result = run(command, damaged, cut, "--json")
+    assert {line["source"] for line in lines(result)} == {str(damaged), str(cut)}
+    assert result.returncode == 1
+    assert "are damaged, and were not looked at" in result.stderr
+    assert "of its 6.0 s" in result.stderr
+
+
+def test_matroska_with_b_frames_has_its_whole_duration(tmp_path, fire_picture):
+    clip = write_clip(tmp_path / "b.mkv", [fire_picture] * 10, fps=5, b_frames=3)
+    assert lines(run("replay", clip, "--json"))[0]["duration_s"] == 2
+
+
+def test_a_cameras_url_is_not_taken_for_a_file_or_quoted():
+    result = run("detect", "rtsp://admin:hunter2@127.0.0.1:9/a")
+    assert (result.returncode, "hunter2" in result.stderr) == (1, False)
+    assert "reads files" in result.stderr
+
+
+def test_stopping_a_service_that_is_still_starting_is_quiet(tmp_path):
+    command = [*PLUMEWATCH, "serve", "--port", "0", "--data-dir", tmp_path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment()) as service:
+        eventually((tmp_path / "plumewatch.db").exists)
+        service.terminate()
+        assert "Traceback" not in service.communicate(timeout=60)[1]

@@ -19,7 +19,7 @@ WEIGHTS = Path(__file__).parents[2] / "models/weights/plume-n.safetensors"
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_an_untrained_recipe_exports_with_its_metadata(name, tmp_path):
     recipe = load_recipe(name, ["size_px=64"])
-    header = Header(recipe=recipe, classes=("fire", "steam", "smoke"), pictures=0)
+    header = Header(recipe=recipe, classes=("fire", "steam", "smoke"), pictures=0, data_sha256="")
     checkpoint = Checkpoint(header, {"model": Network(recipe, 3).state_dict()})
     assert export_onnx(checkpoint, tmp_path / "m.onnx", generated_pictures()).pictures == 5
 

@@ -16,6 +16,8 @@ from plumewatch.store.tables import CameraRow
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.subjects import Subject
 
+BASELINE = Subject(0.4, (0, 0, 0.4, 0.4), ())
+
 
 class Desk:
     def __init__(self, path):
@@ -30,7 +32,8 @@ class Desk:
                 self.alerts.change("a", step)
         else:
             with self.journal.write() as tx:
-                finding = Finding(step, "a", Subject(0.5, (0, 0, 0.5, 0.5), None))
+                subject = Subject(0.5, (0, 0, 0.5, 0.5), ())
+                finding = Finding(step, "a", subject, BASELINE)
                 self.alerts.apply(tx, CameraRow(id="c", name="Yard"), finding, jpeg)
         return self.alerts.get("a")
 
@@ -46,6 +49,18 @@ def test_an_escalation_reopens_and_takes_back_a_harmless_verdict(tmp_path):
     assert (alert.state, alert.acknowledged_at, alert.verdict) == ("open", None, None)
     assert desk.alerts.snapshot("a") == b"picture"
     assert desk.do(Change.ENDED).dismissed_until is None
+
+
+def test_growth_counts_from_the_same_baseline_after_a_restart(tmp_path):
+    def restored():
+        alerts = Alerts(desk.journal, desk.folder, AlertTimes(), lambda *_: None)
+        with desk.journal.write() as tx:
+            return alerts.known_to_watch(tx, "c")[0]
+
+    desk = Desk(tmp_path)
+    assert restored().baseline == BASELINE
+    desk.do(AlertChange(state="acknowledged"))
+    assert restored().baseline == restored().subject
 
 
 def test_an_alert_goes_out_even_if_its_snapshot_cannot_be_kept(tmp_path):

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -49,6 +51,7 @@ def test_a_broken_label_names_its_file_and_line(tmp_path, row):
     [
         ("images/b:", "images/c:", "no folder"),
         ("[smoke]", "[steam]", "'steam'"),
+        ("unlabelled", "unlabled", "should read 'unlabelled'"),
         ("train:", "training:", "split 'train'"),
         ("[Smoke, FIRE]", "{0: smoke, 2: fire}", "'names'"),
         ("[Smoke, FIRE]", "[Smoke", "not valid YAML"),
@@ -57,6 +60,21 @@ def test_a_broken_label_names_its_file_and_line(tmp_path, row):
 def test_a_broken_description_names_its_cause(tmp_path, old, new, words):
     with pytest.raises(InputError, match=words):
         dataset(tmp_path, description=DESCRIPTION.replace(old, new)).examples("train")
+
+
+def test_folders_are_found_however_they_are_written(tmp_path):
+    description = DESCRIPTION.replace("images/b]", "../images/a/../b]")
+    data = dataset(tmp_path, description=description)
+    shutil.copytree(tmp_path / "images/b", tmp_path / "images/a/.checkpoints")
+    (tmp_path / "images/a/loop").symlink_to(tmp_path / "images/a")
+    assert [example.unlabelled for example in data.examples("train")] == [(), (), (0,)]
+
+
+def test_a_folder_without_its_labels_is_not_taught_as_empty(tmp_path):
+    data = dataset(tmp_path)
+    (tmp_path / "labels/b").rename(tmp_path / "labels/misnamed")
+    with pytest.raises(InputError, match="images/b has no folder"):
+        data.examples("train")
 
 
 def test_a_batch_follows_from_its_step_and_carries_the_unlabelled_regions(tmp_path):

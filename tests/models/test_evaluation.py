@@ -19,7 +19,7 @@ def score(folder, *pictures):
         Example(path, np.array(o).reshape(-1, 5), unlabelled) for o, unlabelled, _ in pictures
     ]
     answers = (found for *_, found in pictures)
-    return evaluate(lambda _: next(answers), examples, ("smoke", "fire"), min_score=0.25)
+    return evaluate(lambda _: next(answers), examples, {0: "smoke", 1: "fire"}, min_score=0.25)
 
 
 def test_nothing_found_scores_nothing(tmp_path):

@@ -66,3 +66,15 @@ def test_a_time_limit_ends_the_run_and_another_recipe_cannot_take_its_folder(dat
 def test_a_bad_override_is_named(override, words):
     with pytest.raises(InputError, match=words):
         load_recipe("plume-n", [override])
+
+
+def test_changed_labels_do_not_resume_and_bad_pictures_are_all_named_at_the_start(tmp_path):
+    data = write_squares(tmp_path)
+    start(data, tmp_path / "run", "schedule.epochs=1").train()
+    (tmp_path / "0.txt").write_text("1 0.5 0.5 0.2 0.2")
+    with pytest.raises(InputError, match="differs in its pictures or labels"):
+        start(data, tmp_path / "run")
+    for name in ("1.jpg", "2.jpg"):
+        (tmp_path / name).write_text("not a picture")
+    with pytest.raises(InputError, match=r"1\.jpg is damaged.*\n.*2\.jpg is damaged"):
+        start(data, tmp_path / "other")

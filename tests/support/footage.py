@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 
 from plumewatch.assets import DEMO_FOOTAGE
-from plumewatch.cameras.decoding import every_frame
+from plumewatch.cameras.recordings import every_frame
 from plumewatch.vision.boxes import Picture
 
 SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"

@@ -41,8 +41,9 @@ class Scene:
         return [f"{f.change} {f.alert_id}" for _, f in self.log[start:] if f.change != "updated"]
 
     def review(self, standing, dismissed_for_s=0):
-        subject = self.log[-1][1].subject
-        self.watch.review(KnownAlert("1", subject, standing, dismissed_for_s))
+        last = self.log[-1][1]
+        alert = KnownAlert("1", last.subject, last.baseline, standing, dismissed_for_s)
+        self.watch.review(alert, self.time_s)
 
 
 def test_nothing_and_things_of_other_kinds_are_only_patrolled():
@@ -80,7 +81,7 @@ def test_looking_back_confirms_sooner():
 def test_flames_and_their_smoke_are_one_alert_and_a_far_fire_another():
     scene = Scene()
     assert scene.show(60, fire(), fire(BESIDE), smoke(ABOVE)) == ["opened 1"]
-    assert scene.log[0][1].subject == Subject(0.7, (0.08, 0.3, 0.3, 0.8), (0.1, 0.6, 0.3, 0.8))
+    assert scene.log[0][1].subject == Subject(0.7, (0.08, 0.3, 0.3, 0.8), (HERE, BESIDE))
     assert scene.show(10, fire(), fire(FAR)) == ["opened 2"]
 
 
@@ -179,8 +180,22 @@ def test_the_faint_remains_of_a_dismissed_thing_do_not_alert():
 
 def test_a_restored_alert_carries_on():
     scene = Scene()
-    scene.watch.restore(KnownAlert("old", Subject(0.7, HERE, HERE), Standing.OPEN))
-    assert scene.show(20, fire()) + scene.show(40) == ["ended old"]
+    double, fourfold = (0.1, 0.6, 0.3, 0.8), (0.1, 0.4, 0.3, 0.8)
+    subject, baseline = (Subject(0.7, box, (box,)) for box in (double, HERE))
+    scene.watch.restore(KnownAlert("old", subject, baseline, Standing.OPEN))
+    assert scene.show(20, fire(double)) == []
+    assert scene.show(20, fire(fourfold)) + scene.show(40) == ["escalated old", "ended old"]
+
+
+def test_two_dismissed_lamps_hide_no_flame_between_them():
+    lamps = fire(), fire((0.37, 0.6, 0.47, 0.8))
+    scene = Scene()
+    assert scene.show(10, *lamps) == ["opened 1"]
+    # It is dismissed while the camera has long been away.
+    scene.time_s += 7200
+    scene.review(Standing.RESOLVED, dismissed_for_s=3600)
+    assert scene.show(20, *lamps) == []
+    assert scene.show(20, *lamps, fire(BESIDE))[:1] == ["opened 2"]
 
 
 things = st.builds(

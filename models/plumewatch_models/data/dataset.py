@@ -1,6 +1,10 @@
 """A dataset in YOLO layout: `data.yaml`, `images/` and a `labels/` beside it."""
 
+import difflib
+import hashlib
 import math
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +54,8 @@ class Dataset:
             raise InputError(f"{file}: {describe_invalid(error.errors())}") from None
         self._root = file.parent / description.path
         self._splits = description.model_extra or {}
+        if typos := difflib.get_close_matches("unlabelled", map(str, self._splits), cutoff=0.75):
+            raise InputError(f"{file}: '{typos[0]}' should read 'unlabelled'")
         names = description.names
         by_index = dict(enumerate(names)) if isinstance(names, list) else names
         self.classes = tuple(by_index[index].strip().lower() for index in sorted(by_index))
@@ -66,11 +72,17 @@ class Dataset:
             folders = _listed(_FOLDERS.validate_python(self._splits.get(split)))
         except ValidationError:
             raise InputError(f"{self.file} names no folder for the split '{split}'") from None
-        examples = [
-            self._example(path)
-            for folder in folders
-            for path in files_in(self._folder(folder), PICTURE_SUFFIXES)
-        ]
+        examples: list[Example] = []
+        for name in folders:
+            folder = self._folder(name)
+            pictures = files_in(folder, PICTURE_SUFFIXES)
+            # Without its labels, a folder of fires would be taught as pictures of nothing.
+            if pictures and not any(label_file(picture).parent.is_dir() for picture in pictures):
+                raise InputError(
+                    f"{self.file}: {name} has no folder {label_file(pictures[0]).parent}; "
+                    "make an empty one if its pictures show nothing"
+                )
+            examples += map(self._example, pictures)
         if not examples:
             raise InputError(f"{self.file}: the split '{split}' holds no pictures")
         if not any(len(example.objects) for example in examples):
@@ -81,10 +93,12 @@ class Dataset:
         return examples
 
     def _folder(self, name: str) -> Path:
-        folder = (self._root / name.replace("\\", "/")).absolute()
-        if not folder.is_dir():
-            raise InputError(f"{self.file}: there is no folder {folder}")
-        return folder
+        relative = name.replace("\\", "/")
+        # Roboflow writes ../train/images for a folder that lies beside data.yaml.
+        for path in (relative, relative.removeprefix("../")):
+            if (folder := Path(os.path.abspath(self._root / path))).is_dir():
+                return folder
+        raise InputError(f"{self.file}: there is no folder {self._root / relative}")
 
     def _class_index(self, name: str) -> int:
         if name.strip().lower() not in self.classes:
@@ -101,6 +115,12 @@ class Dataset:
         }
         objects = read_labels(label_file(path), len(self.classes))
         return Example(path, objects, tuple(sorted(unlabelled)))
+
+
+def fingerprint(examples: Iterable[Example]) -> str:
+    """Changes with any picture's name or labels, but not when the dataset is moved."""
+    facts = [(e.path.name, e.objects.tolist(), e.unlabelled) for e in examples]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 def read_labels(file: Path, classes: int) -> Floats:
@@ -128,9 +148,9 @@ def read_labels(file: Path, classes: int) -> Floats:
 
 
 def label_file(picture: Path) -> Path:
-    """Where the labels of a picture lie: under `labels` for `images`, or else beside it."""
+    """Where the labels of a picture lie: beside it, or else under `labels` for `images`."""
     parts = list(picture.parts)
-    if "images" in parts:
+    if "images" in parts and not picture.with_suffix(".txt").exists():
         parts[len(parts) - 1 - parts[::-1].index("images")] = "labels"
     return Path(*parts).with_suffix(".txt")
 

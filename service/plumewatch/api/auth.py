@@ -18,7 +18,7 @@ class RequireToken:
         self._app, self._token = app, token.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or self._admits(HTTPConnection(scope)):
+        if self._admits(HTTPConnection(scope)):
             await self._app(scope, receive, send)
             return
         detail = "the token is missing or wrong: send the header 'Authorization: Bearer TOKEN'"

@@ -5,6 +5,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from sqlalchemy.exc import DBAPIError
+from starlette.exceptions import HTTPException
 
 from plumewatch.errors import (
     ConflictError,
@@ -39,6 +40,11 @@ def handle_refusals(app: FastAPI) -> None:
         else:
             detail = describe_invalid(problems)
         return JSONResponse({"detail": detail}, 422)
+
+    @app.exception_handler(400)
+    async def refuse_unparsed(_: Request, error: HTTPException) -> JSONResponse:
+        not_text = isinstance(error.__cause__, UnicodeError)
+        return JSONResponse({"detail": "the body must be UTF-8" if not_text else error.detail}, 400)
 
     @app.exception_handler(DBAPIError)
     async def refuse_unreadable(_: Request, error: DBAPIError) -> JSONResponse:

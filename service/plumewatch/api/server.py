@@ -33,7 +33,8 @@ class Service:
 
     def serve(self) -> None:
         """Answer requests until SIGINT or SIGTERM."""
-        self.server.run([self.listener])
+        with contextlib.suppress(KeyboardInterrupt):
+            self.server.run([self.listener])
 
 
 @contextlib.contextmanager
@@ -42,17 +43,14 @@ def open_service(settings: Settings, token: str | None) -> Iterator[Service]:
     # uvicorn raises a signal again once it has stopped; as Ctrl-C, it unwinds these blocks.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     token = _checked(token.strip(), "PLUMEWATCH_TOKEN") if token else None
-    with (
-        contextlib.suppress(KeyboardInterrupt),
-        _listen(settings) as listener,
-        Hub(settings) as hub,
-    ):
+    with _listen(settings) as listener, Hub(settings) as hub:
         token_path = None if token else hub.folder.token_path
         config = uvicorn.Config(
             create_app(hub, token or _checked(hub.folder.token(), str(token_path))),
             # Left at warnings, uvicorn logs no request: a client may put a secret into a URL.
             log_config=None,
             access_log=False,
+            lifespan="off",
             timeout_graceful_shutdown=_CLOSE_TIMEOUT_S,
             ws_max_size=_WEBSOCKET_MAX_BYTES,
         )

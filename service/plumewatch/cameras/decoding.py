@@ -1,9 +1,6 @@
 """From packets to frames, and from frames to pictures."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import av
 import av.error
@@ -11,9 +8,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from plumewatch import MAX_PICTURE_PIXELS
-from plumewatch.cameras.clock import StreamClock
-from plumewatch.cameras.faults import Reason, StreamError
-from plumewatch.cameras.streams import Codec, Packet, open_file
+from plumewatch.cameras.streams import Codec, Packet
 from plumewatch.vision.boxes import Picture
 from plumewatch.vision.letterbox import Letterbox
 
@@ -61,8 +56,8 @@ class Decoder:
         self._context = context
         self._keyframe_is_damaged = False
         """Every frame up to the next keyframe is built on it."""
-        self.damaged = 0
-        """Packets and frames dropped as damaged. A grey or green smear is not smoke."""
+        self.intact = self.damaged = 0
+        """Frames given out, and those dropped. A grey or green smear is not smoke."""
 
     def decode(self, packet: Packet) -> list[Frame]:
         """The frames that this packet completes."""
@@ -96,6 +91,7 @@ class Decoder:
                 self.damaged += 1
             else:
                 frames.append(Frame(image, packet.time_s, packet.arrived_at))
+        self.intact += len(frames)
         return frames
 
 
@@ -112,25 +108,3 @@ def _is_unfinished(image: av.VideoFrame) -> bool:
         for plane in image.planes
     )
     return rows[0] in (0, 128) and rows.count(rows[0]) == len(rows)
-
-
-def every_frame(path: Path) -> Iterator[Frame]:
-    """All of a recording's frames, each at the time when it is shown."""
-    with open_file(path, trusted=True) as stream:
-        decoder, packet, count = Decoder(stream.codec), None, 0
-        clock = StreamClock(stream.frame_s, math.inf)
-
-        def timed(frames: list[Frame]) -> Iterator[Frame]:
-            for frame in frames:
-                pts = frame.image.pts
-                stamp_s = None if pts is None else pts * stream.tick_s
-                yield replace(frame, time_s=clock.advance(stamp_s))
-
-        for packet in stream.packets():
-            frames = decoder.decode(packet)
-            count += len(frames)
-            yield from timed(frames)
-        frames = decoder.drain(packet) if packet else []
-        yield from timed(frames)
-    if not count + len(frames):
-        raise StreamError(Reason.UNDECODABLE, "it holds no picture that can be decoded")

@@ -24,8 +24,9 @@ OPEN_TIMEOUT_S = 8.0
 READ_TIMEOUT_S = 8.0
 _MAX_BAD_PACKETS_IN_A_ROW = 100
 _USUAL_FPS = 25
+_MAX_REORDERED = 16
 # Formats that cannot point at another file or a URL, as a playlist can.
-_SELF_CONTAINED_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,h264,hevc"
+_SELF_CONTAINED_FORMATS = "mp4,matroska,avi,mpegts,mpeg,flv,asf,h264,hevc"
 
 
 class Transport(StrEnum):
@@ -69,6 +70,10 @@ class Stream:
         rate = float(track.guessed_rate or 0)
         self.frame_s = 1 / (rate if 0 < rate <= 240 else _USUAL_FPS)
         self.tick_s = float(track.time_base or 0)
+        self._reordered = _MAX_REORDERED if context.has_b_frames else 0
+        # Other containers guess their duration, or count the sound's.
+        indexed = "mp4" in container.format.name
+        self.stated_duration_s = (track.duration or 0) * self.tick_s if indexed else 0.0
         self._max_gap_s = max_gap_s
         self._clock = StreamClock(self.frame_s, max_gap_s)
 
@@ -83,7 +88,9 @@ class Stream:
                     if time.monotonic() - asked_at >= self._max_gap_s:
                         raise _stalled()
                     if data.size:
-                        stamp = data.pts if data.dts is None else data.dts
+                        # Matroska's first packets have no dts, and their pts would run ahead.
+                        early = index < self._reordered
+                        stamp = data.pts if data.dts is None and not early else data.dts
                         stamp_s = None if stamp is None else stamp * self.tick_s
                         time_s = self._clock.advance(stamp_s)
                         yield Packet(index, time_s, data.is_keyframe, data, time.monotonic())
@@ -143,7 +150,8 @@ def open_file(path: Path, *, trusted: bool) -> Iterator[Stream]:
     except av.error.FFmpegError as error:
         if isinstance(error, OSError):
             raise StreamError(Reason.WRONG_PATH, str(error.strerror)) from None
-        raise StreamError(Reason.UNDECODABLE, "it is damaged, or not a video file") from None
+        kind = "a video file" if trusted else f"a video file of these: {_SELF_CONTAINED_FORMATS}"
+        raise StreamError(Reason.UNDECODABLE, f"it is damaged, or not {kind}") from None
     with container:
         yield Stream(container, max_gap_s=math.inf)
 
@@ -160,6 +168,9 @@ def _explain_refusal(error: av.error.FFmpegError, address: Address) -> StreamErr
             return StreamError(Reason.WRONG_PASSWORD, f"{host} {needs}")
         case av.error.HTTPNotFoundError() | av.error.HTTPBadRequestError():
             return StreamError(Reason.WRONG_PATH, f"{host} has no stream at this path")
+        case av.error.HTTPServerError() | av.error.HTTPOtherClientError():
+            cause = "it may have no video track, or too many viewers"
+            return StreamError(Reason.UNREACHABLE, f"{host} refused to play the stream: {cause}")
         case av.error.ExitError() | av.error.TimeoutError():
             return StreamError(Reason.UNREACHABLE, f"{host} did not answer in {OPEN_TIMEOUT_S:g} s")
         case av.error.InvalidDataError() | av.error.EOFError():

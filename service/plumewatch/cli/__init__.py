@@ -1,5 +1,6 @@
 """The `plumewatch` command. Results go to standard output, all else to standard error."""
 
+import io
 import sys
 from importlib.metadata import entry_points
 from typing import Annotated
@@ -12,6 +13,16 @@ from plumewatch.logs import configure_logging
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file's name need not be valid in the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run() -> None:
     # Imported here because a worker process imports this module too, and needs none of them.
     from plumewatch.cli import demo, detect, replay, serve
     from plumewatch.cli.common import complain

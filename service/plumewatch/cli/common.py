@@ -1,6 +1,7 @@
 """Options and habits that several commands share."""
 
 import math
+import re
 import sys
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
@@ -57,6 +58,9 @@ def for_each_file(
     """
     failed = False
     for path in paths:
+        if re.match(r"\w\w+:/", str(path)) and not path.exists():
+            # Not quoted, since it may hold a password.
+            raise InputError("this command reads files; a camera's URL goes to plumewatch serve")
         files = files_in(path, suffixes) if path.is_dir() else [path]
         if not files:
             failed = True

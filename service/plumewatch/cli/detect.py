@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from plumewatch.cameras.decoding import every_frame
+from plumewatch.cameras.recordings import every_frame
 from plumewatch.cli.common import VIDEO_SUFFIXES, AsJson, DeviceChoice, Model, finite, for_each_file
 from plumewatch.hub.settings import Settings
 from plumewatch.vision.boxes import Detection, Picture

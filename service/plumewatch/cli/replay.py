@@ -45,6 +45,8 @@ def replay(
             told = [f"{a['label']} at {a['opened_s']:.1f} s ({a['score']:.2f})" for a in alerts]
             line = f"{path} ({result.duration_s:.1f} s): {', '.join(told) or 'no alert'}"
         print(line, flush=True)
+        if result.defect:
+            raise result.defect
 
     for_each_file(clips, VIDEO_SUFFIXES, handle)
 

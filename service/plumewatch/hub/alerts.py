@@ -3,9 +3,11 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from functools import partial
 
+from pydantic import TypeAdapter
 from sqlalchemy import or_, select
 
 from plumewatch.errors import ConflictError, NotFoundError
@@ -22,6 +24,7 @@ from plumewatch.watch.subjects import Subject
 
 log = logging.getLogger(__name__)
 
+_SUBJECT = TypeAdapter(Subject)
 _DISMISSING_VERDICTS = ("false", "harmless")
 # A resolved alert is remembered for this long, so that a late or repeated report finds it.
 _LINGER = timedelta(minutes=10)
@@ -88,6 +91,8 @@ class Alerts:
             else:
                 if state != row.state:
                     self._call_attention(tx, row, state)
+                    known = _known(row, tx.now)
+                    row.baseline = asdict(known.subject.at_least(known.baseline))
                 self._dismiss_by_verdict(row)
                 self._record(tx, row, "alert.updated")
             tx.afterwards.append(partial(self._tell_watch, row.camera_id, _known(row, tx.now)))
@@ -112,7 +117,7 @@ class Alerts:
             return
         subject = finding.subject
         row.label, row.score = subject.label, subject.score
-        row.box, row.flame_box = subject.box, subject.flame_box
+        row.box, row.flames, row.baseline = subject.box, subject.flames, asdict(finding.baseline)
         if finding.change is not Change.UPDATED:
             # A verdict was given on what it was before, and must not silence what it has become.
             row.verdict = None if row.verdict in _DISMISSING_VERDICTS else row.verdict
@@ -194,5 +199,6 @@ class Alerts:
 def _known(row: AlertRow, now: datetime) -> KnownAlert:
     alert = Alert.model_validate(row)
     left_s = max(0.0, ((alert.dismissed_until or now) - now).total_seconds())
-    subject = Subject(alert.score, alert.box, alert.flame_box)
-    return KnownAlert(alert.id, subject, Standing(alert.state), left_s)
+    subject = Subject(alert.score, alert.box, alert.flames)
+    baseline = _SUBJECT.validate_python(row.baseline)
+    return KnownAlert(alert.id, subject, baseline, Standing(alert.state), left_s)

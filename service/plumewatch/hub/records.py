@@ -106,8 +106,8 @@ class Alert(Record):
     score: float
     box: Box
     """`[x1, y1, x2, y2]` in 0..1 of the picture, around all of this fire's flames and smoke."""
-    flame_box: Box | None
-    """Around its flames alone, where they were last seen."""
+    flames: tuple[Box, ...]
+    """A box for each of its flames, where they were last seen."""
     verdict: Verdict | None
     resolution: Resolution | None
     opened_at: datetime

@@ -81,7 +81,9 @@ class AlertRow(Table):
     state: Mapped[str] = mapped_column(index=True)
     score: Mapped[float]
     box: Mapped[Sequence[float]] = mapped_column(JSON)
-    flame_box: Mapped[Sequence[float] | None] = mapped_column(JSON(none_as_null=True))
+    flames: Mapped[Sequence[Sequence[float]]] = mapped_column(JSON)
+    baseline: Mapped[dict[str, Any]] = mapped_column(JSON)
+    """The `score`, `box` and `flames` from which its growth counts."""
     verdict: Mapped[str | None]
     resolution: Mapped[str | None]
     opened_at: Mapped[datetime]

@@ -1,5 +1,6 @@
 """Reading and writing still pictures."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,17 +11,22 @@ from plumewatch import MAX_PICTURE_PIXELS
 from plumewatch.errors import InputError
 from plumewatch.vision.boxes import Picture
 
-PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"})
+PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff"})
 _JPEG_QUALITY = 88
 
 
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """The files of these kinds at any depth, in order, but for hidden ones such as `._a.jpg`."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()
-    )
+    """The files of these kinds at any depth, in order, but for hidden files and folders."""
+    found, visited = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        folders[:] = [
+            name
+            for name in folders
+            if name[0] != "." and os.path.realpath(Path(parent, name)) not in visited
+        ]
+        found += [Path(parent, name) for name in names if name[0] != "."]
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
 
 
 def decode_picture(data: bytes, name: str) -> Picture:

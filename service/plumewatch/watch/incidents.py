@@ -29,18 +29,21 @@ class Finding:
     change: Change
     alert_id: str
     subject: Subject
+    baseline: Subject
+    """The most that has been announced or acknowledged; growth counts from it."""
 
 
 class Incident:
     """An alert that stands."""
 
-    def __init__(self, alert_id: str, subject: Subject, now_s: float, rules: Rules) -> None:
+    def __init__(
+        self, alert_id: str, subject: Subject, baseline: Subject, now_s: float, rules: Rules
+    ) -> None:
         self.alert_id = alert_id
         self._rules = rules
         self._told = self._latest = subject
         self._told_s = self._began_s = now_s
-        self._known = subject
-        """The most that has been announced or acknowledged."""
+        self._baseline = baseline
         self._ground = subject.box
         """Around everywhere that it has been."""
         self._quiet_s = 0.0
@@ -56,7 +59,7 @@ class Incident:
 
     def acknowledge(self) -> None:
         """An operator has seen it as it is now, so growth counts from here."""
-        self._known = self._latest.at_least(self._known)
+        self._baseline = self._latest.at_least(self._baseline)
 
     def follow(self, tracks: Sequence[Track], elapsed_s: float, now_s: float) -> Finding | None:
         """Take one look's tracks of this fire, confirmed or not."""
@@ -64,20 +67,21 @@ class Incident:
         if not any(t.in_view and (t.confirmed or t.score > rules.suspect_score) for t in tracks):
             self._quiet_s += elapsed_s
             ended = self._quiet_s >= rules.resolve_after_s
-            return Finding(Change.ENDED, self.alert_id, self._told) if ended else None
+            return (
+                Finding(Change.ENDED, self.alert_id, self._told, self._baseline) if ended else None
+            )
         self._quiet_s = 0.0
         confirmed = [track for track in tracks if track.confirmed]
         if not confirmed:
             return None
         latest = Subject.of(confirmed)
-        if self._latest.flame_box and not latest.flame_box:
+        if (flames := self._latest.flames) and not latest.flames:
             # Flames that their smoke hides for a while are still there.
-            flames = self._latest.flame_box
-            latest = Subject(latest.score, enclosing([latest.box, flames]), flames)
+            latest = Subject(latest.score, enclosing([latest.box, *flames]), flames)
         self._latest = latest
-        if now_s - self._began_s < rules.settle_s and latest.label == self._known.label:
+        if now_s - self._began_s < rules.settle_s and latest.label == self._baseline.label:
             self.acknowledge()
-        if latest.is_worse_than(self._known, rules):
+        if latest.is_worse_than(self._baseline, rules):
             self.acknowledge()
             return self._tell(Change.ESCALATED, now_s)
         shift = max(abs(a - b) for a, b in zip(latest.box, self._told.box, strict=True))
@@ -88,4 +92,4 @@ class Incident:
 
     def _tell(self, change: Change, now_s: float) -> Finding:
         self._told, self._told_s = self._latest, now_s
-        return Finding(change, self.alert_id, self._latest)
+        return Finding(change, self.alert_id, self._latest, self._baseline)

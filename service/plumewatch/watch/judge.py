@@ -26,6 +26,7 @@ class KnownAlert:
 
     alert_id: str
     subject: Subject
+    baseline: Subject
     standing: Standing
     dismissed_for_s: float = 0.0
     """How much longer a resolved alert's subject stays quiet."""
@@ -79,18 +80,18 @@ class Watch:
         if alert.standing is not Standing.RESOLVED:
             # It began long ago, so any growth from here on is news.
             began_s = self._now_s - self._rules.settle_s
-            incident = Incident(alert.alert_id, alert.subject, began_s, self._rules)
+            incident = Incident(alert.alert_id, alert.subject, alert.baseline, began_s, self._rules)
             self._incidents[alert.alert_id] = incident
         self.review(alert)
 
-    def review(self, alert: KnownAlert) -> None:
-        """Take in what an operator did to an alert."""
+    def review(self, alert: KnownAlert, time_s: float = 0.0) -> None:
+        """Take in what an operator did to an alert, at a time that may be long after any look."""
         incident = self._incidents.get(alert.alert_id)
         if incident and alert.standing is Standing.ACKNOWLEDGED:
             incident.acknowledge()
         if alert.standing is not Standing.RESOLVED:
             return
-        until_s = self._now_s + alert.dismissed_for_s
+        until_s = max(self._now_s, time_s) + alert.dismissed_for_s
         self._dismissals[alert.alert_id] = _Dismissal(alert.subject, until_s)
         if incident:
             # If it still burns it is confirmed afresh, and alerts again.
@@ -109,7 +110,7 @@ class Watch:
                     continue
                 incident, subject = self._gather(track, tracks)
                 self._incidents[incident.alert_id] = incident
-                findings.append(Finding(Change.OPENED, incident.alert_id, subject))
+                findings.append(Finding(Change.OPENED, incident.alert_id, subject, subject))
             incident.claim(track.box)
         return findings
 
@@ -126,7 +127,7 @@ class Watch:
         ]
         while True:
             subject = Subject.of(parts)
-            incident = Incident(alert_id, subject, self._now_s, rules)
+            incident = Incident(alert_id, subject, subject, self._now_s, rules)
             near = [t for t in others if incident.distance(t.box) <= rules.join_distance]
             if not near:
                 return incident, subject

@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 # Longer than the read deadline, so that a stalled stream is reported as that.
 _BLIND_AFTER_S = 12.0
+# A frame that ends a blind spell gets this long to be analysed.
+_ON_ITS_WAY_S = 3.0
 # A new session cures a stream whose codec has changed. Longer than any usual keyframe gap.
 _RECONNECT_AFTER_S = 90.0
 
@@ -55,6 +57,8 @@ class _Connection:
     """The camera's time at this connection's 0."""
     analysed_at: float
     decoded_at: float
+    waiting_since: float | None = None
+    """When the oldest frame was decoded that nothing has been analysed after."""
 
 
 class Camera:
@@ -95,7 +99,7 @@ class Camera:
         self._inbox.put(lambda: None)
 
     def review(self, alert: KnownAlert) -> None:
-        self._inbox.put(partial(self._watch.review, alert))
+        self._inbox.put(partial(self._watch.review, alert, time.monotonic() - self._began_at))
 
     def check_busy(self) -> float:
         """How long the judging thread has been at one task. A stuck one cannot report itself."""
@@ -167,6 +171,7 @@ class Camera:
         stale = looks.skipped
         if looks.frames:
             connection.decoded_at = time.monotonic()
+            connection.waiting_since = connection.waiting_since or connection.decoded_at
             shared.tally.took("decode", connection.decoded_at - began_at)
             jobs = [self._job(connection, frame, looks.catching_up) for frame in looks.frames]
             stale += shared.batcher.submit(self._id, jobs)
@@ -189,7 +194,7 @@ class Camera:
         with self._shared.tally.timing("judge"):
             findings = self._watch.observe(time_s, detections)
         self._shared.tally.count(self._id, analysed=1)
-        connection.analysed_at = time.monotonic()
+        connection.analysed_at, connection.waiting_since = time.monotonic(), None
         if connection is self._connection:
             if time_s >= self._time_s:
                 self._time_s, self.frame = time_s, frame
@@ -217,12 +222,14 @@ class Camera:
         connection, since = self._connection, time.monotonic() - _BLIND_AFTER_S
         if connection is None or connection.analysed_at > since:
             return
-        newest = connection.sampler.buffer.newest
+        newest, waiting_since = connection.sampler.buffer.newest, connection.waiting_since
+        if waiting_since and time.monotonic() - waiting_since < _ON_ITS_WAY_S:
+            return
         if newest is None:
             fault = Fault(Reason.STALLED, "no keyframe has come yet; shorten the keyframe interval")
         elif newest.arrived_at < since + _BLIND_AFTER_S / 2:
             fault = Fault(Reason.STALLED, "its video has stopped")
-        elif connection.decoded_at > since:
+        elif waiting_since:
             fault = Fault(Reason.NOT_ANALYSED, "its frames are decoded, but not analysed in time")
         else:
             fault = Fault(Reason.UNDECODABLE, f"no intact picture came for {_BLIND_AFTER_S:g} s")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from av.video.reformatter import VideoReformatter
 
-from plumewatch.cameras.faults import Reason, StreamError
+from plumewatch.cameras.faults import StreamError
+from plumewatch.cameras.recordings import find_defect
 from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.streams import open_file
 from plumewatch.vision.detector import Detector
@@ -20,6 +21,8 @@ class Replay:
     duration_s: float
     findings: list[tuple[float, Finding]]
     """Each with the stream's time when it was decided, however far back its frame lay."""
+    defect: StreamError | None
+    """Why part of the recording was not seen."""
 
     @property
     def opened(self) -> list[tuple[float, Finding]]:
@@ -31,7 +34,7 @@ def replay(path: Path, detector: Detector, rules: Rules) -> Replay:
     numbers, scaler = itertools.count(1), VideoReformatter()
     watch = Watch(rules, lambda: str(next(numbers)))
     findings: list[tuple[float, Finding]] = []
-    analysed, now_s = 0, 0.0
+    now_s = 0.0
     with open_file(path, trusted=True) as stream:
         sampler = Sampler(stream.codec)
         for packet in stream.packets():
@@ -45,8 +48,6 @@ def replay(path: Path, detector: Detector, rules: Rules) -> Replay:
                     candidates = detector.infer([frame.canvas(fit, scaler)])[0]
                     detections = detector.select(candidates, fit, rules.track_score)
                     findings += [(now_s, f) for f in watch.observe(frame.time_s, detections)]
-                    analysed += 1
                 due = watch.watching and not was_watching
-    if not analysed:
-        raise StreamError(Reason.UNDECODABLE, "it holds no picture that can be decoded")
-    return Replay(now_s + stream.frame_s, findings)
+    duration_s = now_s + stream.frame_s
+    return Replay(duration_s, findings, find_defect(stream, sampler.decoder, duration_s))

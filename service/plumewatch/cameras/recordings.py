@@ -1,0 +1,47 @@
+"""Reading a recording to its end, and saying so when part of it could not be seen."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from plumewatch.cameras.clock import StreamClock
+from plumewatch.cameras.decoding import Decoder, Frame
+from plumewatch.cameras.faults import Reason, StreamError
+from plumewatch.cameras.streams import Stream, open_file
+
+# A recorder often cuts its first or last frame; more than this share is worth an error.
+_TOLERATED_LOSS = 0.05
+
+
+def find_defect(stream: Stream, decoder: Decoder, duration_s: float) -> StreamError | None:
+    """What was wrong with a recording that has been read. Raises if nothing of it was seen."""
+    if not decoder.intact:
+        raise StreamError(Reason.UNDECODABLE, "it holds no picture that can be decoded")
+    tried, stated_s = decoder.intact + decoder.damaged, stream.stated_duration_s
+    if decoder.damaged > max(1, _TOLERATED_LOSS * tried):
+        message = f"{decoder.damaged} of {tried} decoded frames are damaged, and were not looked at"
+    elif stated_s - duration_s > max(1, _TOLERATED_LOSS * stated_s):
+        message = f"it is cut off after {duration_s:.1f} of its {stated_s:.1f} s"
+    else:
+        return None
+    return StreamError(Reason.UNDECODABLE, message)
+
+
+def every_frame(path: Path) -> Iterator[Frame]:
+    """All of a recording's intact frames, each at the time when it is shown; then any defect."""
+    with open_file(path, trusted=True) as stream:
+        decoder, clock = Decoder(stream.codec), StreamClock(stream.frame_s, math.inf)
+
+        def timed(frames: list[Frame]) -> Iterator[Frame]:
+            for frame in frames:
+                pts = frame.image.pts
+                stamp_s = None if pts is None else pts * stream.tick_s
+                yield replace(frame, time_s=clock.advance(stamp_s))
+
+        last = None
+        for last in stream.packets():
+            yield from timed(decoder.decode(last))
+        yield from timed(decoder.drain(last) if last else [])
+    if defect := find_defect(stream, decoder, last.time_s + stream.frame_s if last else 0.0):
+        raise defect
