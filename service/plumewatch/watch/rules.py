@@ -1,7 +1,7 @@
 """The thresholds of judgement.
 
-The scores and `confirm_evidence` were chosen by hand for the shipped detector, on the clips that
-docs/detector.md measures with.
+The scores, `confirm_evidence` and `join_distance` were chosen for the shipped detector, on the
+clips that docs/detector.md measures with.
 """
 
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ class Rules:
 
     track_score: float = 0.15
     """A weaker box is ignored."""
-    suspect_score: float = 0.25
+    suspect_score: float = 0.3
     """A stronger box starts a watch. Evidence grows by the excess, and drains by the shortfall."""
-    top_score: float = 0.6
+    top_score: float = 0.7
     """A stronger box counts no more than this, so that even a clear fire needs several looks."""
-    confirm_evidence: float = 0.5
+    confirm_evidence: float = 0.7
     """Excess score times seconds."""
     longest_credit_s: float = 0.5
     """One look vouches for no more time than this, however long ago the last one was."""
@@ -34,7 +34,7 @@ class Rules:
     changed_score: float = 0.1
     """A score this far above its earlier best ends a rest, as does `growth`."""
 
-    join_distance: float = 0.2
+    join_distance: float = 0.25
     """A confirmed track this near to where an alert has been belongs to that alert."""
     growth: float = 3.0
     """Times the announced area at which a fire has grown."""
