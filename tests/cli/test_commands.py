@@ -150,3 +150,13 @@ def test_stopping_a_service_that_is_still_starting_is_quiet(tmp_path):
         eventually((tmp_path / "plumewatch.db").exists)
         service.terminate()
         assert "Traceback" not in service.communicate(timeout=60)[1]
+
+
+def test_the_default_settings_keep_their_promise_on_the_clips(shared_data):
+    fire, quiet = (
+        lines(run("replay", shared_data / "clips" / k, "--json")) for k in ("fire", "quiet")
+    )
+    assert (len(fire), len(quiet)) == (20, 19)
+    assert sum(bool(clip["alerts"]) for clip in fire) >= 16
+    assert max(len(clip["alerts"]) for clip in fire) == 1
+    assert sum(bool(clip["alerts"]) for clip in quiet) <= 3
