@@ -2,10 +2,13 @@
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from tests.support.network import eventually, free_port
 from tests.support.service import environment
@@ -27,6 +30,8 @@ def test_the_wheels_demo_alerts_and_its_curl_line_adds_a_camera(tmp_path):
     try:
         eventually(lambda: "ALERT" in output.read_text() or demo.poll() is not None, timeout_s=120)
         assert "ALERT: fire on Timber yard" in output.read_text()
+        if not shutil.which("curl"):
+            pytest.skip("the demo alerted; trying its curl lines needs curl")
         add, see = re.findall(r"curl .*", output.read_text())[:2]
         add = add.replace("CAMERA-ADDRESS:554", f"127.0.0.1:{free_port()}")
         reply = subprocess.run(add, shell=True, capture_output=True, check=True)

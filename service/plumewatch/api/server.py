@@ -5,6 +5,7 @@ import logging
 import re
 import signal
 import socket
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,17 +34,18 @@ class Service:
 
     def serve(self) -> None:
         """Answer requests until SIGINT or SIGTERM."""
-        with contextlib.suppress(KeyboardInterrupt):
-            self.server.run([self.listener])
+        self.server.run([self.listener])
 
 
 @contextlib.contextmanager
 def open_service(settings: Settings, token: str | None) -> Iterator[Service]:
     """Take the port and start watching. All that can fail at the start fails here."""
-    # uvicorn raises a signal again once it has stopped; as Ctrl-C, it unwinds these blocks.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A flag, since an exception could strike anywhere, even in the middle of starting a process.
+    interrupted = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: interrupted.set())
     token = _checked(token.strip(), "PLUMEWATCH_TOKEN") if token else None
-    with _listen(settings) as listener, Hub(settings) as hub:
+    with _listen(settings) as listener, Hub(settings, interrupted) as hub:
         token_path = None if token else hub.folder.token_path
         config = uvicorn.Config(
             create_app(hub, token or _checked(hub.folder.token(), str(token_path))),
@@ -58,7 +60,11 @@ def open_service(settings: Settings, token: str | None) -> Iterator[Service]:
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         log.info("Listening on %s, with the API's docs at /docs", url)
         log.info("The API token is in %s", token_path or "PLUMEWATCH_TOKEN")
-        yield Service(hub, url, token_path, uvicorn.Server(config), listener)
+        server = uvicorn.Server(config)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        server.should_exit |= interrupted.is_set()
+        yield Service(hub, url, token_path, server, listener)
 
 
 def _checked(token: str, origin: str) -> str:

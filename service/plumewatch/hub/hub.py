@@ -34,7 +34,8 @@ _CALL_TIMEOUT_S = 20.0
 class Hub:
     """Watching starts when it is made, and ends with its `with` block."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, interrupted: threading.Event) -> None:
+        """Setting `interrupted` gives up the wait for the first worker."""
         media_dir = settings.media_dir and settings.media_dir.expanduser().absolute()
         if media_dir and not media_dir.is_dir():
             raise InputError(f"--media-dir {media_dir} is not a folder")
@@ -57,7 +58,7 @@ class Hub:
             self._clerk = Clerk(journal, chores)
             stack.callback(self._clerk.stop)
             stack.callback(self._worker.stop)
-            self._worker.start()
+            self._worker.start(interrupted)
             self._stop = threading.Event()
             ticker = threading.Thread(target=self._send_stats, name="ticker", daemon=True)
             ticker.start()

@@ -42,9 +42,9 @@ class Supervisor:
         self.engine = Engine(Device.AUTO, "not started")
         self.ready = False
 
-    def start(self) -> None:
+    def start(self, interrupted: threading.Event) -> None:
         """Start the first worker. A model or device that fails now is the caller's error."""
-        self.engine = self._launch()
+        self.engine = self._launch(interrupted)
         log.info("Running %s on %s (%s)", self._config.model.name, *vars(self.engine).values())
         # A replacement gets the same device or none: never a silent change to the CPU.
         self._config = replace(self._config, device=self.engine.device)
@@ -68,11 +68,18 @@ class Supervisor:
         future.set_exception(UnavailableError("the worker is being restarted"))
         return future
 
-    def _launch(self) -> Engine:
-        self._link = link = WorkerLink(self._listener.on_report)
-        if self._stop.is_set():
-            link.kill()
-        engine: Engine = link.call("start", self._config).result(_START_TIMEOUT_S)
+    def _launch(self, give_up: threading.Event) -> Engine:
+        self._link = WorkerLink(self._listener.on_report)
+        started = self._link.call("start", self._config)
+        deadline = time.monotonic() + _START_TIMEOUT_S
+        while not started.done():
+            if give_up.is_set():
+                raise UnavailableError("stopped before the worker was ready")
+            if time.monotonic() > deadline:
+                raise UnavailableError(f"the worker was not ready in {_START_TIMEOUT_S:g} s")
+            # Not `give_up.wait`: a signal handler that set it could meet its lock held.
+            time.sleep(0.05)
+        engine: Engine = started.result()
         self.ready = True
         return engine
 
@@ -91,7 +98,7 @@ class Supervisor:
                 return
             began_at = time.monotonic()
             try:
-                self._launch()
+                self._launch(self._stop)
                 self._listener.on_worker_ready()
                 problem = self._poll_until_trouble()
             except Exception as error:  # Whatever it was, giving up would leave all cameras blind.

@@ -8,11 +8,14 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING
 
 from plumewatch.errors import PlumewatchError, UnavailableError
 from plumewatch.logs import configure_logging
 from plumewatch.worker.wire import Call, Outbox, Reply
-from plumewatch.worker.worker import Worker
+
+if TYPE_CHECKING:
+    from plumewatch.worker.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +26,9 @@ def main(pipe: Connection) -> None:
     """Take a `WorkerConfig`, answer with the `Engine` or an error, then serve calls."""
     # Ctrl-C reaches the whole process group; the hub decides when its worker ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Only now, since loading it takes long enough for a Ctrl-C to land in it.
+    from plumewatch.worker.worker import Worker
+
     configure_logging()
     threading.Thread(target=_exit_with_hub, name="hub-watch", daemon=True).start()
     outbox = Outbox(pipe)
@@ -51,7 +57,7 @@ def _exit_with_hub() -> None:
     os._exit(0)
 
 
-def _serve(worker: Worker, pipe: Connection, outbox: Outbox) -> None:
+def _serve(worker: "Worker", pipe: Connection, outbox: Outbox) -> None:
     def answer(call: Call) -> None:
         try:
             outbox.put(Reply(call.number, getattr(worker, call.method)(*call.arguments)))
