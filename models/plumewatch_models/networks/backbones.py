@@ -1,5 +1,6 @@
 """Backbones turn pixels in 0..1 into features at `STRIDES`, and state their `widths`."""
 
+import logging
 from typing import Any, Self, cast
 
 import timm
@@ -10,6 +11,9 @@ from plumewatch.errors import InputError
 from plumewatch_models.recipes.schema import BackboneSpec
 
 STRIDES = (8, 16, 32)
+
+# timm warns of the classifier's weights, which a backbone leaves out on purpose.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
 class TimmBackbone(nn.Module):
