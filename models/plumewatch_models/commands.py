@@ -57,7 +57,8 @@ def evaluate(
         from plumewatch_models.data.dataset import Dataset
 
     dataset, detector = Dataset(data), Detector(ModelFile.read(model))
-    if not set(dataset.classes) & set(detector.info.classes):
+    scored = {i: name for i, name in enumerate(dataset.classes) if name in detector.info.classes}
+    if not scored:
         raise InputError(
             f"the model finds {', '.join(detector.info.classes)}, "
             f"and the dataset names {', '.join(dataset.classes)}"
@@ -68,7 +69,6 @@ def evaluate(
     examples = track(
         dataset.examples(split), "Evaluating", console=console, disable=not console.is_terminal
     )
-    scored = {i: name for i, name in enumerate(dataset.classes) if name not in unknown}
     detect = partial(detector.detect, min_score=evaluation.KEPT_SCORE)
     result = evaluation.evaluate(detect, examples, scored, detector.info.min_score)
     if as_json:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import re
 import signal
 import socket
@@ -19,6 +20,7 @@ from plumewatch.hub.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_TOKEN_VARIABLE = "PLUMEWATCH_TOKEN"
 _CLOSE_TIMEOUT_S = 2
 _WEBSOCKET_MAX_BYTES = 4096
 
@@ -38,13 +40,14 @@ class Service:
 
 
 @contextlib.contextmanager
-def open_service(settings: Settings, token: str | None) -> Iterator[Service]:
+def open_service(settings: Settings) -> Iterator[Service]:
     """Take the port and start watching. All that can fail at the start fails here."""
     # A flag, since an exception could strike anywhere, even in the middle of starting a process.
     interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
-    token = _checked(token.strip(), "PLUMEWATCH_TOKEN") if token else None
+    given = os.environ.get(_TOKEN_VARIABLE)
+    token = _checked(given.strip(), _TOKEN_VARIABLE) if given else None
     with _listen(settings) as listener, Hub(settings, interrupted) as hub:
         token_path = None if token else hub.folder.token_path
         config = uvicorn.Config(
@@ -59,7 +62,7 @@ def open_service(settings: Settings, token: str | None) -> Iterator[Service]:
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         log.info("Listening on %s, with the API's docs at /docs", url)
-        log.info("The API token is in %s", token_path or "PLUMEWATCH_TOKEN")
+        log.info("The API token is in %s", token_path or _TOKEN_VARIABLE)
         server = uvicorn.Server(config)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))

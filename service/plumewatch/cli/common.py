@@ -42,10 +42,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a l
 
 def complain(error: Exception) -> None:
     """One line on standard error."""
-    named = isinstance(error, OSError) and error.filename
-    message = (
-        f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error
-    )
+    message = str(error)
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}"
     print(f"error: {message}", file=sys.stderr)
 
 
@@ -61,13 +60,13 @@ def for_each_file(
         if re.match(r"\w\w+:/", str(path)) and not path.exists():
             # Not quoted, since it may hold a password.
             raise InputError("this command reads files; a camera's URL goes to plumewatch serve")
-        files = files_in(path, suffixes) if path.is_dir() else [path]
+        root, files = (path, files_in(path, suffixes)) if path.is_dir() else (path.parent, [path])
         if not files:
             failed = True
             complain(InputError(f"{path} holds no file of a kind that this command reads"))
         for file in files:
             try:
-                handle(file, file.relative_to(path if path.is_dir() else path.parent))
+                handle(file, file.relative_to(root))
             except InputError as error:
                 failed = True
                 complain(

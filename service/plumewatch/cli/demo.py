@@ -1,7 +1,6 @@
 """`plumewatch demo`."""
 
 import json
-import os
 import shlex
 import tempfile
 import threading
@@ -42,7 +41,7 @@ def demo(
 
     with tempfile.TemporaryDirectory(prefix="plumewatch-demo-") as scratch:
         settings = Settings(host, port, data_dir or Path(scratch), model, device, DEMO_FOOTAGE)
-        with open_service(settings, os.environ.get("PLUMEWATCH_TOKEN")) as service:
+        with open_service(settings) as service:
             print(_welcome(service, kept=data_dir is not None), flush=True)
             threading.Thread(target=_print_alerts, args=(service,), daemon=True).start()
             cameras = service.hub.cameras

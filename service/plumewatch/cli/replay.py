@@ -37,7 +37,7 @@ def replay(
 
     def handle(path: Path, _: Path) -> None:
         result = engine.replay(path, detector, _RULES[preset])
-        alerts = [_describe(time_s, finding.subject) for time_s, finding in result.opened]
+        alerts = [_describe(time_s, subject) for time_s, subject in result.opened]
         if as_json:
             duration_s = round(result.duration_s, 3)
             line = json.dumps({"source": str(path), "duration_s": duration_s, "alerts": alerts})

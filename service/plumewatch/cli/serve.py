@@ -1,6 +1,5 @@
 """`plumewatch serve`."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,5 +63,5 @@ def serve(
         batching=Batching(batch_size, batch_deadline_s),
         times=AlertTimes(remind_after_s, acknowledge_for_s, dismiss_for_s),
     )
-    with open_service(settings, os.environ.get("PLUMEWATCH_TOKEN")) as service:
+    with open_service(settings) as service:
         service.serve()

@@ -1,6 +1,5 @@
 """A model file, loaded on a device."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,10 +28,6 @@ class ModelFile:
             return cls(path.name, path.read_bytes())
         except OSError as error:
             raise ModelError(f"model {path}: {error.strerror}") from None
-
-    @property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()
 
 
 class Detector:
