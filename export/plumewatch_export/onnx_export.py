@@ -1,6 +1,7 @@
 """Writing a checkpoint as an ONNX file, which is kept only if it agrees with PyTorch."""
 
 import contextlib
+import copy
 import logging
 import warnings
 from collections.abc import Iterable, Iterator
@@ -8,44 +9,66 @@ from pathlib import Path
 
 import onnx
 import torch
+from torch.export import Dim
 
-from plumewatch import __version__
 from plumewatch.files import write_atomically
 from plumewatch.vision.boxes import Picture
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
 from plumewatch.vision.letterbox import STRIDE_PX
 from plumewatch.vision.metadata import INPUT_NAME, METADATA_KEY, OUTPUT_NAME, ModelInfo
+from plumewatch_export.int8 import quantise
 from plumewatch_export.parity import BATCH_SIZE, Parity, check_parity
-from plumewatch_models.checkpoints import Checkpoint, Header
+from plumewatch_export.precision import Precision
+from plumewatch_models.checkpoints import Checkpoint
 from plumewatch_models.networks.detector import Network, TopCandidates
+from plumewatch_models.networks.predictions import Output
 
 _OPSET = 18
 
 
-def export_onnx(checkpoint: Checkpoint, out: Path, pictures: Iterable[Picture]) -> Parity:
+def export_onnx(
+    checkpoint: Checkpoint,
+    out: Path,
+    pictures: Iterable[Picture],
+    precision: Precision = Precision.FP32,
+    calibration: Iterable[Picture] = (),
+) -> Parity:
     """Export, compare with PyTorch on the pictures, and only then write `out`."""
-    network = checkpoint.network()
-    model = _trace(network)
-    info = _describe(checkpoint.header)
+    network, info = checkpoint.network(), checkpoint.header.describe()
+    info = info.model_copy(update={"provenance": info.provenance | {"precision": precision}})
+    model = trace(network, info, precision)
+    if precision is Precision.INT8:
+        outputs = [name for name, part in network.named_modules() if isinstance(part, Output)]
+        with _quiet_exporter():
+            model = quantise(
+                model, info, calibration, [f"network.{name}.weight" for name in outputs]
+            )
     onnx.helper.set_model_props(model, {METADATA_KEY: info.model_dump_json()})
     onnx.checker.check_model(model)
     file = ModelFile(out.name, model.SerializeToString())
-    parity = check_parity(network, Detector(file, Device.CPU, BATCH_SIZE), pictures)
+    parity = check_parity(network, Detector(file, Device.CPU, BATCH_SIZE), pictures, precision)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, file.content)
     return parity
 
 
-def _trace(network: Network) -> onnx.ModelProto:
-    example = torch.zeros(2, 4 * STRIDE_PX, 6 * STRIDE_PX, 3, dtype=torch.uint8)
-    with _quiet_exporter():
+def trace(network: Network, info: ModelInfo, precision: Precision) -> onnx.ModelProto:
+    """The network's graph. In FP16 its heads still decode their boxes in FP32."""
+    if precision is Precision.FP16:
+        network = copy.deepcopy(network).half()
+    shape = (2, 4 * STRIDE_PX, 6 * STRIDE_PX, len(info.bands))
+    example = torch.zeros(shape, dtype=getattr(torch, info.pixel_type))
+    sides = {
+        axis: STRIDE_PX * Dim(name, min=2, max=512) for axis, name in ((1, "rows"), (2, "columns"))
+    }
+    with _quiet_exporter(), torch.no_grad():
         program = torch.onnx.export(
             TopCandidates(network).eval(),
             (example,),
             input_names=[INPUT_NAME],
             output_names=[OUTPUT_NAME],
-            dynamic_shapes=({0: "batch", 1: "height", 2: "width"},),
+            dynamic_shapes=({0: "batch", **sides},),
             opset_version=_OPSET,
             verbose=False,
         )
@@ -69,20 +92,3 @@ def _quiet_exporter() -> Iterator[None]:
             yield
     finally:
         logging.disable(logging.NOTSET)
-
-
-def _describe(header: Header) -> ModelInfo:
-    recipe = header.recipe
-    return ModelInfo(
-        classes=header.classes,
-        size_px=recipe.size_px,
-        min_score=recipe.min_score,
-        nms_iou=recipe.nms_iou,
-        provenance={
-            "plumewatch": __version__,
-            "recipe": recipe.model_dump(mode="json"),
-            "pictures": header.pictures,
-            "steps": header.steps,
-            "trained_s": round(header.trained_s),
-        },
-    )

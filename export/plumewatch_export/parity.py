@@ -4,41 +4,67 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import torch
 
 from plumewatch.errors import ModelError
 from plumewatch.vision.boxes import Floats, Picture
 from plumewatch.vision.detector import Detector
+from plumewatch.vision.metadata import FULL_SCALE, ModelInfo
+from plumewatch.vision.pictures import resize
+from plumewatch_export.precision import Precision
 from plumewatch_models.networks.detector import Network
 
 BATCH_SIZE = 3
-# FP32 kernels that sum in another order differ by a hundredth of these or less.
-SCORE_TOLERANCE = 1e-3
-BOX_TOLERANCE_PX = 0.1
+# A picture's best candidates, which are the ones that become detections.
+_LEADERS = 10
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    score: float
+    box: float
+    """As a share of the box's longer side."""
+    every_candidate: bool
+    """Or else the mean over the pictures' leading candidates."""
+
+
+TOLERANCES = {
+    # Kernels that sum in another order differ by a hundredth of this or less.
+    Precision.FP32: Tolerance(0.001, 0.001, every_candidate=True),
+    # FP16 keeps three digits, and each layer rounds anew.
+    Precision.FP16: Tolerance(0.03, 0.03, every_candidate=True),
+    # Rounding to 8 bits moves single candidates far. The shipped detector's means are half these;
+    # with sums that overflowed, and a quarter of its mAP lost, they were 0.09 and 0.1.
+    Precision.INT8: Tolerance(0.05, 0.08, every_candidate=False),
+}
 
 
 @dataclass(frozen=True)
 class Parity:
-    """The largest differences over all candidates of all pictures."""
+    """The differences, as their precision's `Tolerance` counts them."""
 
     pictures: int
     score_error: float
-    box_error_px: float
+    box_error: float
 
 
-def generated_pictures() -> Iterator[Picture]:
+def generated_pictures(info: ModelInfo) -> Iterator[Picture]:
     """Coloured blots, in shapes that reach all three canvases and two batch sizes."""
     rng = np.random.default_rng(0)
-    for size in [(640, 360)] * BATCH_SIZE + [(360, 640), (400, 400)]:
-        blots = rng.integers(0, 256, (12, 12, 3), np.uint8)
-        yield cv2.resize(blots, size, interpolation=cv2.INTER_CUBIC)
+    for height, width in [(360, 640)] * BATCH_SIZE + [(640, 360), (400, 400)]:
+        blots = rng.integers(0, FULL_SCALE[info.pixel_type], (12, 12, len(info.bands)))
+        yield resize(blots.astype(info.pixel_type), height, width)
 
 
-def check_parity(network: Network, detector: Detector, pictures: Iterable[Picture]) -> Parity:
+def check_parity(
+    network: Network,
+    detector: Detector,
+    pictures: Iterable[Picture],
+    precision: Precision = Precision.FP32,
+) -> Parity:
     """Compare raw candidates, so that a model that detects nothing yet is checked as well."""
-    by_shape = defaultdict(list)
+    tolerance, by_shape = TOLERANCES[precision], defaultdict(list)
     for picture in pictures:
         fit = detector.fit(picture.shape[0], picture.shape[1])
         by_shape[fit.canvas].append(fit.place(picture))
@@ -47,28 +73,37 @@ def check_parity(network: Network, detector: Detector, pictures: Iterable[Pictur
         for start in range(0, len(canvases), BATCH_SIZE):
             batch = canvases[start : start + BATCH_SIZE]
             with torch.no_grad():
-                boxes, logits, _ = network(torch.from_numpy(np.stack(batch)))
-            outputs = zip(detector.infer(batch), boxes, logits.sigmoid(), strict=True)
-            errors += [_errors(found, box.numpy(), score.numpy()) for found, box, score in outputs]
-    parity = Parity(len(errors), *np.max(errors, axis=0).tolist())
-    if not (parity.score_error <= SCORE_TOLERANCE and parity.box_error_px <= BOX_TOLERANCE_PX):
+                predictions = network(torch.from_numpy(np.stack(batch)))
+            cells = predictions.boxes.numpy(), predictions.scores.numpy()
+            errors += [
+                _errors(*row, tolerance) for row in zip(detector.infer(batch), *cells, strict=True)
+            ]
+    summary = np.max if tolerance.every_candidate else np.mean
+    parity = Parity(len(errors), *summary(np.hstack(errors), axis=1).tolist())
+    if not (parity.score_error <= tolerance.score and parity.box_error <= tolerance.box):
         raise ModelError(
             f"the export differs from PyTorch by {parity.score_error:.2g} in score and "
-            f"{parity.box_error_px:.2g} px; {SCORE_TOLERANCE} and {BOX_TOLERANCE_PX} are allowed"
+            f"{parity.box_error:.2g} of a box's side; {tolerance.score} and {tolerance.box} "
+            f"are allowed in {precision.upper()}"
         )
     return parity
 
 
-def _errors(candidates: Floats, boxes: Floats, scores: Floats) -> tuple[float, float]:
-    """Hold (K, 6) candidates against every cell's (N, 4) box and (N, classes) scores.
+def _errors(candidates: Floats, boxes: Floats, scores: Floats, tolerance: Tolerance) -> Floats:
+    """(2, K) errors in score and box of (K, 6) candidates, against all (N, 4) and (N, classes).
 
-    Near ties come out in either order, so each candidate is paired with the cell nearest to it.
+    Near ties come out in either order, so each candidate is paired with the guess nearest to it.
     """
-    ranked = np.sort(scores, axis=None)[::-1][: len(candidates)]
+    ranked = np.sort(scores, axis=None)[::-1][
+        : len(candidates) if tolerance.every_candidate else _LEADERS
+    ]
     candidates = candidates[: len(ranked)]
-    box_errors = np.abs(candidates[:, None, :4] - boxes[None]).max(2)
+    sides = np.maximum((boxes[:, 2:] - boxes[:, :2]).max(1), 1)
+    box_errors = np.abs(candidates[:, None, :4] - boxes[None]).max(2) / sides
+    # A candidate without a score is padding, or a filtered anchor; its box means nothing.
+    box_errors[candidates[:, 4] == 0] = 0
     score_errors = np.abs(candidates[:, None, 4] - scores.T[candidates[:, 5].astype(int)])
-    cells = (box_errors / BOX_TOLERANCE_PX + score_errors / SCORE_TOLERANCE).argmin(1)
+    nearest = (box_errors / tolerance.box + score_errors / tolerance.score).argmin(1)
     rows = np.arange(len(candidates))
-    score_error = np.maximum(score_errors[rows, cells], np.abs(candidates[:, 4] - ranked))
-    return float(score_error.max()), float(box_errors[rows, cells].max())
+    score_error = np.maximum(score_errors[rows, nearest], np.abs(candidates[:, 4] - ranked))
+    return np.array([score_error, box_errors[rows, nearest]])

@@ -10,12 +10,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from plumewatch import __version__
 from plumewatch.errors import ModelError, describe_invalid
 from plumewatch.files import write_atomically
+from plumewatch.vision.metadata import ModelInfo
 from plumewatch_models.networks.detector import Network
 from plumewatch_models.recipes.schema import Recipe
 
 _HEADER_KEY = "plumewatch"
+SHIPPED_WEIGHTS = Path(__file__).parent / "weights/plume-n.safetensors"
 
 
 class Header(BaseModel):
@@ -30,8 +33,33 @@ class Header(BaseModel):
     """The fingerprint of the `train` and `val` splits."""
     steps: int = 0
     trained_s: float = 0.0
+    cpu_s: float = 0.0
+    """Summed over the cores. Unlike `trained_s`, it does not grow while the machine is busy."""
+    earlier_cpu_s: float = 0.0
+    """The same for all the runs that this one was fine-tuned from."""
     best_map50: float | None = None
     """The run's best on `val` so far."""
+
+    def describe(self) -> ModelInfo:
+        """What its export says about itself."""
+        recipe = self.recipe
+        return ModelInfo(
+            classes=self.classes,
+            bands=recipe.bands,
+            pixel_type=recipe.pixel_type,
+            size_px=recipe.size_px,
+            min_score=recipe.min_score,
+            nms=recipe.nms,
+            nms_iou=recipe.nms_iou,
+            provenance={
+                "plumewatch": __version__,
+                # The teacher's path would tell of the machine that trained it.
+                "recipe": recipe.model_dump(mode="json", exclude={"distil": {"teacher"}}),
+                "pictures": self.pictures,
+                "steps": self.steps,
+                "cpu_s": round(self.earlier_cpu_s + self.cpu_s),
+            },
+        )
 
 
 @dataclass(frozen=True)
@@ -43,6 +71,8 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
+        """Read a file; the name `shipped` stands for the shipped detector's."""
+        path = SHIPPED_WEIGHTS if path == Path("shipped") else path
         groups: dict[str, dict[str, Tensor]] = {}
         try:
             with safe_open(path, "pt") as file:

@@ -1,46 +1,133 @@
 import copy
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 import torch
 
 from plumewatch.errors import ModelError
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
+from plumewatch.vision.letterbox import Letterbox
 from plumewatch_export.onnx_export import export_onnx
 from plumewatch_export.parity import check_parity, generated_pictures
-from plumewatch_models.checkpoints import Checkpoint, Header
-from plumewatch_models.networks.detector import Network
+from plumewatch_export.precision import Precision
+from plumewatch_models.checkpoints import SHIPPED_WEIGHTS, Checkpoint, Header
+from plumewatch_models.losses.truth import Truth
+from plumewatch_models.networks.detector import Network, TopCandidates
+from plumewatch_models.networks.predictions import Output
 from plumewatch_models.recipes import load_recipe, shipped_recipes
+from plumewatch_models.training.learner import Learner
+from tests.support.service import run
 
-WEIGHTS = Path(__file__).parents[2] / "models/weights/plume-n.safetensors"
+CLASSES = ("fire", "steam", "smoke")
+# What no shipped recipe has, all at once.
+OPTIONS = [
+    "backbone={name: mobilenetv3_small_100}",
+    "neck={kind: bifpn, passes: 1, cot: true}",
+    "attention.spp=cbam",
+    "loss.box=focal-eiou",
+    "bands=[B4, B3, B2, B6, B8]",
+    "pixel_type=uint16",
+]
 
 
-@pytest.mark.parametrize("name", shipped_recipes())
-def test_an_untrained_recipe_exports_with_its_metadata(name, tmp_path):
-    recipe = load_recipe(name, ["size_px=64"])
-    header = Header(recipe=recipe, classes=("fire", "steam", "smoke"), pictures=0, data_sha256="")
-    checkpoint = Checkpoint(header, {"model": Network(recipe, 3).state_dict()})
-    assert export_onnx(checkpoint, tmp_path / "m.onnx", generated_pictures()).pictures == 5
+def after_one_step(name, overrides):
+    """A checkpoint whose scores are spread out, so that its candidates have a clear order."""
+    torch.manual_seed(0)
+    recipe = load_recipe(name, ["size_px=64", "schedule.ema_decay=0", *overrides])
+    header = Header(recipe=recipe, classes=CLASSES, pictures=0, data_sha256="")
+    network = Network(recipe, len(CLASSES))
+    for part in network.modules():
+        if isinstance(part, torch.nn.BatchNorm2d):
+            part.momentum = 1.0
+        elif isinstance(part, Output):
+            part.weight.data *= 5
+    before, learner = (
+        copy.deepcopy(network.state_dict()),
+        Learner(network, recipe, torch.device("cpu")),
+    )
+    fit = Letterbox((128, 128), 128, 128)
+    pixels = np.stack([fit.place(picture) for picture in generated_pictures(header.describe())])
+    truth = Truth(torch.tensor([[8.0, 8, 50, 40, 2]]), torch.zeros(0, 5))
+    assert learner.learn(torch.from_numpy(pixels), [truth] * len(pixels), 0, 0) > 0
+    after = learner.average.state_dict()
+    assert not any(after[key].equal(before[key]) for key in after if "head.levels.0.1" in key)
+    return Checkpoint(header, {"model": after})
 
+
+@pytest.mark.parametrize(
+    ("name", "overrides"), [*((n, []) for n in shipped_recipes()), ("yolov5n", OPTIONS)]
+)
+def test_a_recipe_builds_learns_exports_and_is_served_at_two_sizes(name, overrides, tmp_path):
+    checkpoint = after_one_step(name, overrides)
+    info, top = checkpoint.header.describe(), TopCandidates(checkpoint.network())
+    export_onnx(checkpoint, tmp_path / "m.onnx", generated_pictures(info))
     model = ModelFile.read(tmp_path / "m.onnx")
-    detector = Detector(model, Device.CPU)
-    assert (detector.info.classes, detector.info.size_px) == (header.classes, 64)
-    assert detector.detect(next(generated_pictures())) == []
     assert str(Path(torch.__file__).parent).encode() not in model.content
+
+    detector = Detector(model, Device.CPU, max_batch=3)
+    assert detector.info.model_dump(exclude={"provenance"}) == info.model_dump(
+        exclude={"provenance"}
+    )
+    for canvas, batch in (((96, 160), 1), ((192, 128), 3)):
+        fit = Letterbox(canvas, *canvas)
+        canvases = [fit.place(picture) for picture in generated_pictures(info)][:batch]
+        with torch.no_grad():
+            wanted = top(torch.from_numpy(np.stack(canvases))).numpy()
+        for rows in zip(detector.infer(canvases), wanted, strict=True):
+            served, own = (detector.select(candidates, fit, 1e-6)[:3] for candidates in rows)
+            assert len(own) == 3
+            assert [d.label for d in served] == [d.label for d in own]
+            np.testing.assert_allclose(
+                *([(d.score, *d.box) for d in x] for x in (served, own)), atol=2e-3
+            )
+    if overrides:
+        with pytest.raises(ModelError, match="takes uint16 bands B4"):
+            detector.require_photos()
 
 
 def test_the_shipped_model_is_the_export_of_the_kept_weights(detector, fire_picture):
-    network = Checkpoint.load(WEIGHTS).network()
-    assert check_parity(network, detector, [fire_picture, *generated_pictures()]).pictures == 6
+    network = Checkpoint.load(SHIPPED_WEIGHTS).network()
+    pictures = [fire_picture, *generated_pictures(detector.info)]
+    assert check_parity(network, detector, pictures).pictures == 6
 
-    # The check can fail: on the boxes alone, and on the scores alone.
-    for output in (0, 5):
-        changed = copy.deepcopy(network)
-        for level in changed.head.levels:
-            level[-1].bias.data[output] += 0.05
-        with pytest.raises(ModelError, match="differs from PyTorch"):
-            check_parity(changed, detector, [fire_picture])
+    # Each check can fail: on the boxes alone, and on the scores alone.
+    for precision, error in zip(Precision, (0.05, 0.5, 1.5), strict=True):
+        for output in (0, 5):
+            changed = copy.deepcopy(network)
+            for level in changed.head.levels:
+                level[-1].bias.data[output] += error
+            with pytest.raises(ModelError, match="differs from PyTorch"):
+                check_parity(changed, detector, [fire_picture], precision)
+
+
+@pytest.mark.parametrize(("precision", "weights"), [("fp16", "FLOAT16"), ("int8", "INT8")])
+def test_a_smaller_format_is_really_used_and_still_sees_the_fire(
+    precision, weights, shared_data, detector, fire_picture, tmp_path
+):
+    out, data = tmp_path / "m.onnx", shared_data / "photos/data.yaml"
+    done = run(
+        "export", "shipped", "--out", out, "--precision", precision, "--data", data, "--tensorrt"
+    )
+    largest = max(onnx.load(out).graph.initializer, key=lambda tensor: np.prod(tensor.dims))
+    assert onnx.TensorProto.DataType.Name(largest.data_type) == weights
+    (found, *_), (wanted, *_) = (
+        [d for d in model.detect(fire_picture) if d.label == "fire"]
+        for model in (Detector(ModelFile.read(out)), detector)
+    )
+    assert (found.score, *found.box) == pytest.approx((wanted.score, *wanted.box), abs=0.1)
+    if detector.runtime.device is Device.CPU and "cached" not in done.stdout:
+        assert done.returncode == 1
+        assert "is written, but no engine" in done.stderr
+
+
+def test_int8_needs_data(tmp_path):
+    assert (
+        "needs --data"
+        in run("export", "shipped", "--out", tmp_path / "m", "--precision", "int8").stderr
+    )
 
 
 def test_a_pickle_is_not_opened(tmp_path):

@@ -1,18 +1,15 @@
+import json
 import shutil
 
 import numpy as np
 import pytest
-import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from PIL import Image
 
 from plumewatch.errors import InputError
 from plumewatch.vision.pictures import encode_jpeg
-from plumewatch_models.data.augment import Sample, compose
-from plumewatch_models.data.batches import Batches
 from plumewatch_models.data.dataset import Dataset
-from plumewatch_models.recipes import load_recipe
-from plumewatch_models.recipes.schema import AugmentSpec
+from plumewatch_models.data.repeats import apply_repeats
+from plumewatch_models.data.survey import survey
 
 DESCRIPTION = (
     "train: [images/a, images/b]\nnames: [Smoke, FIRE]\nunlabelled:\n  images/b: [smoke]\n"
@@ -30,7 +27,10 @@ def dataset(folder, label="1 0.5 0.5 0.5 0.25\n", description=DESCRIPTION):
     return Dataset(folder / "data.yaml")
 
 
-@pytest.mark.parametrize("label", ["1 0.5 0.5 0.5 0.25", "\ufeff\r\n1.0\t.5  .5 .5 .25 \r\n\r\n"])
+@pytest.mark.parametrize(
+    "label",
+    ["1 0.5 0.5 0.5 0.25", "1 .25 .375 .75 .4 .5 .625", "\ufeff\r\n1.0\t.5  .5 .5 .25 \r\n\r\n"],
+)
 def test_labels_as_tools_save_them(tmp_path, label):
     description = "\ufeff" + DESCRIPTION.replace("\n", "\r\n").replace("unlabelled", "unlabeled")
     data = dataset(tmp_path, label, description)
@@ -77,30 +77,135 @@ def test_a_folder_without_its_labels_is_not_taught_as_empty(tmp_path):
         data.examples("train")
 
 
-def test_a_batch_follows_from_its_step_and_carries_the_unlabelled_regions(tmp_path):
-    examples = dataset(tmp_path).examples("train")[2:]
-    batches = Batches(examples, load_recipe("plume-n", ["size_px=64"]))
-    (pixels, truths), (again, _), (other, _) = (
-        batches.at(n, torch.device("cpu")) for n in (3, 3, 4)
+BOX = [0.1, 0.2, 0.5, 0.8]
+VOC = """<?xml version="1.0"?><annotation><size><width>{}</width><height>{}</height></size>
+<object><name> FIRE </name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>
+</bndbox></object></annotation>"""
+YOLO_ROW, VOC_FILE = "0 0.3 0.5 0.4 0.6\r\n", VOC.format(100, 50, 10, 10, 50, 40)
+
+
+def coco(name, **changes):
+    annotation = {"id": 1, "image_id": 7, "category_id": 3, "bbox": [10, 10, 40, 30]} | changes
+    return json.dumps(
+        {
+            "images": [{"id": 7, "file_name": name, "width": 100, "height": 50}],
+            "categories": [{"id": 0, "name": "all-things"}, {"id": 3, "name": "Fire"}],
+            "annotations": [annotation],
+        }
     )
-    assert pixels.equal(again)
-    assert not pixels.equal(other)
-    assert all(0 in truth.unlabelled[:, 4] for truth in truths)
 
 
-@given(st.integers(0, 10_000), st.sampled_from([1, 4]))
-def test_boxes_follow_their_pixels(seed, count):
-    rng, sources = np.random.default_rng(seed), []
-    for _ in range(count):
-        height, width = rng.integers(100, 200, 2)
-        box = [*rng.integers(0, 50, 2), *rng.integers(60, 100, 2)]
-        picture = np.zeros((height, width, 3), np.uint8)
-        picture[box[1] : box[3], box[0] : box[2]] = 255
-        sources.append(Sample(picture, np.array([[*box, 1]], np.float32), np.zeros((0, 5))))
-    sample = compose(sources, 128, AugmentSpec(colour=0, blur=0), rng)
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        picture = encode_jpeg(np.zeros((50, 100, 3), np.uint8))
+        (folder / name).write_bytes(picture if text is None else text.encode())
+    return folder
 
-    bright, boxed = sample.picture[..., 0] > 200, np.zeros((128, 128), bool)
-    for x1, y1, x2, y2, _ in np.rint(np.vstack([sample.objects, sample.unlabelled])).astype(int):
-        assert bright[y1 + 1 : max(y2 - 1, 0), x1 + 1 : max(x2 - 1, 0)].all()
-        boxed[max(y1 - 1, 0) : y2 + 1, max(x1 - 1, 0) : x2 + 1] = True
-    assert not (bright & ~boxed).any()
+
+LAYOUTS = {
+    "roboflow yolo": {
+        "data.yaml": "train: ../train/images\nval: ../valid/images\nnc: 2\n"
+        "names: ['Fire', 'SMOKE']\nroboflow: {version: 1}",
+        "valid/images/a.jpg": None,
+        "valid/labels/a.txt": YOLO_ROW,
+    },
+    "ultralytics lists": {
+        "data.yaml": "path: C:\\Users\\me\\data\nvalid: val.txt\ntest:\nnames: {0: fire}",
+        "val.txt": "./images/val/a.jpg\r\n",
+        "images/val/a.jpg": None,
+        "labels/val/a.txt": YOLO_ROW,
+    },
+    "labelimg yolo": {"val/a.JPG": None, "val/a.txt": YOLO_ROW, "val/classes.txt": "fire\nsmoke"},
+    "roboflow voc": {"valid/a.jpg": None, "valid/a.xml": VOC_FILE},
+    "voc devkit": {
+        "JPEGImages/a.jpg": None,
+        "JPEGImages/b.jpg": None,
+        "Annotations/a.xml": VOC_FILE,
+        "ImageSets/Main/val.txt": "a\n",
+    },
+    "roboflow coco": {"valid/a.jpg": None, "valid/_annotations.coco.json": coco("a.jpg")},
+    "coco": {"val2017/a.jpg": None, "annotations/instances_val2017.json": coco("a.jpg")},
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_gives_the_same_box_and_classes_go_by_name(tmp_path, layout):
+    data = Dataset(write(tmp_path, LAYOUTS[layout]))
+    (example,) = data.examples("val", ("steam", "smoke", "fire"))
+    np.testing.assert_allclose(example.objects, [[*BOX, 2]], atol=1e-6)
+    assert example.unlabelled == ((0,) if "smoke" in data.classes else (0, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("a.xml", VOC_FILE[:-30], r"a\.xml is not valid XML.*line 3"),
+        ("a.xml", VOC_FILE.replace(">40<", ">low<"), r"a\.xml, object 1"),
+        ("a.xml", VOC.format(100, 50, 50, 10, 10, 40), "object 1: the box is inside out"),
+        ("a.txt", YOLO_ROW, r"a\.txt, line 1: no 'names'"),
+        ("l.json", coco("b.jpg"), "its picture b.jpg is not in"),
+        ("l.json", coco("a.jpg", category_id=9), r"l\.json, annotation 1"),
+        ("l.json", coco("a.jpg", bbox=[1, 2]), "annotations.0.bbox"),
+        ("l.json", "{\n\n]", "line 3"),
+    ],
+)
+def test_a_broken_label_of_any_format_is_placed(tmp_path, name, text, words):
+    with pytest.raises(InputError, match=words):
+        Dataset(write(tmp_path, {"val/a.jpg": None, f"val/{name}": text})).examples("val")
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+@pytest.mark.parametrize("labelled_upright", [True, False])
+def test_a_box_follows_exif_rotation(tmp_path, orientation, labelled_upright):
+    stored, exif = np.zeros((50, 100, 3), np.uint8), Image.Exif()
+    stored[10:30, 10:50], exif[0x0112] = 255, orientation
+    write(tmp_path, {"val/a.xml": VOC.format(100, 50, 10, 10, 50, 30)})
+    Image.fromarray(stored).save(tmp_path / "val/a.jpg", exif=exif, quality=100)
+    rows, columns = np.nonzero(Dataset(tmp_path).examples("val")[0].read()[..., 0] > 128)
+    shown = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+    if labelled_upright:
+        write(tmp_path, {"val/a.xml": VOC.format(50, 100, *shown)})
+    box = Dataset(tmp_path).examples("val")[0].objects[0, :4]
+    np.testing.assert_allclose(box * (50, 100, 50, 100), shown, atol=1e-3)
+
+
+def test_a_folder_without_splits_holds_some_pictures_out(tmp_path):
+    files = {f"{n}.{kind}": t for n in range(40) for kind, t in (("jpg", None), ("xml", VOC_FILE))}
+    data = Dataset(write(tmp_path, files))
+    train, val = ({e.path for e in data.examples(split)} for split in ("train", "val"))
+    assert (len(train | val), len(train & val)) == (40, 0)
+    assert 4 <= len(val) <= 14
+
+
+def test_bands_are_taken_by_name(tmp_path):
+    write(tmp_path, {"a.txt": YOLO_ROW, "data.yaml": "val: .\nnames: [smoke]\nbands: [B2, B4, B6]"})
+    np.save(tmp_path / "a.npy", np.full((8, 8, 3), (2, 4, 6), np.uint16))
+    data = Dataset(tmp_path)
+    assert data.examples("val", (), ["B6", "B2"], "uint16")[0].read()[0, 0].tolist() == [6, 2]
+    with pytest.raises(InputError, match="no band red"):
+        data.examples("val")
+    with pytest.raises(InputError, match="holds uint16"):
+        data.examples("val", (), ["B2"])[0].read()
+
+
+def test_a_mirrored_smaller_copy_in_val_is_reported(tmp_path, fire_picture):
+    pictures = {
+        "train/a": fire_picture,
+        "val/copy": fire_picture[::2, ::-2] // 2,
+        "val/other": fire_picture[100:, 200:],
+    }
+    for name, picture in pictures.items():
+        write(tmp_path, {f"{name}.xml": VOC_FILE})
+        (tmp_path / f"{name}.jpg").write_bytes(encode_jpeg(np.ascontiguousarray(picture)))
+    pairs = survey(*map(Dataset(tmp_path).examples, ("train", "val")))
+    assert pairs == [(tmp_path / "val/copy.jpg", tmp_path / "train/a.jpg")]
+
+
+def test_repeats_drop_and_multiply_and_must_name_one_picture(tmp_path):
+    examples, file = dataset(tmp_path).examples("train"), tmp_path / "repeats.txt"
+    file.write_text("# why\n0 a\\boxed.jpg\n3\tempty.jpg\n")
+    assert [e.path.stem for e in apply_repeats(file, examples)] == [*["empty"] * 3, "boxed"]
+    file.write_text("0 boxed.jpg")
+    with pytest.raises(InputError, match="line 1: 2 training pictures"):
+        apply_repeats(file, examples)

@@ -4,13 +4,14 @@ import pytest
 import torch
 
 from plumewatch.errors import InputError
-from plumewatch_models import training
+from plumewatch.vision.pictures import read_picture
 from plumewatch_models.checkpoints import Checkpoint
 from plumewatch_models.data.dataset import Dataset
 from plumewatch_models.recipes import load_recipe
-from plumewatch_models.training import Run
+from plumewatch_models.training import run as training
+from plumewatch_models.training.material import Material
 from tests.support.service import run
-from tests.support.squares import TINY, write_squares
+from tests.support.squares import NARROW, TINY, write_squares
 
 
 @pytest.fixture(scope="module")
@@ -18,18 +19,66 @@ def data(tmp_path_factory):
     return write_squares(tmp_path_factory.mktemp("squares"))
 
 
-def start(data, folder, *overrides):
-    return Run(load_recipe("plume-n", [*TINY, *overrides]), Dataset(data), folder)
+def start(data, folder, *overrides, name="plume-n", init=None):
+    recipe = load_recipe(name, [*(TINY if name == "plume-n" else NARROW), *overrides])
+    material = Material.gather([Dataset(data)], recipe, init.header.classes if init else ())
+    return training.Run(recipe, material, folder, init)
 
 
-def test_train_learns_and_leaves_a_model_that_the_service_runs(data, tmp_path):
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
     options = [f"--set={override}" for override in [*TINY, "schedule.epochs=100"]]
-    result = run("train", "plume-n", "--data", data, "--out", tmp_path, *options)
+    result = run("train", "plume-n", "--data", data, "--out", folder, *options)
     assert result.returncode == 0, result.stderr
-    trained = Checkpoint.load(tmp_path / "best.safetensors").header.best_map50
-    served = run("evaluate", "--data", data, "--model", tmp_path / "model.onnx", "--json")
-    assert json.loads(served.stdout)["map50"] == pytest.approx(trained, abs=0.01)
-    assert trained > 0.9
+    assert "16 of 16 val pictures are also in train" in result.stderr
+    return folder
+
+
+def test_train_learns_and_leaves_a_model_that_the_service_runs(data, trained):
+    best = Checkpoint.load(trained / "best.safetensors").header.best_map50
+    assert best > 0.9
+    for name in ("model.onnx", "best.safetensors"):
+        served = run("evaluate", "--data", data, "--model", trained / name, "--json")
+        assert json.loads(served.stdout)["map50"] == pytest.approx(best, abs=0.01)
+    assert all(read_picture(trained / name).std() > 10 for name in ("curves.png", "samples.jpg"))
+
+
+def test_fine_tuning_keeps_what_was_learnt_when_the_classes_come_in_another_order(
+    trained, tmp_path
+):
+    data = write_squares(tmp_path)
+    data.write_text("train: .\nval: .\nnames: [FIRE, Smoke]\n")
+    for file in tmp_path.glob("*.txt"):
+        file.write_text(str(1 - int(file.read_text()[0])) + file.read_text()[1:])
+    init = Checkpoint.load(trained / "best.safetensors")
+    tuned = start(data, tmp_path / "run", "schedule={epochs: 1, learning_rate: 1e-5}", init=init)
+    tuned.train()
+    assert tuned.header.best_map50 > 0.8
+    with pytest.raises(InputError, match="--init is of another recipe"):
+        start(data, tmp_path / "other", name="yolov5s", init=init)
+
+
+def test_dynamic_anchors_learn_from_labels_and_a_teacher_with_another_head(data, trained, tmp_path):
+    teacher = f"distil.teacher={trained / 'best.safetensors'}"
+    student = start(data, tmp_path, teacher, "schedule.epochs=75", name="yolov5m-smoke")
+    student.train()
+    assert student.header.best_map50 > 0.8
+    # The squares are 24 to 40 px wide, and the anchors were fitted to them.
+    anchors = Checkpoint.load(student.best_path).groups["model"]["head.anchors"]
+    assert 20 < anchors.min() < anchors.max() < 46
+    assert str(trained) not in student.header.describe().model_dump_json()
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_a_step_in_mixed_precision_has_the_loss_of_fp32(data, tmp_path, precision):
+    losses = []
+    for name in ("fp32", precision):
+        start(data, tmp_path / name, f"schedule.precision={name}").train(
+            1e-6, lambda _, loss: losses.append(loss)
+        )
+    assert losses[1] != losses[0]
+    assert losses[1] == pytest.approx(losses[0], rel=0.05)
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
@@ -57,15 +106,6 @@ def test_a_time_limit_ends_the_run_and_another_recipe_cannot_take_its_folder(dat
     assert limited.best_path.exists()
     with pytest.raises(InputError, match="differs in loss"):
         start(data, tmp_path, "loss.box=giou")
-
-
-@pytest.mark.parametrize(
-    ("override", "words"),
-    [("schedule.epoch=3", "schedule.epoch: Extra"), ("size_px=100", "32"), ("size_px", "like")],
-)
-def test_a_bad_override_is_named(override, words):
-    with pytest.raises(InputError, match=words):
-        load_recipe("plume-n", [override])
 
 
 def test_changed_labels_do_not_resume_and_bad_pictures_are_all_named_at_the_start(tmp_path):

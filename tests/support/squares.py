@@ -10,10 +10,12 @@ TINY = [
     "size_px=96",
     "backbone={name: test_resnet, pretrained: false}",
     "neck.widths=[16, 16, 16]",
-    "augment={mosaic: 0, scale: [0.9, 1.1], grey: 0}",
-    "schedule={batch_size: 8, warmup_steps: 5, learning_rate: 0.006, backbone_rate: 1}",
+    "augment={mosaic: 0, scale: [0.9, 1.1], grey: 0, infrared: 0, night: 0, h264: 0}",
+    "schedule={batch_size: 8, warmup_steps: 5, learning_rate: 0.006, backbone_rate: 1, hold: 0}",
 ]
-"""Overrides that make any recipe tiny, and need no download."""
+"""Overrides that make `plume-n` tiny, and need no download."""
+NARROW = [TINY[0], "width=0.125", "depth=0.33", *TINY[3:]]
+"""The same for the recipes that build on YOLOv5."""
 
 
 def write_squares(folder: Path) -> Path:

@@ -9,6 +9,7 @@ from plumewatch.errors import DeviceError, ModelError
 from plumewatch.vision import devices
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
+from plumewatch.vision.graphs import Graph
 from plumewatch.vision.letterbox import canvas_shapes
 from plumewatch.worker.messages import WorkerConfig
 from plumewatch.worker.worker import load_alarm_detector
@@ -72,16 +73,16 @@ def test_a_gpu_that_does_not_work_is_an_error_and_auto_says_why(device, monkeypa
     assert "cuda" in runtime.reason
 
 
-def test_an_engine_is_cached_under_all_that_it_depends_on():
-    shapes = canvas_shapes(320)
-    options = devices.tensorrt_options(b"model", shapes, 8, "gpu")
+def test_an_engine_is_cached_under_all_that_it_depends_on(detector):
+    graph = Graph(detector.info.model_copy(update={"size_px": 320}))
+    options = devices.tensorrt_options(b"model", graph, 8, "gpu")
     assert options["trt_profile_min_shapes"] == "pixels:1x256x256x3"
     assert options["trt_profile_max_shapes"] == "pixels:8x384x384x3"
     others = [
-        (b"other", shapes, 8, "gpu"),
-        (b"model", canvas_shapes(640), 8, "gpu"),
-        (b"model", shapes, 4, "gpu"),
-        (b"model", shapes, 8, "other gpu"),
+        (b"other", graph, 8, "gpu"),
+        (b"model", Graph(detector.info, canvas_shapes(640)), 8, "gpu"),
+        (b"model", graph, 4, "gpu"),
+        (b"model", graph, 8, "other gpu"),
     ]
     paths = {devices.tensorrt_options(*other)["trt_engine_cache_path"] for other in others}
     assert len(paths - {options["trt_engine_cache_path"]}) == 4

@@ -1,158 +1,190 @@
-"""A dataset in YOLO layout: `data.yaml`, `images/` and a `labels/` beside it."""
+"""A dataset: a `data.yaml`, or a folder as a labelling tool exported it."""
 
 import difflib
-import hashlib
-import math
+import logging
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from plumewatch.errors import InputError, describe_invalid
-from plumewatch.vision.boxes import Floats, area
-from plumewatch.vision.pictures import PICTURE_SUFFIXES, files_in
+from plumewatch.vision.boxes import area
+from plumewatch.vision.metadata import RGB
+from plumewatch_models.data import layouts
+from plumewatch_models.data.example import Example
+from plumewatch_models.data.labels import Label, class_name
 from plumewatch_models.yamlfile import read_mapping
 
-# Labelling tools round a box at the picture's edge to a little outside it.
-_EDGE_SLACK = 0.02
-_FOLDERS: TypeAdapter[str | list[str]] = TypeAdapter(str | list[str])
+log = logging.getLogger(__name__)
 
+_SOURCES: TypeAdapter[str | list[str]] = TypeAdapter(str | list[str])
+# One picture in this many is held out of a folder that has no `val`.
+_HOLD_OUT_EVERY = 5
 
-@dataclass(frozen=True)
-class Example:
-    """A picture's file and its labels."""
-
-    path: Path
-    objects: Floats
-    """(M, 5) `[x1, y1, x2, y2, class]`, in 0..1 of the picture."""
-    unlabelled: tuple[int, ...]
-    """Classes that may be in the picture without a box."""
+Labelled = dict[Path, list[Label]]
 
 
 class _Description(BaseModel):
     # The other keys are splits, or notes that labelling tools add.
     model_config = ConfigDict(extra="allow")
 
-    path: str = "."
-    names: list[str] | dict[int, str]
+    path: str | None = None
+    names: list[str] | dict[int, str] = []
+    bands: tuple[str, ...] = RGB
     unlabelled: dict[str, str | list[str]] | None = Field(
         None, validation_alias=AliasChoices("unlabelled", "unlabeled")
     )
 
 
 class Dataset:
-    """What a `data.yaml` describes. Folders are relative to it, or to its `path`."""
+    """Folders are relative to the data.yaml, or to its `path`."""
 
-    def __init__(self, file: Path) -> None:
-        self.file = file
+    def __init__(self, path: Path) -> None:
+        file = layouts.find_description(path) if path.is_dir() else path
+        self.path = file or path
+        description = self._describe(file)
+        home = Path(os.path.abspath(file.parent if file else path))
+        # Ultralytics' `path` is relative to a folder of its own settings, or is another machine's.
+        stated = home / (description.path or ".").replace("\\", "/")
+        self._root = stated if stated.is_dir() else home
+        self._splits = description.model_extra or {}
+        self._holds_out = not file and "val" not in self._splits
+        self._read: dict[str, Labelled] = {}
+        self.bands = description.bands
+
+        names = description.names
+        by_index = dict(enumerate(names)) if isinstance(names, list) else names
+        self._names = [class_name(by_index[index]) for index in sorted(by_index)]
+        if sorted(by_index) != list(range(len(set(self._names)))):
+            raise InputError(f"{self.path}: 'names' must number distinct classes 0, 1, ...")
+        self._names = self._names or layouts.find_names(self._root)
+        self._unlabelled = {
+            self._find(folder): {class_name(name) for name in _listed(classes)}
+            for folder, classes in (description.unlabelled or {}).items()
+        }
+        for name in set().union(*self._unlabelled.values()):
+            if name not in self.classes:
+                known = ", ".join(self.classes)
+                raise InputError(f"{self.path}: 'unlabelled' has '{name}', but 'names' are {known}")
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """Those that it names, or else those that have a box; in lower case."""
+        if self._names:
+            return tuple(self._names)
+        splits = [self._labelled(split) for split in ("train", "val") if self.has(split)]
+        found = {label.name for split in splits for labels in split.values() for label in labels}
+        return tuple(sorted(found))
+
+    def has(self, split: str) -> bool:
+        """Whether there is such a split."""
+        return self._sources(split) is not None or (split == "val" and self._holds_out)
+
+    def examples(
+        self,
+        split: str,
+        classes: Sequence[str] = (),
+        bands: Sequence[str] = RGB,
+        pixel_type: str = "uint8",
+        *,
+        may_be_empty: bool = False,
+    ) -> list[Example]:
+        """Every picture of a split, as a model with these classes and bands takes it.
+
+        Classes go by name: one that the dataset lacks is unlabelled, and others are left out.
+        A split with no box at all has most likely lost its labels, unless it `may_be_empty`.
+        """
+        if missing := [band for band in bands if band not in self.bands]:
+            raise InputError(f"{self.path} has no band {missing[0]}, only {', '.join(self.bands)}")
+        labelled, channels = self._labelled(split), tuple(map(self.bands.index, bands))
+        if not labelled:
+            raise InputError(f"{self.path}: the split '{split}' holds no pictures")
+        if not (may_be_empty or any(labelled.values())):
+            raise InputError(
+                f"{self.path}: no picture of the split '{split}' has a box; labels were looked "
+                f"for at {', '.join(map(str, list(layouts.label_files(min(labelled)))[:3]))}"
+            )
+        classes = list(classes or self.classes)
+        return [
+            self._example(path, labels, classes, channels, pixel_type)
+            for path, labels in labelled.items()
+        ]
+
+    def _describe(self, file: Path | None) -> _Description:
+        if file is None:
+            found = {"train": self.path} | layouts.find_splits(self.path)
+            if found["train"] == self.path and len(found) > 1:
+                del found["train"]
+            return _Description.model_validate({s: os.path.abspath(p) for s, p in found.items()})
+        if file.suffix.lower() in (".json", ".xml", ".txt", ".zip"):
+            raise InputError(f"{file}: give the dataset's folder, unpacked, or its data.yaml")
         try:
             description = _Description.model_validate(read_mapping(file))
         except ValidationError as error:
             raise InputError(f"{file}: {describe_invalid(error.errors())}") from None
-        self._root = file.parent / description.path
-        self._splits = description.model_extra or {}
-        if typos := difflib.get_close_matches("unlabelled", map(str, self._splits), cutoff=0.75):
+        others = map(str, description.model_extra or {})
+        if typos := difflib.get_close_matches("unlabelled", others, cutoff=0.75):
             raise InputError(f"{file}: '{typos[0]}' should read 'unlabelled'")
-        names = description.names
-        by_index = dict(enumerate(names)) if isinstance(names, list) else names
-        self.classes = tuple(by_index[index].strip().lower() for index in sorted(by_index))
-        if not by_index or sorted(by_index) != list(range(len(set(self.classes)))):
-            raise InputError(f"{file}: 'names' must number distinct classes 0, 1, ...")
-        self._unlabelled = {
-            self._folder(folder): [self._class_index(name) for name in _listed(classes)]
-            for folder, classes in (description.unlabelled or {}).items()
+        return description
+
+    def _sources(self, split: str) -> list[str] | None:
+        keys = next((names for names in layouts.SPLIT_NAMES.values() if split in names), (split,))
+        try:
+            return _listed(
+                _SOURCES.validate_python(next(filter(None, map(self._splits.get, keys))))
+            )
+        except (ValidationError, StopIteration):
+            return None
+
+    def _labelled(self, split: str) -> Labelled:
+        if not (self._holds_out and split in ("train", "val")):
+            return self._read_split(split)
+        whole = self._read_split("train")
+        held = {p for p in whole if zlib.crc32(os.fsencode(p.name)) % _HOLD_OUT_EVERY == 0}
+        if split == "val":
+            log.info("%s has no val: %d of %d pictures serve", self.path, len(held), len(whole))
+        return {
+            path: labels for path, labels in whole.items() if (path in held) == (split == "val")
         }
 
-    def examples(self, split: str) -> list[Example]:
-        """Every picture of a split. One with no label file shows nothing."""
-        try:
-            folders = _listed(_FOLDERS.validate_python(self._splits.get(split)))
-        except ValidationError:
-            raise InputError(f"{self.file} names no folder for the split '{split}'") from None
-        examples: list[Example] = []
-        for name in folders:
-            folder = self._folder(name)
-            pictures = files_in(folder, PICTURE_SUFFIXES)
-            # Without its labels, a folder of fires would be taught as pictures of nothing.
-            if pictures and not any(label_file(picture).parent.is_dir() for picture in pictures):
-                raise InputError(
-                    f"{self.file}: {name} has no folder {label_file(pictures[0]).parent}; "
-                    "make an empty one if its pictures show nothing"
-                )
-            examples += map(self._example, pictures)
-        if not examples:
-            raise InputError(f"{self.file}: the split '{split}' holds no pictures")
-        if not any(len(example.objects) for example in examples):
-            raise InputError(
-                f"{self.file}: no picture of the split '{split}' has a box; "
-                f"labels were looked for at {label_file(examples[0].path)} and the like"
-            )
-        return examples
+    def _read_split(self, split: str) -> Labelled:
+        if split not in self._read:
+            if (sources := self._sources(split)) is None:
+                raise InputError(f"{self.path} names no folder for the split '{split}'")
+            parts = [layouts.read_source(self._find(s), self._root, self._names) for s in sources]
+            self._read[split] = {path: labels for part in parts for path, labels in part.items()}
+        return self._read[split]
 
-    def _folder(self, name: str) -> Path:
+    def _find(self, name: str) -> Path:
         relative = name.replace("\\", "/")
         # Roboflow writes ../train/images for a folder that lies beside data.yaml.
-        for path in (relative, relative.removeprefix("../")):
-            if (folder := Path(os.path.abspath(self._root / path))).is_dir():
-                return folder
-        raise InputError(f"{self.file}: there is no folder {self._root / relative}")
+        for path in (relative.removeprefix("../"), relative):
+            if (found := Path(os.path.abspath(self._root / path))).exists():
+                return found
+        raise InputError(f"{self.path}: there is no folder or file {self._root / relative}")
 
-    def _class_index(self, name: str) -> int:
-        if name.strip().lower() not in self.classes:
-            names = ", ".join(self.classes)
-            raise InputError(f"{self.file}: 'unlabelled' has '{name}', but 'names' are {names}")
-        return self.classes.index(name.strip().lower())
-
-    def _example(self, path: Path) -> Example:
-        unlabelled = {
-            index
-            for folder, indices in self._unlabelled.items()
-            if path.is_relative_to(folder)
-            for index in indices
-        }
-        objects = read_labels(label_file(path), len(self.classes))
-        return Example(path, objects, tuple(sorted(unlabelled)))
-
-
-def fingerprint(examples: Iterable[Example]) -> str:
-    """Changes with any picture's name or labels, but not when the dataset is moved."""
-    facts = [(e.path.name, e.objects.tolist(), e.unlabelled) for e in examples]
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()
-
-
-def read_labels(file: Path, classes: int) -> Floats:
-    """Rows of `class x y width height` as (M, 5) `[x1, y1, x2, y2, class]`."""
-    try:
-        lines = file.read_text("utf-8-sig").splitlines() if file.exists() else []
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{file} cannot be read as UTF-8 text: {error}") from None
-    rows = []
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            index, x, y, width, height = map(float, line.split())
-        except ValueError:
-            raise InputError(f"{file}, line {number}: expected 'class x y width height'") from None
-        if index not in range(classes):
-            raise InputError(f"{file}, line {number}: class {index:g} is not in 'names'")
-        if not all(math.isfinite(v) and 0 <= v <= 1 + _EDGE_SLACK for v in (x, y, width, height)):
-            raise InputError(f"{file}, line {number}: the box must be in 0..1 of the picture")
-        rows.append([x - width / 2, y - height / 2, x + width / 2, y + height / 2, index])
-    objects = np.array(rows, np.float32).reshape(-1, 5)
-    objects[:, :4] = objects[:, :4].clip(0, 1)
-    return objects[area(objects[:, :4]) > 0]
-
-
-def label_file(picture: Path) -> Path:
-    """Where the labels of a picture lie: beside it, or else under `labels` for `images`."""
-    parts = list(picture.parts)
-    if "images" in parts and not picture.with_suffix(".txt").exists():
-        parts[len(parts) - 1 - parts[::-1].index("images")] = "labels"
-    return Path(*parts).with_suffix(".txt")
+    def _example(
+        self,
+        path: Path,
+        labels: list[Label],
+        classes: list[str],
+        channels: tuple[int, ...],
+        pixel_type: str,
+    ) -> Example:
+        if self._names and (odd := [label for label in labels if label.name not in self._names]):
+            raise InputError(f"{odd[0].origin}: class '{odd[0].name}' is not in 'names'")
+        unlabelled = {label.name for label in labels if label.box is None}
+        unlabelled |= set(classes) - set(self.classes)
+        unlabelled.update(*(v for k, v in self._unlabelled.items() if path.is_relative_to(k)))
+        rows = [[*x.box, classes.index(x.name)] for x in labels if x.box and x.name in classes]
+        objects = np.array(rows, np.float32).reshape(-1, 5)
+        objects[:, :4] = objects[:, :4].clip(0, 1)
+        indices = tuple(index for index, name in enumerate(classes) if name in unlabelled)
+        return Example(path, objects[area(objects[:, :4]) > 0], indices, channels, pixel_type)
 
 
 def _listed(value: str | list[str]) -> list[str]:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from plumewatch.vision.boxes import Floats
-from plumewatch_models.footage.noise import Noise
+from plumewatch_models.data.noise import Noise
 
 # A flame's colour from its cool rim to its core: heat, then red, green and blue.
 _GLOW = np.array(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plumewatch.vision.boxes import Floats
-from plumewatch_models.footage.noise import Noise
+from plumewatch_models.data.noise import Noise
 
 Triple = tuple[float, float, float]
 

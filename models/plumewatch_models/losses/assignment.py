@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 
 from plumewatch_models.losses.boxes import iou
+from plumewatch_models.losses.truth import covers
 
 _CELLS_PER_OBJECT = 10
 _SCORE_POWER = 0.5
 _IOU_POWER = 4.0
 # A small flame starts at an IoU near 0. With that as its aim and its weight it is never learnt.
-_MIN_AIM = 0.3
+MIN_AIM = 0.3
 # It also covers a cell or two where a plume has ten, so its cells count for more, up to a limit.
 _MIN_OBJECT_WEIGHT = 3.0
 _MAX_EMPHASIS = 6.0
@@ -26,11 +27,6 @@ class Assignment(NamedTuple):
     """The score that each of them should give, in 0..1."""
     emphasis: Tensor
     """How many times each counts in the loss, from 1."""
-
-
-def covers(boxes: Tensor, centres: Tensor) -> Tensor:
-    """Whether each of (M, 4) boxes holds each of (N, 2) points, as (M, N)."""
-    return ((centres > boxes[:, None, :2]) & (centres < boxes[:, None, 2:])).all(2)
 
 
 @torch.no_grad()
@@ -57,7 +53,7 @@ def assign(boxes: Tensor, scores: Tensor, centres: Tensor, objects: Tensor) -> A
     # Scaled so that an object's most suitable cell aims at the best IoU reached for it.
     suitability = suitability * chosen
     quality = suitability / suitability.amax(1, keepdim=True).clamp(min=1e-30)
-    quality *= (fit * chosen).amax(1, keepdim=True).clamp(min=_MIN_AIM)
+    quality *= (fit * chosen).amax(1, keepdim=True).clamp(min=MIN_AIM)
     emphasis = (_MIN_OBJECT_WEIGHT / quality.sum(1)).clamp(1, _MAX_EMPHASIS)
     rows, cells = chosen.nonzero(as_tuple=True)
     return Assignment(cells, rows, quality[rows, cells], emphasis[rows])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 _TINY = 1e-7
+_FOCAL_POWER = 0.5
 
 
 def iou(a: Tensor, b: Tensor) -> Tensor:
@@ -22,15 +23,29 @@ def giou_loss(predicted: Tensor, wanted: Tensor) -> Tensor:
     return loss
 
 
-def ciou_loss(predicted: Tensor, wanted: Tensor) -> Tensor:
-    """Complete IoU (Zheng et al. 2020): adds the centres' distance and the shapes' mismatch."""
-    miss = 1 - iou(predicted, wanted)
+def diou_loss(predicted: Tensor, wanted: Tensor) -> Tensor:
+    """Distance IoU (Zheng et al. 2020): adds the centres' distance, against the hull's diagonal."""
     offset = (predicted[..., :2] + predicted[..., 2:] - wanted[..., :2] - wanted[..., 2:]) / 2
     distance = offset.square().sum(-1) / (_hull_sides(predicted, wanted).square().sum(-1) + _TINY)
-    mismatch = (2 / math.pi * (_slant(predicted) - _slant(wanted))).square()
-    balance = (mismatch / (miss + mismatch + _TINY)).detach()
-    loss: Tensor = miss + distance + balance * mismatch
+    loss: Tensor = 1 - iou(predicted, wanted) + distance
     return loss
+
+
+def ciou_loss(predicted: Tensor, wanted: Tensor) -> Tensor:
+    """Complete IoU (the same paper): adds to DIoU the mismatch of the two shapes."""
+    mismatch = (2 / math.pi * (_slant(predicted) - _slant(wanted))).square()
+    balance = (mismatch / (1 - iou(predicted, wanted) + mismatch + _TINY)).detach()
+    loss: Tensor = diou_loss(predicted, wanted) + balance * mismatch
+    return loss
+
+
+def focal_eiou_loss(predicted: Tensor, wanted: Tensor) -> Tensor:
+    """Focal-EIoU (Zhang et al. 2022): adds each side's error to DIoU, and favours good boxes."""
+    errors = (_sides(predicted) - _sides(wanted)).square()
+    sides = (errors / (_hull_sides(predicted, wanted).square() + _TINY)).sum(-1)
+    # Only a weight: its own gradient would pay a box for missing.
+    focus = iou(predicted, wanted).detach() ** _FOCAL_POWER
+    return focus * (diou_loss(predicted, wanted) + sides)
 
 
 def _sides(boxes: Tensor) -> Tensor:
@@ -52,4 +67,9 @@ def _shared_and_union(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return shared, _sides(a).prod(-1) + _sides(b).prod(-1) - shared + _TINY
 
 
-BOX_LOSSES = {"giou": giou_loss, "ciou": ciou_loss}
+BOX_LOSSES = {
+    "giou": giou_loss,
+    "diou": diou_loss,
+    "ciou": ciou_loss,
+    "focal-eiou": focal_eiou_loss,
+}

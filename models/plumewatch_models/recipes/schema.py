@@ -1,21 +1,45 @@
 """What a recipe may say. The defaults here are the only ones."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from plumewatch.vision.letterbox import STRIDE_PX
+from plumewatch.vision.metadata import RGB, NmsKind, PixelType
+
+
+def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError("the smaller number comes first")
+    return pair
+
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Range = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
+Attention = Literal["none", "se", "cbam"]
 
 
 class Section(BaseModel):
     """A part of a recipe; a misspelt key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
 
 
-class BackboneSpec(Section):
+class TimmSpec(Section):
     kind: Literal["timm"] = "timm"
     name: str
     """A timm model that has features at strides 8, 16 and 32."""
@@ -27,37 +51,104 @@ class BackboneSpec(Section):
     """Modules of the timm model that keep their weights. The first layers cost most to train."""
 
 
+class CspSpec(Section):
+    """CSPDarknet, sized by the recipe's `width` and `depth`."""
+
+    kind: Literal["csp"]
+
+
+class VitSpec(Section):
+    kind: Literal["vit"]
+    layers: PositiveInt = 12
+    dim: PositiveInt = 240
+    """Width of a token."""
+    heads: PositiveInt = 12
+    pretrained: bool = True
+    """Start from ImageNet weights, if there are any for this `dim` and `heads`."""
+
+    @model_validator(mode="after")
+    def _heads_divide_dim(self) -> Self:
+        if self.dim % self.heads:
+            raise ValueError("dim must be a multiple of heads")
+        return self
+
+
+class AttentionSpec(Section):
+    scales: Attention = "none"
+    """On each of the backbone's three outputs."""
+    spp: Attention = "none"
+    """On the pooled features inside the SPP."""
+    ratio: PositiveInt = 16
+    """How many times narrower the hidden layer of channel attention is."""
+
+
 class NeckSpec(Section):
-    kind: Literal["pan"] = "pan"
+    kind: Literal["pan", "bifpn"] = "pan"
+    block: Literal["residual", "csp"] = "residual"
+    """YOLOv5's CSP block, or a slim one with a single 3 x 3."""
     widths: tuple[PositiveInt, PositiveInt, PositiveInt] = (48, 80, 128)
-    """Channels at strides 8, 16 and 32."""
+    """Channels at strides 8, 16 and 32, before `width`. BiFPN has the first at all three."""
+    passes: PositiveInt = 2
+    """BiFPN's layers."""
+    cot: bool = False
+    """Contextual transformers in place of the blocks' 3 x 3 convolutions."""
 
 
-class HeadSpec(Section):
+class AnchorFreeSpec(Section):
     kind: Literal["anchor-free"] = "anchor-free"
 
 
+class AnchorSpec(Section):
+    kind: Literal["anchors"]
+    clustering: Literal["k-means", "k-means++"] = "k-means"
+    """How the nine anchors are fitted to the training boxes."""
+    refine: bool = False
+    """Dynamic anchors: a refinement module moves each anchor, and filters the easy negatives."""
+    fusion: bool = True
+    """With `refine`, hand that module's features to the detector from the levels on both sides."""
+
+
 class LossSpec(Section):
-    box: Literal["giou", "ciou"] = "ciou"
+    box: Literal["giou", "diou", "ciou", "focal-eiou"] = "ciou"
     box_weight: PositiveFloat = 2.5
     """Weight of the box loss, against 1 for the class loss."""
 
 
+class DistilSpec(Section):
+    teacher: Path | None = None
+    """A checkpoint of any recipe, with the same bands and classes."""
+    weight: PositiveFloat = 1.0
+    """Weight of the teacher's answers, against 1 for the labels."""
+
+
 class AugmentSpec(Section):
     mosaic: Share = 0.5
-    """Share of samples made of four pictures."""
-    scale: tuple[PositiveFloat, PositiveFloat] = (0.6, 1.25)
+    """Share of samples made of several pictures."""
+    mosaic_pictures: Literal[4, 9] = 4
+    scale: Range = (0.6, 1.25)
     """Range of a lone picture's size, against the input's."""
-    mosaic_scale: tuple[PositiveFloat, PositiveFloat] = (0.35, 0.85)
-    """The same for each picture of a mosaic."""
+    mosaic_scale: Range = (0.35, 0.85)
+    """The same for each picture of a Mosaic-4. Those of a Mosaic-9 are two thirds of it."""
     stretch: Annotated[float, Field(ge=1)] = 1.4
     """Largest change of aspect ratio, either way."""
+    shift: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    """How far a picture may slide out of its place, as a share of the smaller of the two."""
+    rotate_deg: Annotated[float, Field(ge=0, le=180)] = 0.0
     mirror: Share = 0.5
-    colour: Share = 0.3
-    """Largest change of brightness, contrast and saturation."""
+    brightness: Share = 0.3
+    """Largest change, either way; so are `contrast` and `saturation`."""
+    contrast: Share = 0.3
+    saturation: Share = 0.3
     grey: Share = 0.07
-    """Share of pictures without colour, as an infrared camera shows them."""
+    """Share of pictures without colour. The rest are likewise shares of the samples."""
     blur: Share = 0.12
+    noise: Share = 0.0
+    cutout: Share = 0.0
+    night: Share = 0.0
+    infrared: Share = 0.0
+    """Grey with blown highlights."""
+    h264: Share = 0.0
+    """Through a real encoder, at a low bit rate."""
 
 
 class ScheduleSpec(Section):
@@ -66,11 +157,15 @@ class ScheduleSpec(Section):
     learning_rate: PositiveFloat = 1.5e-3
     backbone_rate: PositiveFloat = 0.4
     """The backbone's learning rate, against the rest's."""
-    weight_decay: Annotated[float, Field(ge=0)] = 0.05
+    weight_decay: NonNegativeFloat = 0.05
     warmup_steps: NonNegativeInt = 100
+    hold: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Share of the run at the full learning rate, before its cosine decay."""
     ema_decay: Share = 0.998
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    """`auto` is mixed precision on a GPU, and on a CPU that has bfloat16 instructions."""
     seed: NonNegativeInt = 0
-    cache_gb: Annotated[float, Field(ge=0)] = 2.0
+    cache_gb: NonNegativeFloat = 2.0
     """Memory for decoded pictures; those that do not fit are decoded at each use."""
 
 
@@ -80,12 +175,30 @@ class Recipe(Section):
     description: str = ""
     size_px: Annotated[int, Field(ge=2 * STRIDE_PX, le=2048, multiple_of=STRIDE_PX)] = 320
     """Side of a training sample. Inference uses about as many pixels."""
+    bands: Annotated[tuple[str, ...], Field(min_length=1)] = RGB
+    """The input's channels, by their names in the dataset."""
+    pixel_type: PixelType = "uint8"
+    """uint16 is reflectance times 10,000."""
+    width: Annotated[float, Field(gt=0, le=4)] = 1.0
+    """Multiplies the channels of CSPDarknet and of the neck."""
+    depth: Annotated[float, Field(gt=0, le=4)] = 1.0
+    """Multiplies the bottlenecks in each CSP block."""
+    activation: Literal["relu", "leaky-relu", "silu", "mish"] = "relu"
+    """Everywhere but inside a timm or ViT backbone."""
+    nms: NmsKind = "plain"
     nms_iou: Share = 0.5
     min_score: Share = 0.25
     """The exported model's default for reporting a box."""
-    backbone: BackboneSpec
+    backbone: Annotated[TimmSpec | CspSpec | VitSpec, Field(discriminator="kind")]
+    attention: AttentionSpec = AttentionSpec()
     neck: NeckSpec = NeckSpec()
-    head: HeadSpec = HeadSpec()
+    head: Annotated[AnchorFreeSpec | AnchorSpec, Field(discriminator="kind")] = AnchorFreeSpec()
     loss: LossSpec = LossSpec()
+    distil: DistilSpec = DistilSpec()
     augment: AugmentSpec = AugmentSpec()
     schedule: ScheduleSpec = ScheduleSpec()
+
+    @field_validator("backbone", mode="before")
+    @classmethod
+    def _timm_unless_said(cls, value: Any) -> Any:
+        return {"kind": "timm", **value} if isinstance(value, dict) else value

@@ -36,6 +36,7 @@ def detect(
 ) -> None:
     """Find smoke and fire in each picture, and in every frame of each video."""
     detector = Detector(ModelFile.read(model), device)
+    detector.require_photos()
 
     def handle(path: Path, name: Path) -> None:
         for number, (time_s, picture) in enumerate(_pictures(path)):

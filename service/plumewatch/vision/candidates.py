@@ -1,24 +1,34 @@
 """From a network's top candidates to detections in the source picture."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from plumewatch.vision.boxes import Detection, Floats, area
 from plumewatch.vision.letterbox import Letterbox
-from plumewatch.vision.nms import nms
+from plumewatch.vision.metadata import ModelInfo
+from plumewatch.vision.nms import nms, weighted_nms
 
 MAX_DETECTIONS = 100
+# Weaker boxes have next to no say in weighted NMS. A fixed floor keeps a box in the same place
+# whatever `min_score` is asked for.
+_LEAST_VOTE = 0.001
 
 
 def to_detections(
-    candidates: Floats, fit: Letterbox, classes: Sequence[str], min_score: float, nms_iou: float
+    candidates: Floats, fit: Letterbox, info: ModelInfo, min_score: float
 ) -> list[Detection]:
     """Detections, best first, from (N, 6) `[x1, y1, x2, y2, score, class]` in canvas pixels."""
-    rows = candidates[(candidates[:, 4] >= min_score) & (candidates[:, 4] > 0)].astype(np.float64)
+    scores, weighted = candidates[:, 4], info.nms == "weighted"
+    if not (scores >= min_score).any():
+        return []
+    floor = min(min_score, _LEAST_VOTE) if weighted else min_score
+    rows: Floats = candidates[(scores >= floor) & (scores > 0)].astype(np.float64)
     rows[:, :4] = fit.to_source(rows[:, :4]).round(5)
     rows = rows[area(rows[:, :4]) > 0]
+    if weighted:
+        rows = weighted_nms(rows, info.nms_iou, MAX_DETECTIONS)
+    else:
+        rows = rows[nms(rows, info.nms_iou, MAX_DETECTIONS)]
     return [
-        Detection(classes[int(index)], round(score, 5), (x1, y1, x2, y2))
-        for x1, y1, x2, y2, score, index in rows[nms(rows, nms_iou, MAX_DETECTIONS)].tolist()
+        Detection(info.classes[int(index)], score, (x1, y1, x2, y2))
+        for x1, y1, x2, y2, score, index in rows[rows[:, 4] >= min_score].round(5).tolist()
     ]

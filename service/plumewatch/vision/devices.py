@@ -13,16 +13,15 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnxruntime
 import platformdirs
 
 from plumewatch.errors import DeviceError
-from plumewatch.vision.metadata import INPUT_NAME
+from plumewatch.vision.graphs import Graph
 
 log = logging.getLogger(__name__)
 
-Shape = tuple[int, int]
+DEFAULT_BATCH = 8
 
 
 class Device(StrEnum):
@@ -56,11 +55,13 @@ def cpu_session(model: bytes) -> Any:
 
 
 def choose_runtime(
-    model: bytes, on_cpu: Any, asked: Device, shapes: Sequence[Shape], max_batch: int
+    model: bytes, on_cpu: Any, asked: Device, graph: Graph, max_batch: int
 ) -> Runtime:
     """The device that was asked for, or for `auto` the fastest that works."""
     gpus = {Device.AUTO: [Device.TENSORRT, Device.CUDA], Device.CPU: []}.get(asked, [asked])
     sizes = (*(size for size in (1, 2, 4, 8, 16, 32) if size < max_batch), max_batch)
+    if graph.fixed_batch:
+        sizes = (graph.fixed_batch,)
     obstacles: dict[str, None] = {}
 
     def reason() -> str:
@@ -70,12 +71,13 @@ def choose_runtime(
 
     for device in gpus:
         try:
-            return Runtime(_gpu_session(model, device, shapes, sizes), device, reason(), sizes)
+            return Runtime(_gpu_session(model, device, graph, sizes), device, reason(), sizes)
         except DeviceError as error:
             if asked is not Device.AUTO:
                 raise DeviceError(f"--device {asked} cannot be used: {error}") from None
             obstacles[str(error)] = None
-    return Runtime(on_cpu, Device.CPU, reason(), tuple(range(1, max_batch + 1)))
+    every_size = tuple(range(1, max_batch + 1))
+    return Runtime(on_cpu, Device.CPU, reason(), sizes if graph.fixed_batch else every_size)
 
 
 def find_gpu() -> str:
@@ -95,16 +97,18 @@ def find_gpu() -> str:
     return f"{name.value.decode()}, CUDA driver {version.value}"
 
 
-def tensorrt_options(
-    model: bytes, shapes: Sequence[Shape], max_batch: int, platform: str
-) -> dict[str, str]:
+def tensorrt_options(model: bytes, graph: Graph, max_batch: int, platform: str) -> dict[str, str]:
     """One profile for every input to come, and an engine cache that nothing else can match."""
-    heights, widths = zip(*shapes, strict=True)
-    usual = max(shapes, key=lambda shape: shape[1])
+    heights, widths = zip(*graph.shapes, strict=True)
+
+    def profile(batch: int, height: int, width: int) -> str:
+        sides = graph.feed(graph.blank(1, (height, width))).shape[1:]
+        return f"{graph.input_name}:{'x'.join(map(str, (batch, *sides)))}"
+
     options = {
-        "trt_profile_min_shapes": f"{INPUT_NAME}:1x{min(heights)}x{min(widths)}x3",
-        "trt_profile_opt_shapes": f"{INPUT_NAME}:{max_batch}x{usual[0]}x{usual[1]}x3",
-        "trt_profile_max_shapes": f"{INPUT_NAME}:{max_batch}x{max(heights)}x{max(widths)}x3",
+        "trt_profile_min_shapes": profile(graph.fixed_batch or 1, min(heights), min(widths)),
+        "trt_profile_opt_shapes": profile(max_batch, *max(graph.shapes, key=lambda s: s[1])),
+        "trt_profile_max_shapes": profile(max_batch, max(heights), max(widths)),
         "trt_fp16_enable": "False",
     }
     key = hashlib.sha256(model + repr((options, platform, onnxruntime.__version__)).encode())
@@ -112,9 +116,7 @@ def tensorrt_options(
     return options | {"trt_engine_cache_enable": "True", "trt_engine_cache_path": str(cache)}
 
 
-def _gpu_session(
-    model: bytes, device: Device, shapes: Sequence[Shape], batch_sizes: Sequence[int]
-) -> Any:
+def _gpu_session(model: bytes, device: Device, graph: Graph, batch_sizes: Sequence[int]) -> Any:
     gpu = find_gpu()
     if _PROVIDERS[device] not in onnxruntime.get_available_providers():
         raise DeviceError(f"the installed ONNX Runtime has no {device} provider")
@@ -122,7 +124,7 @@ def _gpu_session(
         onnxruntime.preload_dlls()
     providers: list[Any] = [_PROVIDERS[Device.CUDA]]
     if device is Device.TENSORRT:
-        options = tensorrt_options(model, shapes, batch_sizes[-1], f"{gpu}, {_load_tensorrt()}")
+        options = tensorrt_options(model, graph, batch_sizes[-1], f"{gpu}, {_load_tensorrt()}")
         Path(options["trt_engine_cache_path"]).mkdir(parents=True, exist_ok=True)
         providers.insert(0, (_PROVIDERS[device], options))
         log.info("Preparing TensorRT on %s; a new engine can take minutes to build", gpu)
@@ -132,8 +134,8 @@ def _gpu_session(
         if session.get_providers()[0] != _PROVIDERS[device]:
             raise DeviceError(f"its libraries did not load; the '{device}' extra installs them")
         for size in batch_sizes:
-            for shape in shapes:
-                session.run(None, {INPUT_NAME: np.zeros((size, *shape, 3), np.uint8)})
+            for shape in graph.shapes:
+                graph.run(session, graph.blank(size, shape))
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise DeviceError(f"{device} failed on {gpu}: {error}") from None
     return session

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from plumewatch.vision.boxes import Detection, Picture
+from plumewatch.vision.boxes import Box, Detection, Picture
 
 _COLOURS = {"fire": (215, 25, 28), "smoke": (20, 95, 200)}
 _OTHER_COLOUR = (90, 90, 90)
@@ -19,13 +19,12 @@ def annotate(picture: Picture, detections: Sequence[Detection]) -> Picture:
     height, width = drawn.shape[:2]
     line_px = max(1, round(max(height, width) / 500))
     scale = max(0.45, max(height, width) / 1400)
-    sides, tags = (width - 1, height - 1) * 2, []
+    tags = []
     for detection in sorted(detections, key=lambda detection: detection.score):
         colour = _COLOURS.get(detection.label, _OTHER_COLOUR)
-        x1, y1, x2, y2 = (round(v * side) for v, side in zip(detection.box, sides, strict=True))
         # The white rim keeps a red box visible on flames.
-        cv2.rectangle(drawn, (x1, y1), (x2, y2), _WHITE, line_px + 3)
-        cv2.rectangle(drawn, (x1, y1), (x2, y2), colour, line_px + 1)
+        outline(drawn, detection.box, _WHITE, line_px + 3)
+        x1, y1 = outline(drawn, detection.box, colour, line_px + 1)
         tags.append((f"{detection.label} {detection.score:.2f}", colour, x1, y1))
     for text, colour, x1, y1 in tags:
         (text_width, text_height), _ = cv2.getTextSize(text, _FONT, scale, line_px)
@@ -36,3 +35,11 @@ def annotate(picture: Picture, detections: Sequence[Detection]) -> Picture:
         origin = (left + margin, bottom - margin)
         cv2.putText(drawn, text, origin, _FONT, scale, _WHITE, line_px, cv2.LINE_AA)
     return drawn
+
+
+def outline(picture: Picture, box: Box, colour: Sequence[int], line_px: int) -> tuple[int, int]:
+    """Draw a box in 0..1 on the picture itself, and give its top left pixel."""
+    sides = (picture.shape[1] - 1, picture.shape[0] - 1) * 2
+    x1, y1, x2, y2 = (round(value * side) for value, side in zip(box, sides, strict=True))
+    cv2.rectangle(picture, (x1, y1), (x2, y2), colour, line_px)
+    return x1, y1

@@ -1,20 +1,24 @@
 """Fitting a picture into a network's input, and taking boxes back out."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from plumewatch.vision.boxes import Floats, Picture
+from plumewatch.vision.pictures import resize
 
 STRIDE_PX = 32
 PAD_VALUE = 114
 # Between 4:3 and 16:9, so that both kinds of camera share one shape and one batch.
 _CANVAS_ASPECT = 1.5
 
+Shape = tuple[int, int]
+"""(height, width)."""
 
-def canvas_shapes(size_px: int) -> tuple[tuple[int, int], ...]:
+
+def canvas_shapes(size_px: int) -> tuple[Shape, ...]:
     """The square, wide and tall (height, width) of about `size_px` squared pixels each.
 
     Three fixed shapes, because CUDA and TensorRT stall on every shape that is new to them.
@@ -31,15 +35,15 @@ def canvas_shapes(size_px: int) -> tuple[tuple[int, int], ...]:
 class Letterbox:
     """A picture scaled to `height` x `width` in the middle of a `canvas` of (height, width)."""
 
-    canvas: tuple[int, int]
+    canvas: Shape
     height: int
     width: int
 
     @classmethod
-    def fit(cls, height: int, width: int, size_px: int) -> "Letterbox":
+    def fit(cls, height: int, width: int, canvases: Sequence[Shape]) -> "Letterbox":
         """Choose the canvas that shows a picture of this shape largest."""
         scale, canvas = max(
-            ((min(h / height, w / width), (h, w)) for h, w in canvas_shapes(size_px)),
+            ((min(h / height, w / width), (h, w)) for h, w in canvases),
             key=lambda choice: choice[0],
         )
         return cls(canvas, max(1, round(height * scale)), max(1, round(width * scale)))
@@ -51,10 +55,7 @@ class Letterbox:
 
     def place(self, picture: Picture) -> Picture:
         """The canvas with the picture on it."""
-        if picture.shape[:2] != (self.height, self.width):
-            shrinks = picture.shape[1] > self.width
-            method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-            picture = cv2.resize(picture, (self.width, self.height), interpolation=method)
+        picture = resize(picture, self.height, self.width)
         canvas = np.full((*self.canvas, picture.shape[2]), PAD_VALUE, picture.dtype)
         left, top = self.corner
         canvas[top : top + self.height, left : left + self.width] = picture

@@ -8,6 +8,12 @@ METADATA_KEY = "plumewatch"
 INPUT_NAME = "pixels"
 OUTPUT_NAME = "candidates"
 
+RGB = ("red", "green", "blue")
+PixelType = Literal["uint8", "uint16"]
+FULL_SCALE: dict[PixelType, int] = {"uint8": 255, "uint16": 10_000}
+"""The value of white. Satellites give reflectance times 10,000."""
+NmsKind = Literal["plain", "weighted"]
+
 
 class ModelInfo(BaseModel):
     """Stored as JSON in the ONNX file's metadata, under `METADATA_KEY`."""
@@ -16,10 +22,16 @@ class ModelInfo(BaseModel):
 
     format: Literal[1] = 1
     classes: tuple[str, ...]
-    bands: tuple[Literal["red"], Literal["green"], Literal["blue"]] = ("red", "green", "blue")
-    pixel_type: Literal["uint8"] = "uint8"
+    bands: Annotated[tuple[str, ...], Field(min_length=1)] = RGB
+    pixel_type: PixelType = "uint8"
     size_px: Annotated[int, Field(ge=32, le=4096)]
     """An input has about this many pixels squared; see `canvas_shapes`."""
     min_score: Annotated[float, Field(ge=0, le=1)]
+    nms: NmsKind = "plain"
     nms_iou: Annotated[float, Field(ge=0, le=1)]
     provenance: dict[str, Any] = {}
+
+    @property
+    def takes_photos(self) -> bool:
+        """Whether its input is what cameras and picture files give."""
+        return (self.bands, self.pixel_type) == (RGB, "uint8")

@@ -1,7 +1,7 @@
 """Reading and writing still pictures."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import cv2
@@ -54,3 +54,17 @@ def encode_jpeg(picture: Picture) -> bytes:
     """An RGB picture as a JPEG file."""
     bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
+
+
+def by_bands(change: Callable[[Picture], Picture], picture: Picture) -> Picture:
+    """Apply an OpenCV function, which takes four bands at most and drops the axis of one."""
+    parts = [change(picture[..., first : first + 4]) for first in range(0, picture.shape[2], 4)]
+    return np.dstack(parts) if len(parts) > 1 else np.atleast_3d(parts[0])
+
+
+def resize(picture: Picture, height: int, width: int) -> Picture:
+    """A (H, W, bands) picture at another size, averaged where it shrinks."""
+    if picture.shape[:2] == (height, width):
+        return picture
+    method = cv2.INTER_AREA if picture.shape[1] > width else cv2.INTER_LINEAR
+    return by_bands(lambda part: cv2.resize(part, (width, height), interpolation=method), picture)

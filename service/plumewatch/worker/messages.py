@@ -6,7 +6,7 @@ from pathlib import Path
 from plumewatch.cameras.faults import Fault
 from plumewatch.cameras.reader import Source
 from plumewatch.vision.detector import ModelFile
-from plumewatch.vision.devices import Device
+from plumewatch.vision.devices import DEFAULT_BATCH, Device
 from plumewatch.watch.incidents import Finding
 from plumewatch.watch.judge import KnownAlert
 from plumewatch.watch.rules import Rules
@@ -16,7 +16,7 @@ from plumewatch.watch.rules import Rules
 class Batching:
     """A batch leaves when it is full, or when its oldest frame has waited for the deadline."""
 
-    size: int = 8
+    size: int = DEFAULT_BATCH
     deadline_s: float = 0.05
 
 

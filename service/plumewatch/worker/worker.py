@@ -24,6 +24,7 @@ from plumewatch.worker.tally import Tally
 def load_alarm_detector(config: WorkerConfig) -> Detector:
     """The configured detector, unless it could never raise an alarm."""
     detector = Detector(config.model, config.device, config.batching.size)
+    detector.require_photos()
     if not set(LABELS) & set(detector.info.classes):
         classes = ", ".join(detector.info.classes)
         raise ModelError(f"{config.model.name} finds neither smoke nor fire, only: {classes}")

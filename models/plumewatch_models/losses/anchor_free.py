@@ -1,36 +1,26 @@
-"""The training loss of each kind of head."""
+"""The loss of the anchor-free head."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from plumewatch_models.losses.assignment import assign, covers
+from plumewatch_models.losses.assignment import assign
 from plumewatch_models.losses.boxes import BOX_LOSSES
-from plumewatch_models.networks.heads import Predictions
+from plumewatch_models.losses.truth import Truth
+from plumewatch_models.networks.predictions import Predictions
 from plumewatch_models.recipes.schema import LossSpec
-
-
-class Truth(NamedTuple):
-    """One sample's labels, both as (M, 5) `[x1, y1, x2, y2, class]` in input pixels."""
-
-    objects: Tensor
-    unlabelled: Tensor
-    """Regions in which the class may be present without a box."""
 
 
 def anchor_free_loss(predictions: Predictions, truths: Sequence[Truth], spec: LossSpec) -> Tensor:
     """Cross-entropy towards each cell's assigned quality, plus the box loss weighted by it."""
-    boxes, logits, centres = predictions
+    boxes, logits, centres = predictions.boxes, predictions.logits, predictions.centres
     scores = logits.detach().sigmoid()
     wanted_scores = torch.zeros_like(scores)
     wanted_boxes = torch.zeros_like(boxes)
-    counted = torch.ones_like(scores)
-    for sample, (objects, unlabelled) in enumerate(truths):
-        for region, inside in zip(unlabelled, covers(unlabelled[:, :4], centres), strict=True):
-            counted[sample, inside, int(region[4])] = 0
+    counted = torch.stack([truth.known(centres, scores.shape[2]) for truth in truths]).float()
+    for sample, (objects, _) in enumerate(truths):
         if len(objects):
             cells, rows, quality, emphasis = assign(boxes[sample], scores[sample], centres, objects)
             classes = objects[rows, 4].long()
@@ -46,6 +36,3 @@ def anchor_free_loss(predictions: Predictions, truths: Sequence[Truth], spec: Lo
     box_loss = BOX_LOSSES[spec.box](boxes[assigned], wanted_boxes[assigned]) @ weights[assigned]
     # The floor keeps a batch of empty pictures from making an outsized step.
     return (class_loss + spec.box_weight * box_loss) / weights.sum().clamp(min=len(truths))
-
-
-HEAD_LOSSES = {"anchor-free": anchor_free_loss}

@@ -9,9 +9,12 @@ import torch
 from torch import Tensor
 
 from plumewatch.errors import ModelError
-from plumewatch_models.losses.detection import HEAD_LOSSES, Truth
+from plumewatch_models.losses import detection_loss
+from plumewatch_models.losses.distillation import distillation_loss
+from plumewatch_models.losses.truth import Truth
 from plumewatch_models.networks.detector import Network
 from plumewatch_models.recipes.schema import Recipe
+from plumewatch_models.training.start import Teacher
 
 _FINAL_RATE = 0.02
 _MAX_GRADIENT_NORM = 10.0
@@ -20,8 +23,13 @@ _MAX_GRADIENT_NORM = 10.0
 class Learner:
     """AdamW with warm-up and cosine decay. `average` is the network to measure and export."""
 
-    def __init__(self, network: Network, recipe: Recipe, device: torch.device) -> None:
-        self._recipe = recipe
+    def __init__(
+        self, network: Network, recipe: Recipe, device: torch.device, teacher: Teacher | None = None
+    ) -> None:
+        self._recipe, self._device = recipe, device
+        self._teacher = teacher and teacher.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.dtype = _working_type(recipe.schedule.precision, device)
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self.dtype is torch.float16)
         self._network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average: Network = copy.deepcopy(network).eval().requires_grad_(False)
         schedule = recipe.schedule
@@ -41,17 +49,26 @@ class Learner:
         """Take one step, `progress` (0..1) of the way through the run, and return its loss."""
         recipe, schedule = self._recipe, self._recipe.schedule
         warmup = min(1.0, (step + 1) / (schedule.warmup_steps + 1))
-        decay = _FINAL_RATE + (1 - _FINAL_RATE) * (1 + math.cos(math.pi * progress)) / 2
+        cooled = max(0.0, (progress - schedule.hold) / (1 - schedule.hold))
+        decay = _FINAL_RATE + (1 - _FINAL_RATE) * (1 + math.cos(math.pi * cooled)) / 2
         for group in self._optimiser.param_groups:
             group["lr"] = schedule.learning_rate * group["share"] * warmup * decay
 
-        loss = HEAD_LOSSES[recipe.head.kind](self._network(pixels), truths, recipe.loss)
+        # Heads decode in FP32, so the losses see full precision whatever the network works in.
+        with torch.autocast(self._device.type, self.dtype, self.dtype is not torch.float32):
+            predictions = self._network(pixels)
+            lesson = self._teacher and self._teacher(pixels)
+        loss = detection_loss(predictions, truths, recipe.loss)
+        if lesson:
+            loss = loss + recipe.distil.weight * distillation_loss(predictions, lesson, recipe.loss)
         if not loss.isfinite():
             raise ModelError(f"training diverged at step {step}: lower schedule.learning_rate")
         self._optimiser.zero_grad()
-        torch.autograd.backward(loss)
+        torch.autograd.backward(self._scaler.scale(loss))
+        self._scaler.unscale_(self._optimiser)
         torch.nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM)
-        self._optimiser.step()
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
 
         # A short memory at first, or the average would hold on to the random start.
         keep = min(schedule.ema_decay, (1 + step) / (10 + step))
@@ -86,3 +103,13 @@ class Learner:
             like = torch.empty_like(parameters[int(index)]) if tensor.ndim else tensor.clone()
             moments.setdefault(int(index), {})[name] = like.copy_(tensor)
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+
+
+def _working_type(precision: str, device: torch.device) -> torch.dtype:
+    if precision != "auto":
+        return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    # Without these instructions bfloat16 is emulated, and far slower than FP32.
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32

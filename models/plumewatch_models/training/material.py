@@ -1,0 +1,45 @@
+"""The pictures that a run learns from and is measured on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from plumewatch.errors import InputError
+from plumewatch_models.data.dataset import Dataset
+from plumewatch_models.data.example import Example, fingerprint
+from plumewatch_models.data.repeats import apply_repeats
+from plumewatch_models.recipes.schema import Recipe
+
+
+@dataclass(frozen=True)
+class Material:
+    classes: tuple[str, ...]
+    train: list[Example]
+    val: list[Example]
+
+    @classmethod
+    def gather(
+        cls,
+        datasets: Sequence[Dataset],
+        recipe: Recipe,
+        known_classes: Sequence[str] = (),
+        repeats: Path | None = None,
+    ) -> "Material":
+        """Every dataset's `train`, and the first one's `val`.
+
+        The `known_classes` of a model that is fine-tuned keep their places.
+        """
+        classes = tuple(dict.fromkeys([*known_classes, *(c for d in datasets for c in d.classes)]))
+        view = (classes, recipe.bands, recipe.pixel_type)
+        train = datasets[0].examples("train", *view)
+        for dataset in datasets[1:]:
+            train += dataset.examples("train", *view, may_be_empty=True)
+        if repeats:
+            train = apply_repeats(repeats, train)
+        if not any(len(example.objects) for example in train):
+            raise InputError("no training picture with a box is left")
+        return cls(classes, train, datasets[0].examples("val", *view))
+
+    def fingerprint(self) -> str:
+        """Changes with any picture's name or labels."""
+        return fingerprint([*self.train, *self.val])

@@ -1,0 +1,113 @@
+"""What a still picture lacks: whether the thing in a box changes its own shape.
+
+Flames flicker in place, and smoke billows and grows. A lamp or a red cloth holds still. Headlights,
+clouds and a shaking camera only move what is there, and fog, shadows and a flashing sign only
+brighten or dim it. So a box counts as stirring by the change that no shift and no light explains.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from plumewatch.vision.boxes import Box, Floats, Picture
+
+# A patch is the box with this share of it, and at least these pixels, on every side.
+_MARGIN, _LEAST_MARGIN_PX = 0.35, 5
+# A larger box is shrunk to this, which bounds the work.
+_BOX_PX = 64
+# Grey levels that noise and compression stay under, and the same as a share of the contrast.
+_NOISE, _CONTRAST_SHARE = 3.0, 0.05
+# An edge may be off by this much of the step across it, since shifts are in whole pixels.
+_EDGE_SLACK = 0.3
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class View:
+    time_s: float
+    grey: Picture
+
+
+class Views:
+    """The last few looks in grey, and a sparse trail of older ones."""
+
+    def __init__(self, trail_step_s: float) -> None:
+        self._recent: deque[View] = deque(maxlen=12)
+        self._trail: deque[View] = deque(maxlen=5)
+        self._trail_step_s = trail_step_s
+
+    def add(self, view: View) -> None:
+        if self._recent and self._recent[-1].grey.shape != view.grey.shape:
+            self._recent.clear()
+            self._trail.clear()
+        self._recent.append(view)
+        if not self._trail or view.time_s - self._trail[-1].time_s >= self._trail_step_s:
+            self._trail.append(view)
+
+    def stir(self, box: Box, span_s: float) -> float | None:
+        """How the newest view differs in the box from the one about `span_s` away, if any."""
+        newest = self._recent[-1]
+        others = [view for view in (*self._recent, *self._trail) if view.time_s != newest.time_s]
+        if not others:
+            return None
+        other = min(others, key=lambda view: abs(abs(newest.time_s - view.time_s) - span_s))
+        return unexplained_share(newest.grey, other.grey, box)
+
+
+def unexplained_share(now: Picture, before: Picture, box: Box) -> float:
+    """The share of a box's pixels that differ between two views, however they are lined up."""
+    size = np.array(now.shape[::-1])
+    low = np.minimum(np.floor(np.multiply(box[:2], size)), size - 1).astype(int)
+    high = np.maximum(np.ceil(np.multiply(box[2:], size)).astype(int), low + 1)
+    margin = np.maximum(_MARGIN * (high - low), _LEAST_MARGIN_PX).astype(int)
+    # Room to search for the patch, by as much again.
+    start, end = np.maximum(low - 2 * margin, 0), np.minimum(high + 2 * margin, size)
+    scale = min(1.0, _BOX_PX / (high - low).max())
+    a, b = (_prepare(view[start[1] : end[1], start[0] : end[0]], scale) for view in (now, before))
+    low, high = (low - start) * scale, (high - start) * scale
+    inside = _slices(low, high, a)
+    around = _slices(low - margin * scale, high + margin * scale, a)
+
+    # What is around the box tells how the camera moved, and what is in it how the thing did.
+    reach = max(2, round(float(margin.max() * scale * 2)))
+    padded = cv2.copyMakeBorder(b, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+    shifts = {(reach, reach), _find(a, inside, padded, reach), _find(a, around, padded, reach)}
+    slack = _EDGE_SLACK * cv2.morphologyEx(a, cv2.MORPH_GRADIENT, _NEIGHBOURS)[inside]
+    floor = _NOISE + _CONTRAST_SHARE * float(np.ptp(a[around])) + slack
+    unexplained = np.ones(floor.shape, bool)
+    for x, y in shifts:
+        moved = padded[y : y + a.shape[0], x : x + a.shape[1]]
+        gain, offset = _fit_light(a[around], moved[around])
+        unexplained &= np.abs(a[inside] - gain * moved[inside] - offset) > floor
+    return float(unexplained.mean())
+
+
+def _prepare(part: Picture, scale: float) -> Floats:
+    size = [max(1, round(side * scale)) for side in part.shape[::-1]]
+    small = cv2.resize(part, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    return np.asarray(cv2.GaussianBlur(small, (3, 3), 0.7), np.float32)
+
+
+def _slices(low: Floats, high: Floats, picture: Floats) -> tuple[slice, slice]:
+    """The rows and columns between two corners, within the picture and never empty."""
+    size = np.array(picture.shape[::-1])
+    left, top = first = np.clip(np.rint(low), 0, size - 1).astype(int)
+    right, bottom = np.clip(np.rint(high), first + 1, size).astype(int)
+    return slice(top, bottom), slice(left, right)
+
+
+def _find(a: Floats, part: tuple[slice, slice], padded: Floats, reach: int) -> tuple[int, int]:
+    """The corner in `padded` that lines it up best with this part of `a`."""
+    rows, columns = part
+    field = padded[rows.start : rows.stop + 2 * reach, columns.start : columns.stop + 2 * reach]
+    x, y = cv2.minMaxLoc(cv2.matchTemplate(field, a[part], cv2.TM_CCOEFF_NORMED))[3]
+    return x, y
+
+
+def _fit_light(a: Floats, b: Floats) -> tuple[float, float]:
+    """The gain and offset that make `b` most like `a`."""
+    (mean_a, mean_b), spread = (float(a.mean()), float(b.mean())), float(b.var())
+    gain = max(0.0, (float(np.mean((a - mean_a) * (b - mean_b))) + 1) / (spread + 1))
+    return gain, mean_a - gain * mean_b
