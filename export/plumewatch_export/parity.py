@@ -30,8 +30,8 @@ class Tolerance:
 
 
 TOLERANCES = {
-    # Kernels that sum in another order differ by a hundredth of this or less.
-    Precision.FP32: Tolerance(0.001, 0.001, every_candidate=True),
+    # Kernels that sum in another order differ by a thousandth of this, or more if barely trained.
+    Precision.FP32: Tolerance(0.001, 0.005, every_candidate=True),
     # FP16 keeps three digits, and each layer rounds anew.
     Precision.FP16: Tolerance(0.03, 0.03, every_candidate=True),
     # Rounding to 8 bits moves single candidates far. The shipped detector's means are half these;

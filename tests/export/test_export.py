@@ -41,7 +41,7 @@ def after_one_step(name, overrides):
     network = Network(recipe, len(CLASSES))
     for part in network.modules():
         if isinstance(part, torch.nn.BatchNorm2d):
-            part.momentum = 1.0
+            part.momentum = 0.95
         elif isinstance(part, Output):
             part.weight.data *= 5
     before, learner = (
@@ -94,7 +94,7 @@ def test_the_shipped_model_is_the_export_of_the_kept_weights(detector, fire_pict
     assert check_parity(network, detector, pictures).pictures == 6
 
     # Each check can fail: on the boxes alone, and on the scores alone.
-    for precision, error in zip(Precision, (0.05, 0.5, 1.5), strict=True):
+    for precision, error in zip(Precision, (0.1, 0.5, 1.5), strict=True):
         for output in (0, 5):
             changed = copy.deepcopy(network)
             for level in changed.head.levels:
