@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 
-from plumewatch.cameras.sampler import Sampler
+from plumewatch.cameras.sampler import Pace, Sampler
 from plumewatch.cameras.streams import open_file
 from tests.support.footage import write_clip, yard_pictures
 
@@ -19,7 +19,7 @@ class Rig:
         pictures = [np.full((64, 64, 3), (n, n, n + 4), np.uint8) for n in range(30 * FPS)]
         clip = write_clip(folder / "ramp.mp4", pictures, fps=FPS, **encoding)
         with open_file(clip, trusted=True) as stream:
-            self.packets, self.sampler = list(stream.packets()), Sampler(stream.codec)
+            self.packets, self.sampler = list(stream.packets()), Sampler(stream.codec, Pace())
         self.decoded, decode = 0, self.sampler.decoder.decode
 
         def counted(packet):
@@ -91,7 +91,7 @@ def test_a_late_watch_jumps_to_the_newest_frame(tmp_path):
     assert checked(looks.frames) == [20.5]
     assert looks.skipped > 20
     assert rig.decoded == 5
-    assert len(rig.sampler.buffer.packets()) < 8 * FPS
+    assert len(rig.sampler.buffer.packets()) < 13 * FPS
 
 
 def test_a_watch_that_cannot_be_afforded_keeps_its_patrol(tmp_path):
@@ -119,7 +119,7 @@ def test_a_bad_packet_is_counted_and_the_stream_goes_on(tmp_path):
 def test_nothing_built_on_a_cut_keyframe_is_looked_at(tmp_path, codec, watching):
     clip = write_clip(tmp_path / "yard.ts", yard_pictures(0, 6), codec)
     with open_file(clip, trusted=True) as stream:
-        sampler, looks = Sampler(stream.codec), []
+        sampler, looks = Sampler(stream.codec, Pace()), []
         for packet in stream.packets():
             if packet.keyframe and packet.time_s < 3:
                 packet = replace(

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from plumewatch.errors import ConflictError
 from plumewatch.hub.alerts import Alerts
+from plumewatch.hub.archive import Archive
 from plumewatch.hub.records import AlertChange
 from plumewatch.hub.settings import AlertTimes
 from plumewatch.store.database import open_database
@@ -15,6 +16,7 @@ from plumewatch.store.journal import Journal
 from plumewatch.store.tables import CameraRow
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.subjects import Subject
+from plumewatch.worker.messages import Snapshot
 
 BASELINE = Subject(0.4, (0, 0, 0.4, 0.4), ())
 
@@ -22,8 +24,9 @@ BASELINE = Subject(0.4, (0, 0, 0.4, 0.4), ())
 class Desk:
     def __init__(self, path):
         self.folder = DataFolder(Path(path))
+        self.archive = Archive(self.folder)
         self.journal = Journal(open_database(self.folder.database_url))
-        self.alerts = Alerts(self.journal, self.folder, AlertTimes(), lambda *_: None)
+        self.alerts = Alerts(self.journal, self.archive, AlertTimes(), lambda *_: None)
         self.do(Change.OPENED)
 
     def do(self, step, jpeg=None):
@@ -34,7 +37,9 @@ class Desk:
             with self.journal.write() as tx:
                 subject = Subject(0.5, (0, 0, 0.5, 0.5), ())
                 finding = Finding(step, "a", subject, BASELINE)
-                self.alerts.apply(tx, CameraRow(id="c", name="Yard"), finding, jpeg)
+                self.alerts.apply(
+                    tx, CameraRow(id="c", name="Yard"), finding, jpeg and Snapshot(b"", jpeg, ())
+                )
         return self.alerts.get("a")
 
     def events(self):
@@ -47,13 +52,13 @@ def test_an_escalation_reopens_and_takes_back_a_harmless_verdict(tmp_path):
     assert desk.do(Change.UPDATED).state == "acknowledged"
     alert = desk.do(Change.ESCALATED, jpeg=b"picture")
     assert (alert.state, alert.acknowledged_at, alert.verdict) == ("open", None, None)
-    assert desk.alerts.snapshot("a") == b"picture"
+    assert desk.archive.snapshot(alert, clean=False) == b"picture"
     assert desk.do(Change.ENDED).dismissed_until is None
 
 
 def test_growth_counts_from_the_same_baseline_after_a_restart(tmp_path):
     def restored():
-        alerts = Alerts(desk.journal, desk.folder, AlertTimes(), lambda *_: None)
+        alerts = Alerts(desk.journal, desk.archive, AlertTimes(), lambda *_: None)
         with desk.journal.write() as tx:
             return alerts.known_to_watch(tx, "c")[0]
 

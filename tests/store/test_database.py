@@ -1,19 +1,35 @@
 import sqlite3
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
+from sqlalchemy import create_engine
 
 from plumewatch.errors import InputError
 from plumewatch.store.database import open_database
 from plumewatch.store.journal import Journal
-from plumewatch.store.tables import Table
+from plumewatch.store.tables import CameraRow, Table
 
 
 def test_the_migrations_build_exactly_the_tables(tmp_path):
     with open_database(f"sqlite:///{tmp_path}/a.db").connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_a_database_of_the_first_revision_keeps_its_cameras(tmp_path):
+    url, config = f"sqlite:///{tmp_path}/a.db", Config()
+    config.set_main_option("script_location", "plumewatch.store:migrations")
+    with create_engine(url).begin() as config.attributes["connection"]:
+        command.upgrade(config, "0001")
+        config.attributes["connection"].exec_driver_sql(
+            "INSERT INTO cameras VALUES (1, 'c', 'Yard', 'u', 'u', 'p', 'tcp', 0, '2026-01-01')"
+        )
+    with Journal(open_database(url)).read() as session:
+        row = session.get(CameraRow, 1)
+    assert (row.name, row.password, row.policy, row.schedule) == ("Yard", "p", {}, None)
 
 
 def test_a_newer_or_damaged_database_is_refused_and_left_alone(tmp_path):

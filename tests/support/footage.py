@@ -1,5 +1,6 @@
 """Clips and pictures for tests, made from the demo's footage."""
 
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def write_clip(
     path: Path,
     pictures: list[Picture],
     codec: str = "h264",
-    fps: int = 15,
+    fps: int | Fraction = 15,
     keyframe_gap_s: float = 2,
     b_frames: int = 0,
 ) -> Path:

@@ -1,49 +1,13 @@
-from itertools import count, pairwise
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from plumewatch.vision.boxes import Detection
-from plumewatch.watch.judge import KnownAlert, Standing, Watch
-from plumewatch.watch.rules import Rules
+from plumewatch.watch.judge import KnownAlert, Standing
 from plumewatch.watch.subjects import Subject
-
-RULES = Rules()
-HERE, BESIDE, FAR = (0.1, 0.6, 0.2, 0.8), (0.22, 0.6, 0.3, 0.8), (0.8, 0.1, 0.9, 0.3)
-ABOVE, LARGE = (0.08, 0.3, 0.25, 0.65), (0.0, 0.3, 0.4, 0.9)
-
-
-def fire(box=HERE, score=0.7):
-    return Detection("fire", score, box)
-
-
-def smoke(box=HERE, score=0.7):
-    return Detection("smoke", score, box)
-
-
-class Scene:
-    """Looks at the pace that the watch asks for."""
-
-    def __init__(self):
-        numbers = count(1)
-        self.watch = Watch(RULES, lambda: str(next(numbers)))
-        self.time_s = self.watched_s = 0.0
-        self.log = []
-
-    def show(self, duration_s, *detections):
-        """The changes during this time, but for plain updates."""
-        end_s, start = self.time_s + duration_s, len(self.log)
-        while self.time_s < end_s:
-            self.log += [(self.time_s, f) for f in self.watch.observe(self.time_s, detections)]
-            self.watched_s += 0.25 * self.watch.watching
-            self.time_s += 0.25 if self.watch.watching else 2.0
-        return [f"{f.change} {f.alert_id}" for _, f in self.log[start:] if f.change != "updated"]
-
-    def review(self, standing, dismissed_for_s=0):
-        last = self.log[-1][1]
-        alert = KnownAlert("1", last.subject, last.baseline, standing, dismissed_for_s)
-        self.watch.review(alert, self.time_s)
+from tests.support.scene import ABOVE, BESIDE, FAR, HERE, LARGE, RULES, Scene, fire, smoke
 
 
 def test_nothing_and_things_of_other_kinds_are_only_patrolled():
@@ -66,22 +30,22 @@ def test_a_clear_fire_confirms_fast_and_a_faint_one_later():
 
 
 def test_a_fire_is_confirmed_even_at_a_patrols_pace():
-    watch = Scene().watch
-    assert [len(watch.observe(time_s, [fire()])) for time_s in (0, 2, 4, 6)].count(1) == 1
+    scene = Scene()
+    assert [len(scene.look(time_s, fire())) for time_s in (0, 2, 4, 6)].count(1) == 1
 
 
 def test_looking_back_confirms_sooner():
-    watch = Scene().watch
-    watch.observe(8, [])
-    assert watch.observe(10, [fire()]) == []
-    findings = [f for step in range(1, 8) for f in watch.observe(8 + step / 4, [fire()])]
+    scene = Scene()
+    scene.look(8)
+    assert scene.look(10, fire()) == []
+    findings = [f for step in range(1, 8) for f in scene.look(8 + step / 4, fire())]
     assert [finding.change for finding in findings] == ["opened"]
 
 
 def test_flames_and_their_smoke_are_one_alert_and_a_far_fire_another():
     scene = Scene()
     assert scene.show(60, fire(), fire(BESIDE), smoke(ABOVE)) == ["opened 1"]
-    assert scene.log[0][1].subject == Subject(0.7, (0.08, 0.3, 0.3, 0.8), (HERE, BESIDE))
+    assert scene.log[0][1].subject == Subject(0.7, (0.08, 0.3, 0.32, 0.8), (HERE, BESIDE), True)
     assert scene.show(10, fire(), fire(FAR)) == ["opened 2"]
 
 
@@ -181,7 +145,7 @@ def test_the_faint_remains_of_a_dismissed_thing_do_not_alert():
 def test_a_restored_alert_carries_on():
     scene = Scene()
     double, fourfold = (0.1, 0.6, 0.3, 0.8), (0.1, 0.4, 0.3, 0.8)
-    subject, baseline = (Subject(0.7, box, (box,)) for box in (double, HERE))
+    subject, baseline = (Subject(0.7, box, (box,), True) for box in (double, HERE))
     scene.watch.restore(KnownAlert("old", subject, baseline, Standing.OPEN))
     assert scene.show(20, fire(double)) == []
     assert scene.show(20, fire(fourfold)) + scene.show(40) == ["escalated old", "ended old"]

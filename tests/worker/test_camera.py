@@ -7,6 +7,7 @@ from plumewatch.cameras.address import Address
 from plumewatch.cameras.decoding import Decoder
 from plumewatch.cameras.reader import Source
 from plumewatch.cameras.retry import PasswordGate
+from plumewatch.cameras.sampler import Pace
 from plumewatch.worker import camera
 from plumewatch.worker.batcher import Batcher
 from plumewatch.worker.messages import Assignment, WorkerConfig
@@ -17,11 +18,11 @@ from tests.support.network import eventually
 @contextmanager
 def without_a_device(detector, media, monkeypatch):
     """A camera whose batcher never runs, and a function for its present reason."""
-    monkeypatch.setattr(camera, "_BLIND_AFTER_S", 3)
+    monkeypatch.setattr(camera, "_BLIND_AFTER_GAPS", 3 / Pace().frame_gap_s)
     config, tally, reports = WorkerConfig(None, media_dir=media), Tally(), []
     batcher = Batcher(detector, config.batching, tally)
     budget = threading.Semaphore()
-    shared = camera.Shared(config, batcher, tally, PasswordGate(), budget, reports.append)
+    shared = camera.Shared(config, batcher, tally, PasswordGate(), budget, None, reports.append)
     live = camera.Camera(Assignment("a", 1, Source(Address("file://calm.mp4"))), shared)
     try:
         yield live, tally, lambda: reports and reports[-1].fault.reason

@@ -61,7 +61,11 @@ def write_mistakes(folder: Path, mistakes: Sequence[Mistake], info: ModelInfo) -
 
     tiles = []
     for kind in ("false", "missed"):
-        for mistake in [m for m in mistakes if m.kind == kind][: _SHEET_PICTURES // 2]:
+        worst = {m.result.example.path: m for m in reversed(mistakes) if m.kind == kind}
+        once = [
+            mistake for mistake in mistakes if worst.get(mistake.result.example.path) is mistake
+        ]
+        for mistake in once[: _SHEET_PICTURES // 2]:
             example = mistake.result.example
             found = [
                 Detection(info.classes[int(index)], score, (x1, y1, x2, y2))

@@ -1,9 +1,11 @@
 """`/api/v1/alerts`."""
 
 from fastapi import APIRouter
+from fastapi.responses import FileResponse
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub
-from plumewatch.hub.records import Alert, AlertChange, AlertState, Label, Page
+from plumewatch.hub.records import Alert, AlertChange, AlertState, Page, ScorePoint, Verdict
+from plumewatch.watch.policy import Label
 
 router = APIRouter(prefix="/api/v1/alerts", tags=["Alerts"])
 
@@ -14,11 +16,14 @@ def list_alerts(
     camera_id: str | None = None,
     state: AlertState | None = None,
     label: Label | None = None,
+    verdict: Verdict | None = None,
     cursor: Cursor = None,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[Alert]:
     """Newest first."""
-    return hub.alerts.page(cursor, limit, camera_id=camera_id, state=state, label=label)
+    return hub.alerts.page(
+        cursor, limit, camera_id=camera_id, state=state, label=label, verdict=verdict
+    )
 
 
 @router.get("/{alert_id}")
@@ -36,6 +41,26 @@ def change_alert(hub: TheHub, alert_id: str, change: AlertChange) -> Alert:
 
 
 @router.get("/{alert_id}/snapshot.jpg", response_class=Jpeg)
-def get_alert_snapshot(hub: TheHub, alert_id: str) -> Jpeg:
-    """The frame that opened or last escalated it, with its boxes."""
-    return Jpeg(hub.alerts.snapshot(alert_id))
+def get_alert_snapshot(hub: TheHub, alert_id: str, clean: bool = False) -> Jpeg:
+    """The frame that opened or last escalated it, with its boxes unless `clean`."""
+    return Jpeg(hub.archive.snapshot(hub.alerts.get(alert_id), clean=clean))
+
+
+@router.get("/{alert_id}/scores")
+def get_alert_scores(hub: TheHub, alert_id: str) -> Page[ScorePoint]:
+    """From the looks that led up to it until its end, oldest first; 1,000 points at most."""
+    return Page(items=hub.archive.scores(hub.alerts.get(alert_id)), next=None)
+
+
+@router.get(
+    "/{alert_id}/clip.mp4",
+    response_class=FileResponse,
+    responses={200: {"content": {"video/mp4": {}}}},
+)
+def get_alert_clip(hub: TheHub, alert_id: str, original: bool = False) -> FileResponse:
+    """From 10 s before it opened to 10 s after; 503 until then.
+
+    Video that browsers cannot play is converted to H.264 at the first request, unless `original`.
+    """
+    path = hub.archive.clip(hub.alerts.get(alert_id), original=original)
+    return FileResponse(path, media_type="video/mp4", headers={"Cache-Control": "no-store"})

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub
-from plumewatch.hub.records import Camera, CameraChange, NewCamera, Page
+from plumewatch.hub.records import Camera, CameraChange, NewCamera, Page, SuggestedZone
 
 router = APIRouter(prefix="/api/v1/cameras", tags=["Cameras"])
 
@@ -27,7 +27,7 @@ def get_camera(hub: TheHub, camera_id: str) -> Camera:
 
 @router.patch("/{camera_id}")
 def change_camera(hub: TheHub, camera_id: str, change: CameraChange) -> Camera:
-    """A new URL, password or transport reconnects at once. Its open alerts carry on."""
+    """A new URL, password, transport or preset reconnects at once. Its open alerts carry on."""
     return hub.cameras.change(camera_id, change)
 
 
@@ -41,3 +41,9 @@ def delete_camera(hub: TheHub, camera_id: str) -> None:
 def get_live_picture(hub: TheHub, camera_id: str) -> Jpeg:
     """The newest analysed frame. A camera that is not online gives 503, never an old picture."""
     return Jpeg(hub.snapshot(camera_id))
+
+
+@router.get("/{camera_id}/suggested-zones")
+def get_suggested_zones(hub: TheHub, camera_id: str) -> Page[SuggestedZone]:
+    """Places where three or more alerts were judged false or harmless, and none real."""
+    return Page(items=hub.cameras.suggested_zones(camera_id), next=None)

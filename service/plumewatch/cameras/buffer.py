@@ -5,8 +5,8 @@ from collections import deque
 
 from plumewatch.cameras.streams import Packet
 
-# A look back starts up to 2.5 s before a patrol look, which may itself be a moment old.
-_KEEP_S = 5.0
+PRE_ROLL_S = 10.0
+"""What an alert's clip shows before it. A look back needs half of that."""
 # Reached only when keyframes are minutes apart.
 _MAX_BYTES = 64_000_000
 _MAX_PACKETS = 10_000
@@ -36,7 +36,9 @@ class PacketBuffer:
             self._packets.append(packet)
             self._bytes += packet.data.size
             self.newest = packet
-            while len(self._keyframes) > 1 and self._keyframes[1].time_s <= packet.time_s - _KEEP_S:
+            while (
+                len(self._keyframes) > 1 and self._keyframes[1].time_s <= packet.time_s - PRE_ROLL_S
+            ):
                 self._keyframes.popleft()
             while len(self._packets) > 1 and (
                 self._packets[0].index < self._keyframes[0].index

@@ -10,7 +10,6 @@ from av.video.reformatter import VideoReformatter
 from plumewatch import MAX_PICTURE_PIXELS
 from plumewatch.cameras.streams import Codec, Packet
 from plumewatch.vision.boxes import Picture
-from plumewatch.vision.letterbox import Letterbox
 
 
 @dataclass(frozen=True)
@@ -29,17 +28,14 @@ class Frame:
 
     def picture(self) -> Picture:
         """Upright RGB at full size."""
-        return self._convert(*self.shape, VideoReformatter())
-
-    def canvas(self, fit: Letterbox, scaler: VideoReformatter) -> Picture:
-        """The network's input, scaled and converted in one step. A `scaler` serves one thread."""
-        return fit.place(self._convert(fit.height, fit.width, scaler))
+        return self.scaled(*self.shape, VideoReformatter())
 
     @property
     def _quarter_turns(self) -> int:
         return round(self.image.rotation / 90)
 
-    def _convert(self, height: int, width: int, scaler: VideoReformatter) -> Picture:
+    def scaled(self, height: int, width: int, scaler: VideoReformatter) -> Picture:
+        """Upright RGB, scaled and converted in one step. A `scaler` serves one thread."""
         if self._quarter_turns % 2:
             height, width = width, height
         rgb = scaler.reformat(self.image, width, height, "rgb24", interpolation="AREA", threads=1)

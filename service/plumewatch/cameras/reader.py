@@ -46,12 +46,14 @@ class Reader:
     def __init__(
         self,
         source: Source,
+        frame_gap_s: float,
         sink: Sink,
         stop: threading.Event,
         gate: PasswordGate,
         media_dir: Path | None,
     ) -> None:
         self._address, self._transport = source.address, source.transport
+        self._frame_gap_s = frame_gap_s
         self._sink, self._stop, self._gate, self._media_dir = sink, stop, gate, media_dir
 
     def run(self) -> None:
@@ -81,7 +83,7 @@ class Reader:
         return None
 
     def _read_rtsp(self) -> None:
-        with open_rtsp(self._address, self._transport) as stream:
+        with open_rtsp(self._address, self._transport, self._frame_gap_s) as stream:
             self._gate.accepted(self._address)
             self._sink.on_connect(stream.codec)
             for packet in stream.packets():

@@ -28,8 +28,8 @@ def find_defect(stream: Stream, decoder: Decoder, duration_s: float) -> StreamEr
     return StreamError(Reason.UNDECODABLE, message)
 
 
-def every_frame(path: Path) -> Iterator[Frame]:
-    """All of a recording's intact frames, each at the time when it is shown; then any defect."""
+def every_frame(path: Path, *, strict: bool = True) -> Iterator[Frame]:
+    """A recording's intact frames, each at its showing time; then, if `strict`, any defect."""
     with open_file(path, trusted=True) as stream:
         decoder, clock = Decoder(stream.codec), StreamClock(stream.frame_s, math.inf)
 
@@ -43,5 +43,6 @@ def every_frame(path: Path) -> Iterator[Frame]:
         for last in stream.packets():
             yield from timed(decoder.decode(last))
         yield from timed(decoder.drain(last) if last else [])
-    if defect := find_defect(stream, decoder, last.time_s + stream.frame_s if last else 0.0):
+    defect = find_defect(stream, decoder, last.time_s + stream.frame_s if last else 0.0)
+    if defect and strict:
         raise defect

@@ -10,15 +10,27 @@ from dataclasses import dataclass
 
 from plumewatch.cameras.buffer import PacketBuffer
 from plumewatch.cameras.decoding import Decoder, Frame
-from plumewatch.cameras.streams import Codec, Packet
+from plumewatch.cameras.streams import READ_TIMEOUT_S, Codec, Packet
 
-PATROL_INTERVAL_S = 2.0
-WATCH_INTERVAL_S = 0.25
-# A patrol waits this long for a keyframe, rather than decode the frames in between.
-_LONGEST_PATROL_GAP_S = 1.25 * PATROL_INTERVAL_S
 # Timestamps jitter: a frame that comes this share of an interval early is on time.
 _EARLY = 0.05
 _GO_ON_PACKETS = 16
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How often a camera is looked at."""
+
+    patrol_s: float = 2.0
+    watch_s: float | None = 0.25
+    """None for a camera that is only ever patrolled."""
+    frame_gap_s: float = READ_TIMEOUT_S
+    """A stream that sends nothing for this long has stalled."""
+
+    @property
+    def longest_patrol_s(self) -> float:
+        """A patrol waits this long for a keyframe, rather than decode the frames in between."""
+        return 1.25 * self.patrol_s
 
 
 @dataclass(frozen=True)
@@ -35,7 +47,8 @@ class Looks:
 class Sampler:
     """Samples one connection. The reader fills `buffer`; one other thread calls `take`."""
 
-    def __init__(self, codec: Codec) -> None:
+    def __init__(self, codec: Codec, pace: Pace) -> None:
+        self.codec, self._pace = codec, pace
         self.buffer = PacketBuffer()
         self.decoder = Decoder(codec)
         self._looked_s = -math.inf
@@ -49,7 +62,7 @@ class Sampler:
         newest = self.buffer.newest
         if newest is None:
             return False
-        interval_s = WATCH_INTERVAL_S if watching else PATROL_INTERVAL_S
+        interval_s = (watching and self._pace.watch_s) or self._pace.patrol_s
         return newest.keyframe or newest.time_s - self._looked_s >= interval_s * (1 - _EARLY)
 
     def take(self, watching: bool, *, afford: bool = True) -> Looks:
@@ -57,16 +70,17 @@ class Sampler:
         packets = self.buffer.packets()
         if not packets:
             return Looks()
-        before_s = self._looked_s
+        before_s, watch_s = self._looked_s, self._pace.watch_s or 0.0
+        watching = watching and watch_s > 0
         starts_watch = watching and afford and not self._was_watching
         self._was_watching = watching and (afford or self._was_watching)
         if starts_watch and before_s > -math.inf:
-            looks = Looks(self._catch_up(packets), catching_up=True)
+            looks = Looks(self._catch_up(packets, watch_s), catching_up=True)
         else:
-            frame = self._watch(packets) if watching and afford else self._patrol(packets)
+            frame = self._watch(packets, watch_s) if watching and afford else self._patrol(packets)
             if frame is None:
                 return Looks()
-            interval_s = WATCH_INTERVAL_S if watching else _LONGEST_PATROL_GAP_S
+            interval_s = watch_s if watching else self._pace.longest_patrol_s
             due = _spaced(packets, before_s + interval_s, frame.time_s - interval_s, interval_s)
             looks = Looks([frame], skipped=len(due) if before_s > -math.inf else 0)
         self._looked_s = max([before_s, *(frame.time_s for frame in looks.frames)])
@@ -77,36 +91,36 @@ class Sampler:
         keyframe = next((packet for packet in reversed(packets) if packet.keyframe), None)
         if keyframe and keyframe.index > self._tried_index:
             waited_s = keyframe.time_s - self._looked_s
-            on_time = waited_s >= PATROL_INTERVAL_S * (1 - _EARLY)
-            next_is_late = waited_s > 0 and waited_s + gap_s > _LONGEST_PATROL_GAP_S
+            on_time = waited_s >= self._pace.patrol_s * (1 - _EARLY)
+            next_is_late = waited_s > 0 and waited_s + gap_s > self._pace.longest_patrol_s
             if on_time or next_is_late:
                 self._tried_index = keyframe.index
                 return self._decode_alone(keyframe)
         since_keyframe_s = newest.time_s - keyframe.time_s if keyframe else math.inf
-        sparse = max(gap_s, since_keyframe_s) > _LONGEST_PATROL_GAP_S
+        sparse = max(gap_s, since_keyframe_s) > self._pace.longest_patrol_s
         waited_s = newest.time_s - self._looked_s
-        if waited_s >= PATROL_INTERVAL_S if sparse else waited_s > _LONGEST_PATROL_GAP_S:
+        if waited_s >= self._pace.patrol_s if sparse else waited_s > self._pace.longest_patrol_s:
             return self._decode_up_to(newest, packets)
         return None
 
-    def _watch(self, packets: list[Packet]) -> Frame | None:
-        if packets[-1].time_s - self._looked_s < WATCH_INTERVAL_S * (1 - _EARLY):
+    def _watch(self, packets: list[Packet], watch_s: float) -> Frame | None:
+        if packets[-1].time_s - self._looked_s < watch_s * (1 - _EARLY):
             return None
         return self._decode_up_to(packets[-1], packets)
 
-    def _catch_up(self, packets: list[Packet]) -> list[Frame]:
+    def _catch_up(self, packets: list[Packet], watch_s: float) -> list[Frame]:
         """What a watch would have seen since the look before the suspicious one."""
-        earliest_s = self._looked_s - _LONGEST_PATROL_GAP_S
+        earliest_s = self._looked_s - self._pace.longest_patrol_s
         # Looking back needs a keyframe near by; a distant one would cost more time than it saves.
         start_s = next(
             (p.time_s for p in packets if p.keyframe and earliest_s <= p.time_s <= self._looked_s),
             self._looked_s,
         )
-        start_s = max(start_s, packets[-1].time_s - 2 * _LONGEST_PATROL_GAP_S)
+        start_s = max(start_s, packets[-1].time_s - 2 * self._pace.longest_patrol_s)
         wanted = [
             packet
-            for packet in _spaced(packets, start_s + WATCH_INTERVAL_S, math.inf, WATCH_INTERVAL_S)
-            if abs(packet.time_s - self._looked_s) > WATCH_INTERVAL_S / 2
+            for packet in _spaced(packets, start_s + watch_s, math.inf, watch_s)
+            if abs(packet.time_s - self._looked_s) > watch_s / 2
         ]
         return [frame for packet in wanted if (frame := self._decode_up_to(packet, packets))]
 

@@ -3,11 +3,12 @@
 FFmpeg's exceptions quote the URL, so none leaves this module: each becomes a `StreamError`.
 """
 
+import contextlib
 import errno
+import io
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -20,7 +21,6 @@ from plumewatch.cameras.address import Address
 from plumewatch.cameras.clock import StreamClock
 from plumewatch.cameras.faults import Reason, StreamError
 
-OPEN_TIMEOUT_S = 8.0
 READ_TIMEOUT_S = 8.0
 _MAX_BAD_PACKETS_IN_A_ROW = 100
 _USUAL_FPS = 25
@@ -53,6 +53,8 @@ class Codec:
     name: str
     extradata: bytes | None
     context: av.VideoCodecContext = field(compare=False)
+    template: av.VideoStream | None = field(compare=False)
+    """The track's parameters for an MP4, if that can hold it. It outlives the track too."""
 
 
 class Stream:
@@ -66,7 +68,7 @@ class Stream:
         if context is None:
             raise StreamError(Reason.UNSUPPORTED_CODEC, "FFmpeg has no decoder for its video")
         self._container, self._track = container, track
-        self.codec = Codec(context.name, context.extradata, context)
+        self.codec = Codec(context.name, context.extradata, context, _template(track))
         rate = float(track.guessed_rate or 0)
         self.frame_s = 1 / (rate if 0 < rate <= 240 else _USUAL_FPS)
         self.tick_s = float(track.time_base or 0)
@@ -86,7 +88,7 @@ class Stream:
                 for data in self._container.demux(self._track):
                     # At the deadline FFmpeg gives the frame that its parser held, and no error.
                     if time.monotonic() - asked_at >= self._max_gap_s:
-                        raise _stalled()
+                        raise _stalled(self._max_gap_s)
                     if data.size:
                         # Matroska's first packets have no dts, and their pts would run ahead.
                         early = index < self._reordered
@@ -102,14 +104,14 @@ class Stream:
                 if bad_in_a_row > _MAX_BAD_PACKETS_IN_A_ROW:
                     raise StreamError(Reason.UNDECODABLE, "its video is damaged") from None
             except (av.error.ExitError, av.error.TimeoutError):
-                raise _stalled() from None
+                raise _stalled(self._max_gap_s) from None
             except av.error.FFmpegError as error:
                 raise StreamError(Reason.UNREACHABLE, f"reading failed: {error.strerror}") from None
 
 
-@contextmanager
-def open_rtsp(address: Address, transport: Transport) -> Iterator[Stream]:
-    """Connect to a camera."""
+@contextlib.contextmanager
+def open_rtsp(address: Address, transport: Transport, frame_gap_s: float) -> Iterator[Stream]:
+    """Connect to a camera, which has stalled if it sends no frame for `frame_gap_s`."""
     options = {
         "rtsp_transport": transport.value,
         "allowed_media_types": "video",
@@ -122,7 +124,7 @@ def open_rtsp(address: Address, transport: Transport) -> Iterator[Stream]:
     try:
         # FFmpeg's own `timeout` watches only the socket, and so waits for ever on a camera
         # whose video has stopped while its RTCP reports go on. PyAV's watches the whole call.
-        timeout = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
+        timeout = (frame_gap_s, frame_gap_s)
         container = av.open(
             address.secret_url,
             "r",
@@ -132,12 +134,12 @@ def open_rtsp(address: Address, transport: Transport) -> Iterator[Stream]:
             metadata_errors="replace",
         )
     except av.error.FFmpegError as error:
-        raise _explain_refusal(error, address) from None
+        raise _explain_refusal(error, address, frame_gap_s) from None
     with container:
-        yield Stream(container, max_gap_s=READ_TIMEOUT_S)
+        yield Stream(container, max_gap_s=frame_gap_s)
 
 
-@contextmanager
+@contextlib.contextmanager
 def open_file(path: Path, *, trusted: bool) -> Iterator[Stream]:
     """Open a recording. One that is not `trusted` cannot make FFmpeg open anything else."""
     options = {"protocol_whitelist": "file"}
@@ -156,11 +158,18 @@ def open_file(path: Path, *, trusted: bool) -> Iterator[Stream]:
         yield Stream(container, max_gap_s=math.inf)
 
 
-def _stalled() -> StreamError:
-    return StreamError(Reason.STALLED, f"no video came for {READ_TIMEOUT_S:g} s")
+def _template(track: av.VideoStream) -> av.VideoStream | None:
+    """A copy of the track in a container that is never written."""
+    with contextlib.suppress(ValueError):
+        return av.open(io.BytesIO(), "w", "mp4").add_stream_from_template(track, opaque=True)
+    return None
 
 
-def _explain_refusal(error: av.error.FFmpegError, address: Address) -> StreamError:
+def _stalled(waited_s: float) -> StreamError:
+    return StreamError(Reason.STALLED, f"no video came for {waited_s:g} s")
+
+
+def _explain_refusal(error: av.error.FFmpegError, address: Address, waited_s: float) -> StreamError:
     host = address.host
     match error:
         case av.error.HTTPUnauthorizedError() | av.error.HTTPForbiddenError():
@@ -172,7 +181,7 @@ def _explain_refusal(error: av.error.FFmpegError, address: Address) -> StreamErr
             cause = "it may have no video track, or too many viewers"
             return StreamError(Reason.UNREACHABLE, f"{host} refused to play the stream: {cause}")
         case av.error.ExitError() | av.error.TimeoutError():
-            return StreamError(Reason.UNREACHABLE, f"{host} did not answer in {OPEN_TIMEOUT_S:g} s")
+            return StreamError(Reason.UNREACHABLE, f"{host} did not answer in {waited_s:g} s")
         case av.error.InvalidDataError() | av.error.EOFError():
             return StreamError(Reason.UNREACHABLE, f"{host} does not answer as an RTSP camera")
     message = f"cannot connect to {host}: {error.strerror}"

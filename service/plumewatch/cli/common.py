@@ -1,5 +1,7 @@
 """Options and habits that several commands share."""
 
+import contextlib
+import itertools
 import math
 import re
 import sys
@@ -35,6 +37,10 @@ def finite(value: float | None) -> float | None:
 
 Host = Annotated[str, setting("host", "Where to listen; 0.0.0.0 is every interface.")]
 Port = Annotated[int, setting("port", "0 takes any free port.", min=0, max=65535)]
+DataDir = Annotated[Path, setting("data_dir", "For the database, evidence and token.")]
+DatabaseUrl = Annotated[
+    str | None, setting("database_url", "A SQLAlchemy URL.", show_default="SQLite in data-dir")
+]
 Model = Annotated[Path, setting("model", "An ONNX model.", show_default="the shipped one")]
 DeviceChoice = Annotated[Device, setting("device", "A GPU that is named here must work.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
@@ -46,6 +52,17 @@ def complain(error: Exception) -> None:
     if isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}"
     print(f"error: {message}", file=sys.stderr)
+
+
+def new_file(folder: Path, stem: str, suffix: str) -> Path:
+    """Make an empty file, never in place of another, which could be the user's original."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for copy in itertools.count(1):
+        path = folder / (f"{stem}{suffix}" if copy == 1 else f"{stem} ({copy}){suffix}")
+        with contextlib.suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            break
+    return path
 
 
 def for_each_file(

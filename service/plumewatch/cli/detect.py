@@ -1,7 +1,5 @@
 """`plumewatch detect`."""
 
-import contextlib
-import itertools
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -11,7 +9,15 @@ from typing import Annotated
 import typer
 
 from plumewatch.cameras.recordings import every_frame
-from plumewatch.cli.common import VIDEO_SUFFIXES, AsJson, DeviceChoice, Model, finite, for_each_file
+from plumewatch.cli.common import (
+    VIDEO_SUFFIXES,
+    AsJson,
+    DeviceChoice,
+    Model,
+    finite,
+    for_each_file,
+    new_file,
+)
 from plumewatch.hub.settings import Settings
 from plumewatch.vision.boxes import Detection, Picture
 from plumewatch.vision.detector import Detector, ModelFile
@@ -44,7 +50,8 @@ def detect(
             print(_line(path, time_s, found, as_json), flush=True)
             if save:
                 stem = name.stem if time_s is None else f"{name.stem}-{number:06}"
-                _save_new(save / name.parent, stem, encode_jpeg(annotate(picture, found)))
+                jpeg = encode_jpeg(annotate(picture, found))
+                new_file(save / name.parent, stem, ".jpg").write_bytes(jpeg)
 
     for_each_file(paths, PICTURE_SUFFIXES | VIDEO_SUFFIXES, handle)
 
@@ -62,13 +69,3 @@ def _line(path: Path, time_s: float | None, found: list[Detection], as_json: boo
         return json.dumps({"source": str(path), "time_s": time_s, "detections": detections})
     when = "" if time_s is None else f" at {time_s:.2f} s"
     return f"{path}{when}: {', '.join(f'{d.label} {d.score:.2f}' for d in found) or 'nothing'}"
-
-
-def _save_new(folder: Path, stem: str, jpeg: bytes) -> None:
-    """Never over another file, which could be the user's original."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for copy in itertools.count(1):
-        name = f"{stem}.jpg" if copy == 1 else f"{stem} ({copy}).jpg"
-        with contextlib.suppress(FileExistsError), (folder / name).open("xb") as file:
-            file.write(jpeg)
-            return

@@ -1,61 +1,134 @@
 """`plumewatch replay`."""
 
 import json
-from enum import StrEnum
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic import TypeAdapter, ValidationError
 
-from plumewatch.cli.common import VIDEO_SUFFIXES, AsJson, DeviceChoice, Model, for_each_file
+from plumewatch.cli.common import (
+    VIDEO_SUFFIXES,
+    AsJson,
+    DeviceChoice,
+    Model,
+    for_each_file,
+    new_file,
+)
+from plumewatch.errors import InputError, describe_invalid
+from plumewatch.hub.records import Camera
 from plumewatch.hub.settings import Settings
 from plumewatch.vision.detector import ModelFile
+from plumewatch.watch.policy import Policy, Preset, Sensitivity
 from plumewatch.watch.rules import Rules
-from plumewatch.watch.subjects import Subject
-from plumewatch.worker import replay as engine
+from plumewatch.worker.annotated import write_annotated
 from plumewatch.worker.messages import Batching, WorkerConfig
+from plumewatch.worker.replay import Replay, openings
+from plumewatch.worker.scoring import Onsets, Outcome, Summary, summarise
 from plumewatch.worker.worker import load_alarm_detector
-
-
-class Preset(StrEnum):
-    SITE = "site"
-
-
-_RULES = {Preset.SITE: Rules()}
 
 
 def replay(
     clips: Annotated[list[Path], typer.Argument(help="Recordings, or folders of them.")],
-    preset: Annotated[Preset, typer.Option(help="The kind of camera.")] = Preset.SITE,
+    preset: Annotated[
+        Preset | None, typer.Option(help="The kind of camera.", show_default="site")
+    ] = None,
+    sensitivity: Annotated[Sensitivity | None, typer.Option(show_default="normal")] = None,
+    camera: Annotated[
+        Path | None,
+        typer.Option(help="A camera's JSON, as the API has it, for its zones and the like."),
+    ] = None,
+    onsets: Annotated[
+        Path | None, typer.Option(help="Score against this CSV, with the columns file and onset_s.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="Write each recording here, annotated.", file_okay=False)
+    ] = None,
     model: Model = Settings.model,
     device: DeviceChoice = Settings.device,
     as_json: AsJson = False,
 ) -> None:
     """Run recordings through the service's alarm logic, as fast as it goes."""
+    policy = _read_policy(camera, preset=preset, sensitivity=sensitivity)
+    truth = Onsets(onsets) if onsets else None
     config = WorkerConfig(ModelFile.read(model), device, batching=Batching(size=1))
-    detector = load_alarm_detector(config)
+    detector, outcomes = load_alarm_detector(config), []
 
-    def handle(path: Path, _: Path) -> None:
-        result = engine.replay(path, detector, _RULES[preset])
-        alerts = [_describe(time_s, subject) for time_s, subject in result.opened]
-        if as_json:
-            duration_s = round(result.duration_s, 3)
-            line = json.dumps({"source": str(path), "duration_s": duration_s, "alerts": alerts})
-        else:
-            told = [f"{a['label']} at {a['opened_s']:.1f} s ({a['score']:.2f})" for a in alerts]
-            line = f"{path} ({result.duration_s:.1f} s): {', '.join(told) or 'no alert'}"
-        print(line, flush=True)
-        if result.defect:
-            raise result.defect
+    def handle(path: Path, name: Path) -> None:
+        onset_s = truth.of(path) if truth else None
+        played = Replay(path, detector, Rules(), policy)
+        moments = [moment for moment in played if save or moment.findings]
+        alerts = [
+            {"label": s.label, "opened_s": round(time_s, 3), "score": s.score, "box": s.box}
+            for moment in moments
+            for time_s, s in openings(moment)
+        ]
+        outcome = Outcome(played.duration_s, onset_s, [t for m in moments for t, _ in openings(m)])
+        print(_line(path, outcome, alerts, bool(truth), as_json), flush=True)
+        if save:
+            write_annotated(path, new_file(save / name.parent, name.stem, ".mp4"), moments, policy)
+        if played.defect:
+            raise played.defect
+        if onset_s is not None and onset_s >= played.duration_s:
+            raise InputError(f"{path}: its onset, {onset_s:g} s, is after its end")
+        outcomes.append(outcome)
 
-    for_each_file(clips, VIDEO_SUFFIXES, handle)
+    try:
+        for_each_file(clips, VIDEO_SUFFIXES, handle)
+    finally:
+        if truth and outcomes:
+            summary = summarise(outcomes)
+            print(json.dumps({"summary": asdict(summary)}) if as_json else _tell(summary))
 
 
-def _describe(time_s: float, subject: Subject) -> dict[str, Any]:
-    opened_s = round(time_s, 3)
-    return {
-        "label": subject.label,
-        "opened_s": opened_s,
-        "score": subject.score,
-        "box": subject.box,
-    }
+def _read_policy(file: Path | None, **options: object) -> Policy:
+    """A camera's other fields are passed over, so that its whole record will do."""
+    try:
+        fields = (
+            TypeAdapter(dict[str, Any]).validate_json(file.read_text("utf-8-sig")) if file else {}
+        )
+        others = set(Camera.model_fields) - set(Policy.model_fields)
+        own = {name: value for name, value in fields.items() if name not in others}
+        return Policy.model_validate(
+            own | {name: value for name, value in options.items() if value}
+        )
+    except ValidationError as error:
+        raise InputError(f"{file}: {describe_invalid(error.errors())}") from None
+    except UnicodeError:
+        raise InputError(f"{file} is not UTF-8 text") from None
+
+
+def _line(
+    path: Path, outcome: Outcome, alerts: Sequence[dict[str, Any]], scored: bool, as_json: bool
+) -> str:
+    delay_s = outcome.delay_s
+    if as_json:
+        line = {"source": str(path), "duration_s": round(outcome.duration_s, 3), "alerts": alerts}
+        marks = {
+            "onset_s": outcome.onset_s,
+            "delay_s": None if delay_s is None else round(delay_s, 3),
+            "false_alerts": outcome.false_alerts,
+        }
+        return json.dumps(line | marks if scored else line)
+    told = ", ".join(f"{a['label']} at {a['opened_s']:.1f} s ({a['score']:.2f})" for a in alerts)
+    notes = [told or "no alert"]
+    if scored and outcome.onset_s is not None:
+        notes.append("MISSED" if delay_s is None else f"found after {delay_s:.1f} s")
+    if scored and outcome.false_alerts:
+        notes.append(f"{outcome.false_alerts} FALSE")
+    return f"{path} ({outcome.duration_s:.1f} s): {'; '.join(notes)}"
+
+
+def _tell(summary: Summary) -> str:
+    found = f"Fires found: {summary.fires_found} of {summary.fires}"
+    if summary.median_delay_s is not None:
+        found += f", after a median of {summary.median_delay_s:.1f} s"
+        found += f" and {summary.longest_delay_s:.1f} s at most"
+    wolves = f"False alerts: {summary.false_alerts} in {summary.quiet_hours:.3g} quiet camera-hours"
+    if summary.false_alerts_per_hour_95:
+        low, high = summary.false_alerts_per_hour_95
+        wolves += f", or {summary.false_alerts_per_hour:.2f} an hour"
+        wolves += f" (95% interval {low:.2f} to {high:.2f})"
+    return f"{found}\n{wolves}"

@@ -3,7 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from plumewatch.cli.common import DeviceChoice, Host, Model, Port, finite, setting
+from plumewatch.cli.common import (
+    DatabaseUrl,
+    DataDir,
+    DeviceChoice,
+    Host,
+    Model,
+    Port,
+    finite,
+    setting,
+)
 from plumewatch.hub.settings import AlertTimes, Settings
 from plumewatch.watch.rules import Rules
 from plumewatch.worker.messages import Batching
@@ -16,17 +25,13 @@ def _seconds(name: str, text: str, least: float = 1, most: float = 7 * 86_400) -
 def serve(
     host: Host = Settings.host,
     port: Port = Settings.port,
-    data_dir: Annotated[
-        Path, setting("data_dir", "For the database, snapshots and token.")
-    ] = Settings.data_dir,
+    data_dir: DataDir = Settings.data_dir,
     model: Model = Settings.model,
     device: DeviceChoice = Settings.device,
     media_dir: Annotated[
         Path | None, setting("media_dir", "Allow file:// cameras inside this folder.")
     ] = None,
-    database_url: Annotated[
-        str | None, setting("database_url", "A SQLAlchemy URL.", show_default="SQLite in data-dir")
-    ] = None,
+    database_url: DatabaseUrl = None,
     resolve_after_s: Annotated[
         float, _seconds("resolve_after_s", "Resolve an alert after seeing nothing for this long.")
     ] = Rules.resolve_after_s,

@@ -11,16 +11,17 @@ from pydantic import TypeAdapter
 from sqlalchemy import or_, select
 
 from plumewatch.errors import ConflictError, NotFoundError
-from plumewatch.files import write_atomically
+from plumewatch.hub.archive import Archive
+from plumewatch.hub.muting import muting
 from plumewatch.hub.records import Alert, AlertChange, Page, Resolution
 from plumewatch.hub.settings import AlertTimes
-from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import UNRESOLVED, Journal, Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.tables import AlertRow, CameraRow, utc_now
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.judge import KnownAlert, Standing
 from plumewatch.watch.subjects import Subject
+from plumewatch.worker.messages import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ _SUBJECT = TypeAdapter(Subject)
 _DISMISSING_VERDICTS = ("false", "harmless")
 # A resolved alert is remembered for this long, so that a late or repeated report finds it.
 _LINGER = timedelta(minutes=10)
+_JUDGED = 200
 
 
 class Alerts:
@@ -36,11 +38,11 @@ class Alerts:
     def __init__(
         self,
         journal: Journal,
-        folder: DataFolder,
+        archive: Archive,
         times: AlertTimes,
         tell_watch: Callable[[str, KnownAlert], object],
     ) -> None:
-        self._journal, self._folder, self._times = journal, folder, times
+        self._journal, self._archive, self._times = journal, archive, times
         self._tell_watch = tell_watch
         self._recent: dict[str, AlertRow] = {}
         self._remind_at: dict[str, float] = {}
@@ -69,17 +71,24 @@ class Alerts:
     def get(self, alert_id: str) -> Alert:
         return Alert.model_validate(self._require(alert_id))
 
-    def snapshot(self, alert_id: str) -> bytes:
-        try:
-            return self._folder.snapshot_path(self._require(alert_id).id).read_bytes()
-        except FileNotFoundError:
-            raise NotFoundError("this alert's snapshot was not kept") from None
+    def judged(self, camera_id: str) -> list[Alert]:
+        """The camera's newest alerts that have a verdict."""
+        wanted = (AlertRow.camera_id == camera_id, AlertRow.verdict.is_not(None))
+        with self._journal.read() as session:
+            rows, _ = read_page(
+                session, AlertRow, *wanted, cursor=None, limit=_JUDGED, newest_first=True
+            )
+        return [Alert.model_validate(row) for row in rows]
+
+    def is_recent(self, alert_id: str) -> bool:
+        return alert_id in self._recent
 
     def change(self, alert_id: str, change: AlertChange) -> Alert:
         """An operator's decision. Saying what already holds changes nothing."""
         with self._journal.write() as tx:
             row = self._require(alert_id).copy()
-            state = change.state or row.state
+            dismisses = change.verdict in _DISMISSING_VERDICTS
+            state = change.state or ("resolved" if dismisses else row.state)
             verdict = change.verdict if "verdict" in change.model_fields_set else row.verdict
             if (state, verdict) == (row.state, row.verdict):
                 return Alert.model_validate(row)
@@ -99,7 +108,7 @@ class Alerts:
             return Alert.model_validate(row)
 
     def apply(
-        self, tx: Transaction, camera: CameraRow, finding: Finding, jpeg: bytes | None
+        self, tx: Transaction, camera: CameraRow, finding: Finding, snapshot: Snapshot | None
     ) -> None:
         """A finding of the watch. A repeated opening, or news of a resolved alert, is dropped."""
         known = self._recent.get(finding.alert_id)
@@ -107,6 +116,7 @@ class Alerts:
             row = AlertRow(
                 id=finding.alert_id, camera_id=camera.id, camera_name=camera.name, opened_at=tx.now
             )
+            row.muted = muting(camera, tx.now) is not None
         elif known is None or known.state == "resolved" or finding.change is Change.OPENED:
             return
         else:
@@ -122,8 +132,8 @@ class Alerts:
             # A verdict was given on what it was before, and must not silence what it has become.
             row.verdict = None if row.verdict in _DISMISSING_VERDICTS else row.verdict
             self._call_attention(tx, row, "open")
-        if jpeg:
-            self._keep_snapshot(row.id, jpeg)
+        if snapshot:
+            self._archive.keep_snapshot(row.id, snapshot)
         self._record(tx, row, f"alert.{finding.change}")
 
     def remind(self, tx: Transaction) -> None:
@@ -133,6 +143,20 @@ class Alerts:
                 row = self._recent[alert_id].copy()
                 self._call_attention(tx, row, "open")
                 self._record(tx, row, "alert.reminder")
+
+    def follow_muting(self, tx: Transaction, camera: Callable[[str], CameraRow | None]) -> None:
+        """Mute the alerts of muted cameras. One that outlasts the muting calls for attention."""
+        for alert_id in self._remind_at:
+            row = self._recent[alert_id]
+            own = camera(row.camera_id)
+            if own is None or row.muted == (muting(own, tx.now) is not None):
+                continue
+            row = row.copy()
+            row.muted = not row.muted
+            announces = not row.muted and row.state == "open"
+            if announces:
+                self._call_attention(tx, row, "open")
+            self._record(tx, row, "alert.reminder" if announces else "alert.updated")
 
     def forget_old(self, tx: Transaction) -> None:
         """Leave to the database the alerts that no watch needs any more."""
@@ -180,25 +204,19 @@ class Alerts:
         if row.resolved_at and row.verdict in _DISMISSING_VERDICTS:
             row.dismissed_until = row.resolved_at + timedelta(seconds=self._times.dismiss_for_s)
 
-    def _keep_snapshot(self, alert_id: str, jpeg: bytes) -> None:
-        try:
-            write_atomically(self._folder.snapshot_path(alert_id), jpeg, 0o600)
-        except OSError as error:
-            log.error("Alert %s goes out without its snapshot: %s", alert_id, error.strerror)
-
     def _record(self, tx: Transaction, row: AlertRow, kind: str) -> None:
         row.updated_at = tx.now
         tx.put(row)
         tx.record(kind, row.id, Alert.model_validate(row).model_dump(mode="json"))
         tx.afterwards.append(partial(self._recent.update, {row.id: row}))
         if kind != "alert.updated":
-            details = (kind, row.camera_name, row.label, row.score, row.id)
+            details = (kind + " (muted)" * row.muted, row.camera_name, row.label, row.score, row.id)
             tx.afterwards.append(partial(log.info, "%s on %r: %s %.2f (%s)", *details))
 
 
 def _known(row: AlertRow, now: datetime) -> KnownAlert:
     alert = Alert.model_validate(row)
     left_s = max(0.0, ((alert.dismissed_until or now) - now).total_seconds())
-    subject = Subject(alert.score, alert.box, alert.flames)
     baseline = _SUBJECT.validate_python(row.baseline)
+    subject = Subject(alert.score, alert.box, alert.flames, baseline.flickers)
     return KnownAlert(alert.id, subject, baseline, Standing(alert.state), left_s)

@@ -3,24 +3,28 @@
 import itertools
 import uuid
 from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from pydantic import SecretStr
+from pydantic import SecretStr, ValidationError
 from sqlalchemy import select
 
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.reader import Source
 from plumewatch.cameras.streams import Transport
-from plumewatch.errors import InputError, NotFoundError
+from plumewatch.errors import InputError, NotFoundError, describe_invalid
 from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.faults import Faults
-from plumewatch.hub.records import Camera, CameraChange, CameraState, NewCamera, Page
+from plumewatch.hub.muting import Schedule, muting
+from plumewatch.hub.records import Camera, CameraChange, CameraState, NewCamera, Page, SuggestedZone
+from plumewatch.hub.suggestions import suggest_zones
 from plumewatch.hub.supervisor import Supervisor
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
-from plumewatch.store.tables import CameraRow
-from plumewatch.worker.messages import Assignment, HealthReport, Report
+from plumewatch.store.tables import CameraRow, utc_now
+from plumewatch.watch.policy import Policy
+from plumewatch.worker.messages import AlertReport, Assignment, HealthReport
 
 
 class Cameras:
@@ -62,6 +66,8 @@ class Cameras:
         with self._journal.write() as tx:
             row = CameraRow(id=uuid.uuid4().hex, name=new.name, created_at=tx.now)
             row.transport, row.paused = new.transport.value, new.paused
+            row.policy = {}
+            _set_judgement(row, new, tx.now)
             self._set_address(row, address)
             self._put(tx, row)
             self._place(tx, row)
@@ -74,12 +80,17 @@ class Cameras:
             row.name = change.name or row.name
             row.transport = (change.transport or Transport(row.transport)).value
             row.paused = row.paused if change.paused is None else change.paused
+            _set_judgement(row, change, tx.now)
             self._set_address(row, _changed_address(_source(row).address, change))
             self._put(tx, row)
             # Sending the password again is the way to have it retried at once.
             retry = change.password is not None and camera_id not in self._online
-            if (_source(row), row.paused) != (_source(old), old.paused) or retry:
+            before, now = ((_source(r), r.paused, _policy(r).preset) for r in (old, row))
+            if now != before or retry:
                 self._place(tx, row)
+            elif row.policy != old.policy:
+                tx.afterwards.append(partial(self._worker.call, "set_policy", row.id, _policy(row)))
+            self._alerts.follow_muting(tx, {row.id: row}.get)
         return self._show(row)
 
     def delete(self, camera_id: str) -> None:
@@ -90,13 +101,20 @@ class Cameras:
             tx.remove(row)
             tx.afterwards += [partial(self._rows.pop, row.id), partial(self._withdraw, row.id)]
 
+    def suggested_zones(self, camera_id: str) -> list[SuggestedZone]:
+        return suggest_zones(self._alerts.judged(camera_id), _policy(self._require(camera_id)))
+
+    def follow_muting(self, tx: Transaction) -> None:
+        """Snoozes end and schedules turn by themselves."""
+        self._alerts.follow_muting(tx, self._rows.get)
+
     def place_all(self) -> None:
         """Give a new worker every camera."""
         with self._journal.write() as tx:
             for row in self._rows.values():
                 self._place(tx, row)
 
-    def reporter(self, report: Report) -> CameraRow | None:
+    def reporter(self, report: HealthReport | AlertReport) -> CameraRow | None:
         """The camera of a report, unless it has been changed, paused or deleted since."""
         current = self._leases.get(report.camera_id) == report.lease
         return self._rows[report.camera_id] if current else None
@@ -125,7 +143,9 @@ class Cameras:
             tx.afterwards.append(partial(self._withdraw, row.id))
         else:
             alerts = self._alerts.known_to_watch(tx, row.id)
-            assignment = Assignment(row.id, next(self._next_lease), _source(row), alerts)
+            assignment = Assignment(
+                row.id, next(self._next_lease), _source(row), _policy(row), alerts
+            )
             tx.afterwards.append(partial(self._assign, assignment))
 
     def _assign(self, assignment: Assignment) -> None:
@@ -139,8 +159,12 @@ class Cameras:
         self._worker.call("remove_camera", camera_id)
 
     def _show(self, row: CameraRow) -> Camera:
-        faults = self._faults.of_camera(row.id)
+        faults, muted = self._faults.of_camera(row.id), muting(row, utc_now())
         return Camera(
+            **row.policy,
+            schedule=Schedule.model_validate(row.schedule) if row.schedule else None,
+            snoozed_until=row.snoozed_until if muted == "snooze" else None,
+            muted=muted,
             id=row.id,
             name=row.name,
             url=_source(row).address.public_url,
@@ -163,6 +187,23 @@ class Cameras:
 
 def _source(row: CameraRow) -> Source:
     return Source(Address(row.url, row.username, row.password), Transport(row.transport))
+
+
+def _policy(row: CameraRow) -> Policy:
+    return Policy.model_validate(row.policy)
+
+
+def _set_judgement(row: CameraRow, given: NewCamera | CameraChange, now: datetime) -> None:
+    """The policy, schedule and snooze, as far as they are given."""
+    changes = given.model_dump(include=set(Policy.model_fields), exclude_none=True)
+    try:
+        row.policy = Policy.model_validate(row.policy | changes).model_dump(mode="json")
+    except ValidationError as error:
+        raise InputError(describe_invalid(error.errors())) from None
+    if "schedule" in given.model_fields_set:
+        row.schedule = given.schedule.model_dump(mode="json") if given.schedule else None
+    if given.snooze_s is not None:
+        row.snoozed_until = now + timedelta(seconds=given.snooze_s) if given.snooze_s else None
 
 
 def _reveal(password: SecretStr | None) -> str | None:

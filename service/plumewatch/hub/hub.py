@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from plumewatch.errors import InputError, UnavailableError
 from plumewatch.hub.alerts import Alerts
+from plumewatch.hub.archive import Archive
 from plumewatch.hub.cameras import Cameras
 from plumewatch.hub.clerk import Clerk
 from plumewatch.hub.faults import Faults
@@ -23,7 +24,14 @@ from plumewatch.store.journal import Journal, Transaction
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.watch.incidents import Change
-from plumewatch.worker.messages import HealthReport, Report, Statistics, WorkerConfig
+from plumewatch.worker.messages import (
+    ClipReport,
+    HealthReport,
+    Report,
+    ScoresReport,
+    Statistics,
+    WorkerConfig,
+)
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +58,18 @@ class Hub:
             self.feed, self._faults = Feed(journal), Faults(journal)
             self._worker = Supervisor(config, self)
             tell_watch = partial(self._worker.call, "review_alert")
-            self.alerts = Alerts(journal, self.folder, settings.times, tell_watch)
+            self.archive = Archive(self.folder)
+            stack.callback(self.archive.close)
+            self.alerts = Alerts(journal, self.archive, settings.times, tell_watch)
             self.cameras = Cameras(journal, self.alerts, self._faults, self._worker, media_dir)
             self._meter, self.metrics = Meter(model.name), Metrics(self.stats)
 
-            chores = (self._check_store, self.alerts.remind, self.alerts.forget_old)
+            chores = (
+                self._check_store,
+                self.cameras.follow_muting,
+                self.alerts.remind,
+                self.alerts.forget_old,
+            )
             self._clerk = Clerk(journal, chores)
             stack.callback(self._clerk.stop)
             stack.callback(self._worker.stop)
@@ -108,6 +123,10 @@ class Hub:
         self._faults.set_service(tx, "store", self._journal.trouble)
 
     def _record(self, report: Report, received_at: float, tx: Transaction) -> None:
+        if isinstance(report, ClipReport | ScoresReport):
+            if self.alerts.is_recent(report.alert_id):
+                self.archive.keep(report)
+            return
         camera = self.cameras.reporter(report)
         if camera is None:
             return

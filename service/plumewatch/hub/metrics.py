@@ -16,6 +16,7 @@ _Family = GaugeMetricFamily | CounterMetricFamily
 _Series = dict[str, tuple[str, Callable[[CameraStats], float]]]
 _CAMERA_GAUGES: _Series = {
     "online": ("1 while its frames are being analysed", lambda c: c.state == "online"),
+    "muted": ("1 while snoozed or outside its schedule", lambda c: c.muted is not None),
     "watching": ("1 in watch, 0 in patrol", lambda c: c.mode == "watch"),
     "stream_fps": ("Frames received a second, over 10 s", lambda c: c.stream_fps),
     "analysed_fps": ("Frames analysed a second, over 10 s", lambda c: c.analysed_fps),

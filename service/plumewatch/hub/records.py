@@ -6,9 +6,11 @@ from typing import Annotated, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, StrictBool, StringConstraints
 
 from plumewatch.cameras.streams import Transport
+from plumewatch.hub.muting import Muting, Schedule
 from plumewatch.vision.boxes import Box
+from plumewatch.watch.policy import Label, Labels, MinSize, Policy, Polygons, Preset, Sensitivity
+from plumewatch.watch.zones import Polygon
 
-Label = Literal["smoke", "fire"]
 AlertState = Literal["open", "acknowledged", "resolved"]
 Verdict = Literal["real", "false", "harmless"]
 Resolution = Literal["clear", "operator", "camera_deleted"]
@@ -19,6 +21,7 @@ Name = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^\P{Cc}*$"),
 ]
 Url = Annotated[str, StringConstraints(max_length=1000)]
+Snooze = Annotated[float, Field(ge=0, le=30 * 86_400, strict=True)]
 Item = TypeVar("Item")
 
 
@@ -38,7 +41,7 @@ class Page(Record, Generic[Item]):
     """Pass it as `cursor` for the following page."""
 
 
-class NewCamera(Record):
+class NewCamera(Policy, Record):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -60,10 +63,13 @@ class NewCamera(Record):
     """As it is typed into the camera, with no encoding. It is never given back."""
     transport: Transport = Transport.TCP
     paused: StrictBool = False
+    schedule: Schedule | None = None
+    snooze_s: Snooze = 0
+    """Mute it for this long from now: 30 days at most."""
 
 
 class CameraChange(Record):
-    """Fields that are left out stay as they are. `null` clears the username or password."""
+    """Fields that are left out stay as they are. `null` clears username, password or schedule."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"paused": True}]})
 
@@ -73,6 +79,15 @@ class CameraChange(Record):
     password: SecretStr | None = None
     transport: Transport | None = None
     paused: StrictBool | None = None
+    preset: Preset | None = None
+    sensitivity: Sensitivity | None = None
+    labels: Labels | None = None
+    include: Polygons | None = None
+    exclude: Polygons | None = None
+    min_size: MinSize | None = None
+    schedule: Schedule | None = None
+    snooze_s: Snooze | None = None
+    """Mute it for this long from now; 0 ends a snooze."""
 
 
 class StandingFault(Record):
@@ -81,7 +96,7 @@ class StandingFault(Record):
     since: datetime
 
 
-class Camera(Record):
+class Camera(Policy, Record):
     id: str
     name: str
     url: str
@@ -90,6 +105,10 @@ class Camera(Record):
     has_password: bool
     transport: Transport
     paused: bool
+    schedule: Schedule | None
+    snoozed_until: datetime | None
+    muted: Muting | None
+    """Why its alerts are only recorded now, if they are."""
     state: CameraState
     """`online` once its frames are being analysed."""
     faults: list[StandingFault]
@@ -108,6 +127,8 @@ class Alert(Record):
     """`[x1, y1, x2, y2]` in 0..1 of the picture, around all of this fire's flames and smoke."""
     flames: tuple[Box, ...]
     """A box for each of its flames, where they were last seen."""
+    muted: bool
+    """Its camera is snoozed or outside its schedule, so it should call nobody."""
     verdict: Verdict | None
     resolution: Resolution | None
     opened_at: datetime
@@ -125,3 +146,19 @@ class AlertChange(Record):
 
     state: AlertState | None = None
     verdict: Verdict | None = None
+    """`false` and `harmless` also resolve it, unless `state` is given."""
+
+
+class ScorePoint(Record):
+    """The best score of each label in an alert's place, at one look."""
+
+    time: datetime
+    smoke: float
+    fire: float
+
+
+class SuggestedZone(Record):
+    polygon: Polygon
+    """To add to the camera's `exclude`."""
+    alert_ids: list[str]
+    """The alerts there that were judged false or harmless."""

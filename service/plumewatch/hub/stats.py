@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from plumewatch.hub.muting import Muting
 from plumewatch.hub.records import Camera, CameraState, Record
 from plumewatch.vision.devices import Device
 from plumewatch.worker.messages import CameraCounts, Engine, Statistics
@@ -19,6 +20,7 @@ class CameraStats(Record):
     id: str
     name: str
     state: CameraState
+    muted: Muting | None
     mode: Literal["patrol", "watch"]
     stream_fps: float
     analysed_fps: float
@@ -135,6 +137,7 @@ class Meter:
             id=camera.id,
             name=camera.name,
             state=camera.state,
+            muted=camera.muted,
             mode="watch" if watched else "patrol",
             stream_fps=round(sum(count.received for count in counts) / span_s, 2),
             analysed_fps=round(sum(count.analysed for count in counts) / span_s, 2),

@@ -8,6 +8,14 @@ from sqlalchemy import URL
 
 from plumewatch.errors import ConflictError
 from plumewatch.files import write_atomically
+from plumewatch.store.evidence import Evidence
+
+EVIDENCE_FOLDER = "evidence"
+
+
+def sqlite_url(folder: Path) -> URL:
+    """Of the database in a data folder."""
+    return URL.create("sqlite", database=str(folder / "plumewatch.db"))
 
 
 class DataFolder:
@@ -16,8 +24,8 @@ class DataFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
         self.token_path = self.path / "token"
-        self.database_url = URL.create("sqlite", database=str(self.path / "plumewatch.db"))
-        self._evidence = self.path / "evidence"
+        self.database_url = sqlite_url(self.path)
+        self._evidence = self.path / EVIDENCE_FOLDER
         for folder in (self.path, self._evidence):
             folder.mkdir(0o700, parents=True, exist_ok=True)
         self._lock = FileLock(self.path / "lock", thread_local=False)
@@ -40,5 +48,5 @@ class DataFolder:
         write_atomically(self.token_path, f"{token}\n".encode(), 0o600)
         return token
 
-    def snapshot_path(self, alert_id: str) -> Path:
-        return self._evidence / f"{alert_id}.jpg"
+    def evidence(self, alert_id: str) -> Evidence:
+        return Evidence(self._evidence, alert_id)

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Self
 
-from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    Integer,
+    MetaData,
+    Text,
+    TypeDecorator,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 # SQLite numbers rows only in a column of exactly this type, which there has 64 bits anyway.
@@ -64,6 +74,9 @@ class CameraRow(Table):
     password: Mapped[str | None]
     transport: Mapped[str]
     paused: Mapped[bool]
+    policy: Mapped[dict[str, Any]] = mapped_column(JSON, server_default="{}")
+    schedule: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    snoozed_until: Mapped[datetime | None]
     created_at: Mapped[datetime]
 
 
@@ -83,7 +96,8 @@ class AlertRow(Table):
     box: Mapped[Sequence[float]] = mapped_column(JSON)
     flames: Mapped[Sequence[Sequence[float]]] = mapped_column(JSON)
     baseline: Mapped[dict[str, Any]] = mapped_column(JSON)
-    """The `score`, `box` and `flames` from which its growth counts."""
+    """The `score`, `box`, `flames` and `flickers` from which its growth counts."""
+    muted: Mapped[bool] = mapped_column(server_default=false())
     verdict: Mapped[str | None]
     resolution: Mapped[str | None]
     opened_at: Mapped[datetime]

@@ -45,16 +45,27 @@ def iou(a: Floats, b: Floats) -> Floats:
 
 def overlap(a: Box, b: Box) -> float:
     """Share of the smaller box that lies in the other: 1 for a flame inside its smoke."""
-    pair = np.array([a, b])
-    return float(intersection(pair[:1], pair[1:])[0, 0] / max(area(pair).min(), _TINY))
+    shared = (max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3]))
+    return box_area(shared) / max(min(box_area(a), box_area(b)), _TINY)
 
 
 def box_area(box: Box) -> float:
     """Area of one box."""
-    return float(area(np.array([box]))[0])
+    return max(box[2] - box[0], 0.0) * max(box[3] - box[1], 0.0)
 
 
 def enclosing(boxes: list[Box]) -> Box:
     """The smallest box around one or more boxes."""
     x1, y1, x2, y2 = zip(*boxes, strict=True)
     return min(x1), min(y1), max(x2), max(y2)
+
+
+def widened(box: Box, margin: float) -> Box:
+    """The box with a margin on every side, cut to the picture."""
+    x1, y1, x2, y2 = box
+    return (
+        max(x1 - margin, 0.0),
+        max(y1 - margin, 0.0),
+        min(x2 + margin, 1.0),
+        min(y2 + margin, 1.0),
+    )

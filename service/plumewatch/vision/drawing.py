@@ -9,16 +9,17 @@ from plumewatch.vision.boxes import Box, Detection, Picture
 
 _COLOURS = {"fire": (215, 25, 28), "smoke": (20, 95, 200)}
 _OTHER_COLOUR = (90, 90, 90)
+_INCLUDED, _EXCLUDED = (40, 200, 80), (250, 200, 0)
 _WHITE = (255, 255, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+Polygons = Sequence[Sequence[tuple[float, float]]]
 
 
 def annotate(picture: Picture, detections: Sequence[Detection]) -> Picture:
     """A copy with each box outlined and named, the best on top."""
     drawn = np.array(picture, order="C")
-    height, width = drawn.shape[:2]
-    line_px = max(1, round(max(height, width) / 500))
-    scale = max(0.45, max(height, width) / 1400)
+    width, (line_px, scale) = drawn.shape[1], _pen(drawn)
     tags = []
     for detection in sorted(detections, key=lambda detection: detection.score):
         colour = _COLOURS.get(detection.label, _OTHER_COLOUR)
@@ -43,3 +44,25 @@ def outline(picture: Picture, box: Box, colour: Sequence[int], line_px: int) -> 
     x1, y1, x2, y2 = (round(value * side) for value, side in zip(box, sides, strict=True))
     cv2.rectangle(picture, (x1, y1), (x2, y2), colour, line_px)
     return x1, y1
+
+
+def draw_zones(picture: Picture, include: Polygons, exclude: Polygons) -> None:
+    """Outline polygons in 0..1 on the picture itself: included ones green, excluded ones yellow."""
+    for polygons, colour in ((include, _INCLUDED), (exclude, _EXCLUDED)):
+        points = [np.multiply(p, picture.shape[1::-1]).astype(np.int32) for p in polygons]
+        cv2.polylines(picture, points, True, colour, _pen(picture)[0], cv2.LINE_AA)
+
+
+def draw_banner(picture: Picture, text: str) -> None:
+    """A red strip with the text, along the bottom of the picture itself."""
+    line_px, scale = _pen(picture)
+    margin, text_height = 4 * line_px, cv2.getTextSize(text, _FONT, scale, line_px)[0][1]
+    picture[-(text_height + 2 * margin) :] = _COLOURS["fire"]
+    origin = (margin, len(picture) - margin)
+    cv2.putText(picture, text, origin, _FONT, scale, _WHITE, line_px, cv2.LINE_AA)
+
+
+def _pen(picture: Picture) -> tuple[int, float]:
+    """The line width and the font's scale that suit the picture's size."""
+    side_px = max(picture.shape[:2])
+    return max(1, round(side_px / 500)), max(0.45, side_px / 1400)

@@ -6,6 +6,7 @@ brighten or dim it. So a box counts as stirring by the change that no shift and 
 """
 
 from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -13,6 +14,7 @@ import numpy as np
 
 from plumewatch.vision.boxes import Box, Floats, Picture
 
+_RECENT_VIEWS, _TRAIL_STEPS = 8, 4
 # A patch is the box with this share of it, and at least these pixels, on every side.
 _MARGIN, _LEAST_MARGIN_PX = 0.35, 5
 # A larger box is shrunk to this, which bounds the work.
@@ -33,10 +35,10 @@ class View:
 class Views:
     """The last few looks in grey, and a sparse trail of older ones."""
 
-    def __init__(self, trail_step_s: float) -> None:
-        self._recent: deque[View] = deque(maxlen=12)
-        self._trail: deque[View] = deque(maxlen=5)
-        self._trail_step_s = trail_step_s
+    def __init__(self, longest_span_s: float) -> None:
+        self._recent: deque[View] = deque(maxlen=_RECENT_VIEWS)
+        self._trail: deque[View] = deque(maxlen=_TRAIL_STEPS + 1)
+        self._trail_step_s = longest_span_s / _TRAIL_STEPS
 
     def add(self, view: View) -> None:
         if self._recent and self._recent[-1].grey.shape != view.grey.shape:
@@ -46,14 +48,24 @@ class Views:
         if not self._trail or view.time_s - self._trail[-1].time_s >= self._trail_step_s:
             self._trail.append(view)
 
-    def stir(self, box: Box, span_s: float) -> float | None:
-        """How the newest view differs in the box from the one about `span_s` away, if any."""
-        newest = self._recent[-1]
-        others = [view for view in (*self._recent, *self._trail) if view.time_s != newest.time_s]
+    def stir(self, box: Box, spans_s: Sequence[float], enough: float) -> float | None:
+        """How the newest view differs in the box from those nearest to these spans away from it.
+
+        The largest share, or the first that is `enough`. None while there is only one view.
+        """
+        newest, share = self._recent[-1], 0.0
+        others = {v.time_s - newest.time_s: v for v in (*self._recent, *self._trail)}
+        others.pop(0.0)
         if not others:
             return None
-        other = min(others, key=lambda view: abs(abs(newest.time_s - view.time_s) - span_s))
-        return unexplained_share(newest.grey, other.grey, box)
+        for apart_s in dict.fromkeys(_nearest(others, span_s) for span_s in spans_s):
+            if share < enough:
+                share = max(share, unexplained_share(newest.grey, others[apart_s].grey, box))
+        return share
+
+
+def _nearest(offsets_s: Iterable[float], span_s: float) -> float:
+    return min(offsets_s, key=lambda offset_s: abs(abs(offset_s) - span_s))
 
 
 def unexplained_share(now: Picture, before: Picture, box: Box) -> float:
@@ -72,7 +84,7 @@ def unexplained_share(now: Picture, before: Picture, box: Box) -> float:
 
     # What is around the box tells how the camera moved, and what is in it how the thing did.
     reach = max(2, round(float(margin.max() * scale * 2)))
-    padded = cv2.copyMakeBorder(b, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+    padded = np.pad(b, reach, "edge")
     shifts = {(reach, reach), _find(a, inside, padded, reach), _find(a, around, padded, reach)}
     slack = _EDGE_SLACK * cv2.morphologyEx(a, cv2.MORPH_GRADIENT, _NEIGHBOURS)[inside]
     floor = _NOISE + _CONTRAST_SHARE * float(np.ptp(a[around])) + slack

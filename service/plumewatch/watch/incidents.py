@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from plumewatch.vision.boxes import Box, enclosing
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
-from plumewatch.watch.tracks import Track
+from plumewatch.watch.tracks import Track, same_place
 
 # An update is worth sending once a side of the box, or the score, has moved this far.
 _NOTABLE_SHIFT = 0.02
 _NOTABLE_SCORE = 0.05
+_MAX_FLAME_PLACES = 64
 
 
 class Change(StrEnum):
@@ -36,17 +37,21 @@ class Finding:
 class Incident:
     """An alert that stands."""
 
-    def __init__(
-        self, alert_id: str, subject: Subject, baseline: Subject, now_s: float, rules: Rules
-    ) -> None:
+    def __init__(self, alert_id: str, subject: Subject, baseline: Subject, now_s: float) -> None:
         self.alert_id = alert_id
-        self._rules = rules
         self._told = self._latest = subject
         self._told_s = self._began_s = now_s
         self._baseline = baseline
         self._ground = subject.box
         """Around everywhere that it has been."""
+        self._flame_places = [*subject.flames, *baseline.flames]
+        self._attended = False
+        """An operator has acknowledged it, and it has not escalated since."""
         self._quiet_s = 0.0
+
+    @property
+    def box(self) -> Box:
+        return self._latest.box
 
     def distance(self, box: Box) -> float:
         """The gap between a box and where this fire has been; 0 if they touch."""
@@ -59,11 +64,13 @@ class Incident:
 
     def acknowledge(self) -> None:
         """An operator has seen it as it is now, so growth counts from here."""
-        self._baseline = self._latest.at_least(self._baseline)
+        self._attended = True
+        self._raise_baseline()
 
-    def follow(self, tracks: Sequence[Track], elapsed_s: float, now_s: float) -> Finding | None:
+    def follow(
+        self, tracks: Sequence[Track], elapsed_s: float, now_s: float, rules: Rules
+    ) -> Finding | None:
         """Take one look's tracks of this fire, confirmed or not."""
-        rules = self._rules
         if not any(t.in_view and (t.confirmed or t.score > rules.suspect_score) for t in tracks):
             self._quiet_s += elapsed_s
             ended = self._quiet_s >= rules.resolve_after_s
@@ -77,18 +84,25 @@ class Incident:
         latest = Subject.of(confirmed)
         if (flames := self._latest.flames) and not latest.flames:
             # Flames that their smoke hides for a while are still there.
-            latest = Subject(latest.score, enclosing([latest.box, *flames]), flames)
+            latest = replace(latest, box=enclosing([latest.box, *flames]), flames=flames)
         self._latest = latest
         if now_s - self._began_s < rules.settle_s and latest.label == self._baseline.label:
-            self.acknowledge()
-        if latest.is_worse_than(self._baseline, rules):
-            self.acknowledge()
+            self._raise_baseline()
+        spread = [f for f in latest.flames if not any(same_place(f, p) for p in self._flame_places)]
+        self._flame_places = [*self._flame_places, *spread][-_MAX_FLAME_PLACES:]
+        # However small a new flame is, what was acknowledged may have been a lamp beside it.
+        if latest.is_worse_than(self._baseline, rules) or (spread and self._attended):
+            self._attended = False
+            self._raise_baseline()
             return self._tell(Change.ESCALATED, now_s)
         shift = max(abs(a - b) for a, b in zip(latest.box, self._told.box, strict=True))
         notable = shift >= _NOTABLE_SHIFT or abs(latest.score - self._told.score) >= _NOTABLE_SCORE
         if notable and now_s - self._told_s >= rules.update_interval_s:
             return self._tell(Change.UPDATED, now_s)
         return None
+
+    def _raise_baseline(self) -> None:
+        self._baseline = self._latest.at_least(self._baseline)
 
     def _tell(self, change: Change, now_s: float) -> Finding:
         self._told, self._told_s = self._latest, now_s

@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from plumewatch.vision.boxes import Detection
+from plumewatch.vision.boxes import Box, Detection, Picture
+from plumewatch.watch.cues import View, Views
 from plumewatch.watch.incidents import Change, Finding, Incident
+from plumewatch.watch.policy import Policy, Screen
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
 from plumewatch.watch.tracks import Track, Tracker
-
-# A longer gap between looks is time in which the camera was not seeing.
-_LONGEST_SIGHTED_GAP_S = 3.0
 
 
 class Standing(StrEnum):
@@ -43,33 +42,60 @@ class _Dismissal:
 class Watch:
     """Turns one camera's detections into one alert a fire."""
 
-    def __init__(self, rules: Rules, new_id: Callable[[], str]) -> None:
-        self._rules, self._new_id = rules, new_id
-        self._tracker = Tracker(rules)
+    def __init__(self, rules: Rules, policy: Policy, new_id: Callable[[], str]) -> None:
+        self._base_rules, self._new_id = rules, new_id
+        self.set_policy(policy)
+        self._tracker, self._views = Tracker(), Views(max(self.rules.smoke_spans_s))
         self._incidents: dict[str, Incident] = {}
         self._dismissals: dict[str, _Dismissal] = {}
         self._now_s = 0.0
         self._previous_s: float | None = None
         self.watching = False
         """Whether the camera deserves several looks a second."""
+        self.small_candidate: Box | None = None
+        """What deserves a second look in a crop."""
 
-    def observe(self, time_s: float, detections: Sequence[Detection]) -> list[Finding]:
-        """Take one look. Its time may lie before the last one's, when looking back."""
-        rules = self._rules
+    def set_policy(self, policy: Policy) -> None:
+        """Takes effect from the next look. A change of preset needs a new watch."""
+        self.rules, self.screen = policy.rules(self._base_rules), Screen(policy)
+
+    @property
+    def alert_boxes(self) -> dict[str, Box]:
+        """Where each alert that stands was last seen."""
+        return {alert_id: incident.box for alert_id, incident in self._incidents.items()}
+
+    def observe(
+        self, time_s: float, detections: Sequence[Detection], grey: Picture
+    ) -> list[Finding]:
+        """Take one look, with a small grey view of it. A look back has an earlier time."""
+        rules = self.rules
         step_s = rules.longest_credit_s if self._previous_s is None else time_s - self._previous_s
-        elapsed_s = min(max(time_s - self._now_s, 0.0), _LONGEST_SIGHTED_GAP_S)
+        elapsed_s = min(max(time_s - self._now_s, 0.0), rules.sighted_gap_s)
         self._previous_s, self._now_s = time_s, max(self._now_s, time_s)
-        self._tracker.update(detections, min(max(step_s, 0.0), rules.longest_credit_s), self._now_s)
+        self._views.add(View(time_s, grey))
+        wanted = [detection for detection in detections if self.screen.passes(detection)]
+        self._tracker.update(wanted, self._stirring, max(step_s, 0.0), self._now_s, rules)
 
         self._dismissals = {k: d for k, d in self._dismissals.items() if d.until_s > self._now_s}
         tracks = [track for track in self._tracker.tracks if not self._is_dismissed(track)]
-        self.watching = any(t.confirmed or t.trial_began_s is not None for t in tracks)
+        watched = [t for t in tracks if t.confirmed or t.trial_began_s is not None]
+        small = [track for track in watched if track.is_small(rules)]
+        # An alert that stands needs a crop only if it has nothing larger to go on.
+        needy = (
+            small
+            if len(small) == len(watched)
+            else [t for t in small if not self._incident_near(t)]
+        )
+        best = max(
+            needy, key=lambda t: (not t.confirmed, t.evidence, t.seen_s, t.score), default=None
+        )
+        self.watching, self.small_candidate = bool(watched), best.box if best else None
 
         findings = self._open_alerts(tracks)
         nearest = [self._incident_near(track) for track in tracks]
         for incident in list(self._incidents.values()):
             own = [track for track, near in zip(tracks, nearest, strict=True) if near is incident]
-            if finding := incident.follow(own, elapsed_s, self._now_s):
+            if finding := incident.follow(own, elapsed_s, self._now_s, rules):
                 findings.append(finding)
                 if finding.change is Change.ENDED:
                     del self._incidents[incident.alert_id]
@@ -79,8 +105,8 @@ class Watch:
         """Carry on with an alert from before this watch began."""
         if alert.standing is not Standing.RESOLVED:
             # It began long ago, so any growth from here on is news.
-            began_s = self._now_s - self._rules.settle_s
-            incident = Incident(alert.alert_id, alert.subject, alert.baseline, began_s, self._rules)
+            began_s = self._now_s - self.rules.settle_s
+            incident = Incident(alert.alert_id, alert.subject, alert.baseline, began_s)
             self._incidents[alert.alert_id] = incident
         self.review(alert)
 
@@ -99,6 +125,14 @@ class Watch:
             self._tracker.tracks = [t for t in tracks if self._incident_near(t) is not incident]
             del self._incidents[alert.alert_id]
 
+    def _stirring(self, track: Track) -> float | None:
+        rules, burns = self.rules, track.label == "fire"
+        full = rules.flame_stir if burns else rules.smoke_stir
+        share = self._views.stir(
+            track.box, rules.flame_spans_s if burns else rules.smoke_spans_s, full
+        )
+        return None if share is None else min(share / full, 1.0)
+
     def _open_alerts(self, tracks: list[Track]) -> list[Finding]:
         findings = []
         for track in tracks:
@@ -106,7 +140,7 @@ class Watch:
                 continue
             incident = self._incident_near(track)
             if incident is None:
-                if track.evidence < self._rules.confirm_evidence:
+                if track.evidence < self.rules.confirm_evidence:
                     continue
                 incident, subject = self._gather(track, tracks)
                 self._incidents[incident.alert_id] = incident
@@ -116,7 +150,7 @@ class Watch:
 
     def _gather(self, first: Track, tracks: list[Track]) -> tuple[Incident, Subject]:
         """A new incident from a confirmed track and the well-founded tracks around it."""
-        rules, alert_id = self._rules, self._new_id()
+        rules, alert_id = self.rules, self._new_id()
         parts = [first]
         others = [
             track
@@ -127,7 +161,7 @@ class Watch:
         ]
         while True:
             subject = Subject.of(parts)
-            incident = Incident(alert_id, subject, subject, self._now_s, rules)
+            incident = Incident(alert_id, subject, subject, self._now_s)
             near = [t for t in others if incident.distance(t.box) <= rules.join_distance]
             if not near:
                 return incident, subject
@@ -136,10 +170,10 @@ class Watch:
 
     def _incident_near(self, track: Track) -> Incident | None:
         nearest = min(self._incidents.values(), key=lambda i: i.distance(track.box), default=None)
-        within = nearest is not None and nearest.distance(track.box) <= self._rules.join_distance
+        within = nearest is not None and nearest.distance(track.box) <= self.rules.join_distance
         return nearest if within else None
 
     def _is_dismissed(self, track: Track) -> bool:
         """A dismissal holds back new alerts; it hides nothing from one that stands."""
-        dismissed = (d.subject.accounts_for(track, self._rules) for d in self._dismissals.values())
+        dismissed = (d.subject.accounts_for(track, self.rules) for d in self._dismissals.values())
         return any(dismissed) and self._incident_near(track) is None

@@ -1,7 +1,7 @@
 """The thresholds of judgement.
 
-The scores, `confirm_evidence` and `join_distance` were chosen for the shipped detector, on the
-clips that docs/detector.md measures with.
+The scores, the stirs, `confirm_evidence` and `join_distance` were chosen for the shipped detector,
+on the clips that docs/alarms.md measures with.
 """
 
 from dataclasses import dataclass
@@ -13,18 +13,38 @@ LABELS = ("smoke", "fire")
 class Rules:
     """Scores are the detector's, times are stream time, lengths are shares of the picture."""
 
-    track_score: float = 0.15
+    track_score: float = 0.12
     """A weaker box is ignored."""
-    suspect_score: float = 0.3
-    """A stronger box starts a watch. Evidence grows by the excess, and drains by the shortfall."""
-    top_score: float = 0.7
+    suspect_score: float = 0.25
+    """The bar for a thing that stirs. Evidence grows by the excess, and drains by the shortfall."""
+    still_score: float = 0.65
+    """The bar for one that holds still. No cue raises the bar higher, so none is a veto."""
+    top_score: float = 0.75
     """A stronger box counts no more than this, so that even a clear fire needs several looks."""
-    confirm_evidence: float = 0.7
+    confirm_evidence: float = 0.5
     """Excess score times seconds."""
     longest_credit_s: float = 0.5
     """One look vouches for no more time than this, however long ago the last one was."""
     lose_after_s: float = 6.0
     """A track that is unseen for this long must be confirmed anew."""
+    sighted_gap_s: float = 3.0
+    """A longer gap between looks is time in which the camera was not seeing."""
+
+    flame_spans_s: tuple[float, ...] = (0.5,)
+    smoke_spans_s: tuple[float, ...] = (1.5, 20.0)
+    """How far back a box is compared. Slow smoke shows only against an old view."""
+    flame_stir: float = 0.03
+    smoke_stir: float = 0.04
+    """The share of its box in which a thing must change shape to count fully as stirring."""
+    habit_s: float = 8.0
+    """A place that scores while it holds still learns that score over this long, and forgets it
+    as fast while it stirs. Then a passer-by does not turn a grey floor into smoke."""
+    travel_keeps: float = 0.3
+    """The share of its evidence that a track keeps when it leaves the place where it gained it."""
+    small_side: float = 0.12
+    """A smaller candidate gets a second look, in a crop of the full picture."""
+    tiles: bool = False
+    """Every look is also taken in overlapping tiles."""
 
     trial_s: float = 4.0
     """A candidate that gathers next to no evidence in this time is rejected."""
@@ -32,13 +52,13 @@ class Rules:
     longest_rest_s: float = 300.0
     """A rejected candidate is only patrolled for a rest that doubles each time, up to this."""
     changed_score: float = 0.1
-    """A score this far above its earlier best ends a rest, as does `growth`."""
+    """A score this far above a place's habit counts. So far above its best, it ends a rest."""
 
     join_distance: float = 0.25
     """A confirmed track this near to where an alert has been belongs to that alert."""
     growth: float = 3.0
     """Times the announced area at which a fire has grown."""
-    least_gain: float = 0.01
+    least_gain: float = 0.004
     """It must also have gained this much area, since a tiny box triples by jitter alone."""
     ample_gain: float = 0.3
     """This much is always enough, since a large box has no room to triple."""

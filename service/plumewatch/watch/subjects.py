@@ -16,22 +16,26 @@ class Subject:
     box: Box
     """Around all of its flames and smoke."""
     flames: tuple[Box, ...]
+    flickers: bool = False
+    """Whether a flame has been seen to stir. A lamp that is taken for one has not."""
 
     @classmethod
     def of(cls, tracks: Sequence[Track]) -> "Subject":
         burning = [track for track in tracks if track.label == "fire"]
         score = max(track.score for track in burning or tracks)
         whole = enclosing([track.box for track in tracks])
-        return cls(score, _rounded(whole), tuple(_rounded(track.box) for track in burning))
+        flames = tuple(_rounded(track.box) for track in burning)
+        return cls(score, _rounded(whole), flames, any(track.stirs for track in burning))
 
     @property
     def label(self) -> str:
         return "fire" if self.flames else "smoke"
 
     def is_worse_than(self, known: "Subject", rules: Rules) -> bool:
-        """Whether smoke has turned to flame, or the whole or its flames have grown well beyond."""
+        """Whether it has turned to flame or begun to flicker, or it or its flames have grown."""
         return (
             (self.label, known.label) == ("fire", "smoke")
+            or (self.flickers and not known.flickers)
             or _has_grown([self.box], [known.box], rules)
             or _has_grown(self.flames, known.flames, rules)
         )
@@ -39,10 +43,13 @@ class Subject:
     def at_least(self, other: "Subject") -> "Subject":
         """This one, with the other's box or flames where those are larger."""
         whole = max(self.box, other.box, key=box_area)
-        return Subject(self.score, whole, max(self.flames, other.flames, key=_total_area))
+        flames = max(self.flames, other.flames, key=_total_area)
+        return Subject(self.score, whole, flames, self.flickers or other.flickers)
 
     def accounts_for(self, track: Track, rules: Rules) -> bool:
         """Whether the track is this same thing, in this same place, and no worse."""
+        if track.label == "fire" and track.stirs and not self.flickers:
+            return False
         places = self.flames if track.label == "fire" else (self.box,)
         touched = [place for place in places if overlap(place, track.box) >= SAME_PLACE_OVERLAP]
         return bool(touched) and not _has_grown([track.box], touched, rules)

@@ -1,15 +1,27 @@
 """Following detections from look to look, and gathering evidence along the way."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from plumewatch.vision.boxes import Box, Detection, box_area, enclosing, overlap
-from plumewatch.watch.rules import LABELS, Rules
+from plumewatch.vision.boxes import Box, Detection, box_area, enclosing, overlap, widened
+from plumewatch.watch.rules import Rules
 
 SAME_PLACE_OVERLAP = 0.3
+# A tiny box misses its last place altogether when the camera shakes by this much.
+_SHAKE = 0.01
 _MAX_TRACKS = 64
-# Weight of a new box in a track's box; flames change shape from frame to frame.
+# Weight of a new look in a track's box and in its stirring; both change from frame to frame.
 _FOLLOW = 0.4
+# A track stirs from here up, and holds still from as far below 1 down.
+_CLEARLY_STIRRING = 0.75
+
+Stirring = Callable[["Track"], float | None]
+"""How much a track stirs in the newest look, in 0..1; None if there is nothing to compare."""
+
+
+def same_place(a: Box, b: Box) -> bool:
+    return overlap(widened(a, _SHAKE), widened(b, _SHAKE)) >= SAME_PLACE_OVERLAP
 
 
 @dataclass
@@ -20,15 +32,27 @@ class Track:
     box: Box
     score: float
     seen_s: float
+    home: Box
+    """Where it has been gathering its evidence."""
     evidence: float = 0.0
     confirmed: bool = False
     in_view: bool = True
     """Seen in the latest look."""
+    stirring: float | None = None
+    habit: float = 0.0
+    """The score that its place has when nothing happens there."""
     trial_began_s: float | None = None
     rest_s: float = 0.0
     rest_until_s: float = 0.0
     best_score: float = 0.0
     rejected_area: float = 0.0
+
+    @property
+    def stirs(self) -> bool:
+        return self.stirring is not None and self.stirring >= _CLEARLY_STIRRING
+
+    def is_small(self, rules: Rules) -> bool:
+        return _is_small(self.box, rules)
 
     def see(self, detections: Sequence[Detection], now_s: float) -> None:
         """Take this look's detections of the track, if any."""
@@ -39,16 +63,38 @@ class Track:
             x1, y1, x2, y2 = (a + _FOLLOW * (b - a) for a, b in zip(self.box, new, strict=True))
             self.box = (x1, y1, x2, y2)
 
+    def feel(self, stirring: float | None, step_s: float, rules: Rules) -> None:
+        """Take this look's cues."""
+        if stirring is not None:
+            before = stirring if self.stirring is None else self.stirring
+            self.stirring = before + _FOLLOW * (stirring - before)
+            usual = self.score if self.stirring <= 1 - _CLEARLY_STIRRING else 0.0
+            self.habit += (usual - self.habit) * -math.expm1(-step_s / rules.habit_s)
+        if not (self.confirmed or same_place(self.box, self.home)):
+            self.home, self.evidence = self.box, self.evidence * rules.travel_keeps
+
     def weigh(self, credit_s: float, now_s: float, rules: Rules) -> None:
         """Gain or lose evidence for the latest look, which stands for `credit_s` of time."""
-        excess = min(self.score if self.in_view else 0.0, rules.top_score) - rules.suspect_score
-        self.evidence = min(max(self.evidence + excess * credit_s, 0.0), rules.confirm_evidence)
+        score = min(self.score, rules.top_score) if self.in_view else 0.0
+        gain = score - self._bar(self.stirring or 0.0, rules)
+        # A cue withholds evidence. Only the detector's own doubt takes much of it away.
+        change = max(gain, min(score - rules.suspect_score, -rules.changed_score / 2))
+        self.evidence = min(max(self.evidence + change * credit_s, 0.0), rules.confirm_evidence)
         if now_s - self.seen_s > rules.lose_after_s:
             self.confirmed, self.evidence = False, 0.0
         elif self.evidence >= rules.confirm_evidence:
             self.confirmed, self.trial_began_s = True, None
         if not self.confirmed:
-            self._try(excess > 0, now_s, rules)
+            untried = self.stirring is None
+            promising = score > self._bar(1.0, rules) if untried else gain > 0
+            # The whole picture shows too little of a small thing to judge it by its score.
+            worth_a_crop = self.in_view and self.is_small(rules) and (untried or self.stirs)
+            self._try(promising or worth_a_crop, now_s, rules)
+
+    def _bar(self, stirring: float, rules: Rules) -> float:
+        """The score above which a look is evidence."""
+        bar = rules.still_score - stirring * (rules.still_score - rules.suspect_score)
+        return min(max(bar, self.habit + rules.changed_score), rules.still_score)
 
     def _try(self, suspicious: bool, now_s: float, rules: Rules) -> None:
         """Start or end the trial during which the camera is watched for this track's sake."""
@@ -71,25 +117,32 @@ class Track:
 class Tracker:
     """The tracks of one camera."""
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+    def __init__(self) -> None:
         self.tracks: list[Track] = []
 
-    def update(self, detections: Sequence[Detection], credit_s: float, now_s: float) -> None:
-        """Take one look."""
-        rules = self._rules
+    def update(
+        self,
+        detections: Sequence[Detection],
+        stirring: Stirring,
+        step_s: float,
+        now_s: float,
+        rules: Rules,
+    ) -> None:
+        """Take one look, which came `step_s` after the one before."""
         matches: list[list[Detection]] = [[] for _ in self.tracks]
-        for detection in sorted(detections, key=lambda detection: -detection.score):
-            if detection.label not in LABELS or detection.score < rules.track_score:
+        for found in sorted(detections, key=lambda detection: -detection.score):
+            if found.score < rules.track_score:
                 continue
-            if (index := self._track_of(detection)) is not None:
-                matches[index].append(detection)
-            elif detection.score > rules.suspect_score:
-                self.tracks.append(Track(detection.label, detection.box, detection.score, now_s))
-                matches.append([detection])
-        for track, found in zip(self.tracks, matches, strict=True):
-            track.see(found, now_s)
-            track.weigh(credit_s, now_s, rules)
+            if (index := self._track_of(found)) is not None:
+                matches[index].append(found)
+            elif found.score > rules.suspect_score or _is_small(found.box, rules):
+                self.tracks.append(Track(found.label, found.box, found.score, now_s, found.box))
+                matches.append([found])
+        for track, own in zip(self.tracks, matches, strict=True):
+            track.see(own, now_s)
+            if own:
+                track.feel(stirring(track), min(step_s, rules.sighted_gap_s), rules)
+            track.weigh(min(step_s, rules.longest_credit_s), now_s, rules)
         # A rejected track is remembered past its rest, or it would come back as new each time.
         alive = [t for t in self.tracks if now_s - t.seen_s <= rules.lose_after_s + 2 * t.rest_s]
         self.tracks = sorted(alive, key=lambda t: (-t.evidence, -t.seen_s))[:_MAX_TRACKS]
@@ -97,7 +150,10 @@ class Tracker:
     def _track_of(self, detection: Detection) -> int | None:
         """Of the tracks in the detection's place, the first, which has the most evidence."""
         for index, track in enumerate(self.tracks):
-            same_label = track.label == detection.label
-            if same_label and overlap(track.box, detection.box) >= SAME_PLACE_OVERLAP:
+            if track.label == detection.label and same_place(track.box, detection.box):
                 return index
         return None
+
+
+def _is_small(box: Box, rules: Rules) -> bool:
+    return box_area(box) < rules.small_side**2

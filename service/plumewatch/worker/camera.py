@@ -1,5 +1,6 @@
 """One live camera: a thread that reads it, and a thread that looks at it and judges."""
 
+import contextlib
 import logging
 import queue
 import threading
@@ -7,6 +8,7 @@ import time
 import traceback
 import uuid
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,21 +18,22 @@ from plumewatch.cameras.decoding import Frame
 from plumewatch.cameras.faults import Fault, Reason, StreamError
 from plumewatch.cameras.reader import Reader
 from plumewatch.cameras.retry import PasswordGate
-from plumewatch.cameras.sampler import WATCH_INTERVAL_S, Sampler
+from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.streams import Codec, Packet
 from plumewatch.vision.boxes import Detection
-from plumewatch.vision.drawing import annotate
-from plumewatch.vision.pictures import encode_jpeg
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.judge import KnownAlert, Watch
+from plumewatch.watch.policy import Policy
 from plumewatch.worker.batcher import Batcher, Job
+from plumewatch.worker.evidence import Recorder, take_snapshot
+from plumewatch.worker.looks import PACES, Look
 from plumewatch.worker.messages import AlertReport, Assignment, HealthReport, Report, WorkerConfig
 from plumewatch.worker.tally import Tally
 
 log = logging.getLogger(__name__)
 
-# Longer than the read deadline, so that a stalled stream is reported as that.
-_BLIND_AFTER_S = 12.0
+# Times the read deadline, so that a stalled stream is reported as that.
+_BLIND_AFTER_GAPS = 1.5
 # A frame that ends a blind spell gets this long to be analysed.
 _ON_ITS_WAY_S = 3.0
 # A new session cures a stream whose codec has changed. Longer than any usual keyframe gap.
@@ -47,6 +50,7 @@ class Shared:
     gate: PasswordGate
     watch_budget: threading.Semaphore
     """Turns at decoding for a watch. A patrol needs none, so it goes on under any load."""
+    clip_pool: Executor
     report: Callable[[Report], None]
 
 
@@ -69,7 +73,12 @@ class Camera:
         self._id = assignment.camera_id
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._stop = threading.Event()
-        self._watch = Watch(shared.config.rules, lambda: uuid.uuid4().hex)
+        self._watch = Watch(shared.config.rules, assignment.policy, lambda: uuid.uuid4().hex)
+        self._pace = PACES[assignment.policy.preset]
+        self._blind_after_s = _BLIND_AFTER_GAPS * self._pace.frame_gap_s
+        self._recorder = Recorder(shared.report, shared.clip_pool)
+        self._wide_looks = 0
+        """Those of several parts that are still being analysed."""
         for alert in assignment.alerts:
             self._watch.restore(alert)
         self._scaler = VideoReformatter()
@@ -85,18 +94,22 @@ class Camera:
         self.frame: Frame | None = None
         """The newest analysed frame, while the camera is healthy."""
 
-        reader = Reader(assignment.source, self, self._stop, shared.gate, shared.config.media_dir)
+        gap_s, media_dir = self._pace.frame_gap_s, shared.config.media_dir
+        reader = Reader(assignment.source, gap_s, self, self._stop, shared.gate, media_dir)
         for name, target in (("judge", self._run), ("read", reader.run)):
             threading.Thread(target=target, name=f"{name}-{self._id}", daemon=True).start()
 
     @property
     def watching(self) -> bool:
-        return self._watch.watching and self._connection is not None
+        return bool(self._watch.watching and self._pace.watch_s and self._connection)
 
     def stop(self) -> None:
         """Returns at once; the reader ends with its next packet or deadline."""
         self._stop.set()
         self._inbox.put(lambda: None)
+
+    def set_policy(self, policy: Policy) -> None:
+        self._inbox.put(partial(self._watch.set_policy, policy))
 
     def review(self, alert: KnownAlert) -> None:
         self._inbox.put(partial(self._watch.review, alert, time.monotonic() - self._began_at))
@@ -105,12 +118,12 @@ class Camera:
         """How long the judging thread has been at one task. A stuck one cannot report itself."""
         since = self._busy_since
         busy_s = 0.0 if since is None else time.monotonic() - since
-        if busy_s > _BLIND_AFTER_S:
+        if busy_s > self._blind_after_s:
             self._set_health(Fault(Reason.NOT_ANALYSED, "its decoder has not finished a look"))
         return busy_s
 
     def on_connect(self, codec: Codec) -> None:
-        self._filling = Sampler(codec)
+        self._filling = Sampler(codec, self._pace)
         self._inbox.put(partial(self._connected, self._filling))
 
     def on_packet(self, packet: Packet) -> None:
@@ -134,18 +147,21 @@ class Camera:
 
     def _run(self) -> None:
         while not self._stop.is_set():
-            try:
-                task = self._inbox.get(timeout=1.0)
-                self._busy_since = time.monotonic()
-                task()
-            except queue.Empty:
-                pass
-            except Exception:
-                # If this goes on, no frame is analysed, and that is reported below.
-                trace = self._assignment.source.address.redact(traceback.format_exc())
-                log.error("Looking at camera %s failed:\n%s", self._id, trace)
-            self._busy_since = None
+            with contextlib.suppress(queue.Empty):
+                self._perform(self._inbox.get(timeout=1.0))
+            self._perform(self._recorder.tick)
             self._check_sight()
+        self._recorder.tick(last=True)
+
+    def _perform(self, task: Callable[[], None]) -> None:
+        self._busy_since = time.monotonic()
+        try:
+            task()
+        except Exception:
+            # If this goes on, no frame is analysed, and `_check_sight` reports that.
+            trace = self._assignment.source.address.redact(traceback.format_exc())
+            log.error("Looking at camera %s failed:\n%s", self._id, trace)
+        self._busy_since = None
 
     def _connected(self, sampler: Sampler) -> None:
         now = time.monotonic()
@@ -154,14 +170,15 @@ class Camera:
     def _disconnected(self, fault: Fault) -> None:
         self._connection = self._hopeless = None
         self._set_health(fault)
+        self._recorder.tick(last=True)
 
     def _look(self) -> None:
         self._look_is_posted = False
         connection, shared = self._connection, self._shared
         if connection is None:
             return
-        sampler, watching = connection.sampler, self._watch.watching
-        afford = watching and shared.watch_budget.acquire(timeout=WATCH_INTERVAL_S)
+        sampler, watching = connection.sampler, self.watching
+        afford = watching and shared.watch_budget.acquire(timeout=self._pace.watch_s)
         began_at, damaged = time.monotonic(), sampler.decoder.damaged
         try:
             looks = sampler.take(watching, afford=afford)
@@ -173,26 +190,40 @@ class Camera:
             connection.decoded_at = time.monotonic()
             connection.waiting_since = connection.waiting_since or connection.decoded_at
             shared.tally.took("decode", connection.decoded_at - began_at)
-            jobs = [self._job(connection, frame, looks.catching_up) for frame in looks.frames]
+            # Crops and tiles are never dropped, so no more are queued until those are done.
+            more = not self._wide_looks
+            jobs = [
+                j for f in looks.frames for j in self._jobs(connection, f, looks.catching_up, more)
+            ]
             stale += shared.batcher.submit(self._id, jobs)
         shared.tally.count(self._id, stale=stale, damaged=sampler.decoder.damaged - damaged)
 
-    def _job(self, connection: _Connection, frame: Frame, catching_up: bool) -> Job:
-        fit = self._shared.batcher.detector.fit(*frame.shape)
+    def _jobs(
+        self, connection: _Connection, frame: Frame, catching_up: bool, more: bool
+    ) -> list[Job]:
+        detector = self._shared.batcher.detector
         with self._shared.tally.timing("scale"):
-            canvas = frame.canvas(fit, self._scaler)
+            look = Look(frame, self._watch, detector, self._scaler, afford_more=more)
+        by_part: list[list[Detection]] = []
+        wide = len(look.parts) > 1
+        self._wide_looks += wide
 
         def done(detections: list[Detection]) -> None:
-            self._inbox.put(partial(self._judge, connection, frame, detections))
+            by_part.append(detections)
+            if len(by_part) == len(look.parts):
+                self._inbox.put(partial(self._judge, connection, look, by_part))
 
-        min_score = self._shared.config.rules.track_score
-        return Job(canvas, fit, min_score, done, replaceable=not catching_up)
+        floor, replaceable = self._watch.rules.track_score, not (catching_up or wide)
+        return [Job(part.canvas, part.fit, floor, done, replaceable) for part in look.parts]
 
-    def _judge(self, connection: _Connection, frame: Frame, detections: list[Detection]) -> None:
+    def _judge(self, connection: _Connection, look: Look, by_part: list[list[Detection]]) -> None:
+        self._wide_looks -= len(by_part) > 1
+        frame, was_watching = look.frame, self._watch.watching
         time_s = connection.start_s + frame.time_s
-        was_watching = self._watch.watching
         with self._shared.tally.timing("judge"):
-            findings = self._watch.observe(time_s, detections)
+            detections = look.detections(by_part)
+            findings = self._watch.observe(time_s, detections, look.grey)
+        detections = list(filter(self._watch.screen.passes, detections))
         self._shared.tally.count(self._id, analysed=1)
         connection.analysed_at, connection.waiting_since = time.monotonic(), None
         if connection is self._connection:
@@ -201,17 +232,20 @@ class Camera:
             self._set_health(None)
         for finding in findings:
             self._report(finding, frame, detections)
+        for finding in findings:
+            if finding.change is Change.OPENED:
+                self._recorder.open(
+                    finding.alert_id, finding.subject.box, connection.sampler, frame
+                )
+        self._recorder.observe(frame, detections, self._watch.alert_boxes)
         if self._watch.watching and not was_watching:
             self._post_look()
 
     def _report(self, finding: Finding, frame: Frame, detections: list[Detection]) -> None:
         snapshot = None
         if finding.change in (Change.OPENED, Change.ESCALATED):
-            subject = finding.subject
-            shown = [d for d in detections if d.score > self._shared.config.rules.suspect_score]
-            shown = shown or [Detection(subject.label, subject.score, subject.box)]
             try:
-                snapshot = encode_jpeg(annotate(frame.picture(), shown))
+                snapshot = take_snapshot(frame, detections, finding.subject, self._watch.rules)
             except Exception:
                 log.exception("Alert %s goes out without its snapshot", finding.alert_id)
         age_s = time.monotonic() - frame.arrived_at
@@ -219,7 +253,7 @@ class Camera:
 
     def _check_sight(self) -> None:
         """Health is the age of the last analysed frame; packets alone prove nothing."""
-        connection, since = self._connection, time.monotonic() - _BLIND_AFTER_S
+        connection, since = self._connection, time.monotonic() - self._blind_after_s
         if connection is None or connection.analysed_at > since:
             return
         newest, waiting_since = connection.sampler.buffer.newest, connection.waiting_since
@@ -227,12 +261,14 @@ class Camera:
             return
         if newest is None:
             fault = Fault(Reason.STALLED, "no keyframe has come yet; shorten the keyframe interval")
-        elif newest.arrived_at < since + _BLIND_AFTER_S / 2:
+        elif newest.arrived_at < since + self._blind_after_s / 2:
             fault = Fault(Reason.STALLED, "its video has stopped")
         elif waiting_since:
             fault = Fault(Reason.NOT_ANALYSED, "its frames are decoded, but not analysed in time")
         else:
-            fault = Fault(Reason.UNDECODABLE, f"no intact picture came for {_BLIND_AFTER_S:g} s")
+            fault = Fault(
+                Reason.UNDECODABLE, f"no intact picture came for {self._blind_after_s:g} s"
+            )
         self._set_health(fault)
         if time.monotonic() - connection.decoded_at > _RECONNECT_AFTER_S:
             self._hopeless = (connection.sampler, fault)

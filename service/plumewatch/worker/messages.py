@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from plumewatch.cameras.clips import Clip
 from plumewatch.cameras.faults import Fault
 from plumewatch.cameras.reader import Source
+from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import DEFAULT_BATCH, Device
 from plumewatch.watch.incidents import Finding
 from plumewatch.watch.judge import KnownAlert
+from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import Rules
 
 
@@ -44,6 +48,7 @@ class Assignment:
     camera_id: str
     lease: int
     source: Source
+    policy: Policy = field(default_factory=Policy)
     alerts: tuple[KnownAlert, ...] = ()
 
 
@@ -57,16 +62,47 @@ class HealthReport:
 
 
 @dataclass(frozen=True)
+class Snapshot:
+    """A frame as two JPEGs, and the boxes that the second shows."""
+
+    clean: bytes = field(repr=False)
+    annotated: bytes = field(repr=False)
+    shown: tuple[Detection, ...]
+
+
+@dataclass(frozen=True)
 class AlertReport:
     camera_id: str
     lease: int
     finding: Finding
-    snapshot: bytes | None = field(repr=False)
+    snapshot: Snapshot | None
     frame_age_s: float
     """Since the deciding frame came from the camera."""
 
 
-Report = HealthReport | AlertReport
+class ScorePoint(NamedTuple):
+    unix_s: float
+    smoke: float
+    fire: float
+
+
+@dataclass(frozen=True)
+class ScoresReport:
+    """Looks at an alert's place. Like a clip it has no lease: evidence is never outdated."""
+
+    alert_id: str
+    points: tuple[ScorePoint, ...]
+
+
+@dataclass(frozen=True)
+class ClipReport:
+    alert_id: str
+    clip: Clip = field(repr=False)
+    whole: bool
+    """Or else it is the part before the alert, and the whole follows."""
+
+
+Report = HealthReport | AlertReport | ScoresReport | ClipReport
 
 
 @dataclass

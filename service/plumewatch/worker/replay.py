@@ -1,6 +1,7 @@
 """A recording through the same sampler and watch as a live camera, as fast as it will go."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,42 +11,66 @@ from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.recordings import find_defect
 from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.streams import open_file
+from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import Detector
-from plumewatch.watch.incidents import Change
+from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.judge import Watch
+from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
+from plumewatch.worker.looks import PACES, Look
 
 
 @dataclass(frozen=True)
+class Moment:
+    """One look."""
+
+    frame_s: float
+    decided_s: float
+    """The stream's time when it was judged, however far back its frame lay."""
+    detections: list[Detection]
+    findings: list[Finding]
+
+
 class Replay:
-    duration_s: float
-    opened: list[tuple[float, Subject]]
-    """Each alert with the stream's time when it was decided, however far back its frame lay."""
-    defect: StreamError | None
-    """Why part of the recording was not seen."""
+    """What the service would have made of a recording. Iterating plays it."""
+
+    def __init__(self, path: Path, detector: Detector, rules: Rules, policy: Policy) -> None:
+        numbers = itertools.count(1)
+        self._path, self._detector, self._pace = path, detector, PACES[policy.preset]
+        self._watch = Watch(rules, policy, lambda: str(next(numbers)))
+        self.duration_s = 0.0
+        self.defect: StreamError | None = None
+        """Why part of the recording was not seen."""
+
+    def __iter__(self) -> Iterator[Moment]:
+        watch, detector, scaler, now_s = self._watch, self._detector, VideoReformatter(), 0.0
+        with open_file(self._path, trusted=True) as stream:
+            sampler = Sampler(stream.codec, self._pace)
+            for packet in stream.packets():
+                now_s = packet.time_s
+                sampler.buffer.add(packet)
+                due = sampler.may_be_due(watch.watching)
+                while due:
+                    was_watching = watch.watching
+                    frames = sampler.take(was_watching).frames
+                    # All of them before any is judged, as a live camera does.
+                    for look in [Look(frame, watch, detector, scaler) for frame in frames]:
+                        found = look.detections(self._detect(look))
+                        findings = watch.observe(look.frame.time_s, found, look.grey)
+                        yield Moment(look.frame.time_s, now_s, found, findings)
+                    due = watch.watching and not was_watching
+        self.duration_s = now_s + stream.frame_s
+        self.defect = find_defect(stream, sampler.decoder, self.duration_s)
+
+    def _detect(self, look: Look) -> list[list[Detection]]:
+        detector, floor = self._detector, self._watch.rules.track_score
+        rows = detector.infer([part.canvas for part in look.parts])
+        return [
+            detector.select(r, part.fit, floor) for r, part in zip(rows, look.parts, strict=True)
+        ]
 
 
-def replay(path: Path, detector: Detector, rules: Rules) -> Replay:
-    """What the service would have made of this recording."""
-    numbers, scaler = itertools.count(1), VideoReformatter()
-    watch = Watch(rules, lambda: str(next(numbers)))
-    opened: list[tuple[float, Subject]] = []
-    now_s = 0.0
-    with open_file(path, trusted=True) as stream:
-        sampler = Sampler(stream.codec)
-        for packet in stream.packets():
-            now_s = packet.time_s
-            sampler.buffer.add(packet)
-            due = sampler.may_be_due(watch.watching)
-            while due:
-                was_watching = watch.watching
-                for frame in sampler.take(was_watching).frames:
-                    fit = detector.fit(*frame.shape)
-                    candidates = detector.infer([frame.canvas(fit, scaler)])[0]
-                    detections = detector.select(candidates, fit, rules.track_score)
-                    findings = watch.observe(frame.time_s, detections)
-                    opened += [(now_s, f.subject) for f in findings if f.change is Change.OPENED]
-                due = watch.watching and not was_watching
-    duration_s = now_s + stream.frame_s
-    return Replay(duration_s, opened, find_defect(stream, sampler.decoder, duration_s))
+def openings(moment: Moment) -> Iterator[tuple[float, Subject]]:
+    """The alerts that this look opened, with the time of the decision."""
+    return ((moment.decided_s, f.subject) for f in moment.findings if f.change is Change.OPENED)

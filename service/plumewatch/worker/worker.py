@@ -3,7 +3,7 @@
 import threading
 import uuid
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import cv2
 
@@ -14,6 +14,7 @@ from plumewatch.vision.detector import Detector
 from plumewatch.vision.devices import usable_cores
 from plumewatch.vision.pictures import decode_picture, encode_jpeg
 from plumewatch.watch.judge import KnownAlert
+from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import LABELS
 from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.camera import Camera, Shared
@@ -41,7 +42,8 @@ class Worker:
         self.engine = Engine(detector.runtime.device, detector.runtime.reason)
         self._batcher = Batcher(detector, config.batching, self._tally)
         budget = threading.Semaphore(usable_cores())
-        self._shared = Shared(config, self._batcher, self._tally, PasswordGate(), budget, report)
+        gate, clip_pool = PasswordGate(), ThreadPoolExecutor(1, "clips")
+        self._shared = Shared(config, self._batcher, self._tally, gate, budget, clip_pool, report)
         self._cameras: dict[str, Camera] = {}
 
     def run(self) -> None:
@@ -55,6 +57,10 @@ class Worker:
     def remove_camera(self, camera_id: str) -> None:
         if camera := self._cameras.pop(camera_id, None):
             camera.stop()
+
+    def set_policy(self, camera_id: str, policy: Policy) -> None:
+        if camera := self._cameras.get(camera_id):
+            camera.set_policy(policy)
 
     def review_alert(self, camera_id: str, alert: KnownAlert) -> None:
         if camera := self._cameras.get(camera_id):

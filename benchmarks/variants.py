@@ -1,0 +1,134 @@
+"""The clips as worse cameras would show them, and scenes that the clips lack. All are simulated."""
+
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from plumewatch.cameras.recordings import every_frame
+from plumewatch.vision.boxes import Picture
+from plumewatch.vision.pictures import read_picture, resize
+
+Change = Callable[[Picture, float], Picture]
+SKY_S, SKY_FPS = 30, 8
+
+
+def encode(
+    path: Path, pictures: Iterable[Picture], fps: Fraction, bit_rate: int | None = None
+) -> None:
+    """H.264 with a keyframe every 2 s; nearly lossless, unless a bit rate is given."""
+    options = {"g": str(round(2 * fps)), "bf": "0", "sc_threshold": "0", "preset": "superfast"}
+    options |= {"b": str(bit_rate)} if bit_rate else {"crf": "20"}
+    partial = path.with_name(f".{path.name}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(partial, "w") as container:
+        stream = container.add_stream("h264", fps, options)
+        for number, picture in enumerate(pictures):
+            if not number:
+                stream.height, stream.width, stream.pix_fmt = *picture.shape[:2], "yuv420p"
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    partial.replace(path)
+
+
+def rewrite(
+    source: Path,
+    target: Path,
+    change: Change,
+    rate_share: float | None = None,
+    limit_s: float = np.inf,
+) -> None:
+    """A clip with every picture changed; `change` also gets its time."""
+    with av.open(source) as container:
+        fps, bit_rate = container.streams.video[0].average_rate or Fraction(25), container.bit_rate
+
+    def pictures() -> Iterator[Picture]:
+        for frame in every_frame(source):
+            if frame.time_s > limit_s:
+                return
+            yield change(frame.picture(), frame.time_s)
+
+    encode(target, pictures(), fps, round(bit_rate * rate_share) if rate_share else None)
+
+
+def unchanged(picture: Picture, _: float) -> Picture:
+    return picture
+
+
+def mirrored(picture: Picture, _: float) -> Picture:
+    return cv2.flip(picture, 1)
+
+
+def darkened(picture: Picture, _: float) -> Picture:
+    """Half as bright."""
+    return cv2.convertScaleAbs(picture, alpha=0.5)
+
+
+def infrared(picture: Picture, _: float) -> Picture:
+    """Grey, with everything over two thirds of white blown out."""
+    grey = cv2.convertScaleAbs(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), alpha=1.5)
+    return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+
+
+def shaken(picture: Picture, time_s: float) -> Picture:
+    """A pole in the wind: up to 1.5% of the picture each way, a few times a second."""
+    height, width = picture.shape[:2]
+    x, y = (
+        0.0075 * (np.sin(fast * time_s) + np.sin(slow * time_s))
+        for fast, slow in ((17, 5), (13, 7))
+    )
+    move = np.array([[1, 0, x * width], [0, 1, y * height]])
+    return cv2.warpAffine(picture, move, (width, height), borderMode=cv2.BORDER_REPLICATE)
+
+
+def fogged(picture: Picture, time_s: float) -> Picture:
+    """Fog that closes in over 20 s, thickest at the top, in banks that drift."""
+    height, width = picture.shape[:2]
+    y, x = np.mgrid[0:1:24j, 0:1:24j]
+    banks = 1 + 0.25 * np.sin(7 * x + 3 * y - time_s / 3) * np.cos(5 * y + time_s / 7)
+    depth = 1.5 * min(time_s / 20, 1) * (1.4 - y) * banks
+    clear = cv2.resize(
+        np.exp(-depth).astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC
+    )
+    air = np.full_like(picture, np.clip(1.5 * picture[::8, ::8].mean(), 50, 210))
+    return cv2.blendLinear(picture, air, clear, 1 - clear)
+
+
+def sky(photo: Path) -> Iterator[Picture]:
+    """A photo of clouds that drift by 0.5% of the picture a second, and slowly change shape."""
+    picture, rng = resize(read_picture(photo), 432, 768), np.random.default_rng(0)
+    rows, columns = np.indices((360, 640), np.float32)
+    swell = [
+        cv2.resize(
+            rng.normal(size=(6, 9)).astype(np.float32), (640, 360), interpolation=cv2.INTER_CUBIC
+        )
+        for _ in "xy"
+    ]
+    for number in range(SKY_S * SKY_FPS):
+        time_s = number / SKY_FPS
+        x, y = columns + 12 + time_s * (3.2 + 0.4 * swell[0]), rows + 36 + time_s * 0.4 * swell[1]
+        yield cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
+def inset(scene: Picture, width_share: float) -> Change:
+    """Shrinks each picture to that share of a still scene's width, and blends it in."""
+
+    def change(picture: Picture, _: float) -> Picture:
+        width = round(width_share * scene.shape[1])
+        height = round(width * picture.shape[0] / picture.shape[1])
+        top, left = (
+            round(0.62 * scene.shape[0]) - height // 2,
+            round(0.6 * scene.shape[1]) - width // 2,
+        )
+        edges = [np.minimum(np.arange(n), np.arange(n)[::-1]) / (0.08 * n) for n in (height, width)]
+        cover = np.minimum.outer(*edges).clip(0, 1)[..., None]
+        whole = scene.copy()
+        under = whole[top : top + height, left : left + width]
+        under[:] = under * (1 - cover) + resize(picture, height, width) * cover
+        return whole
+
+    return change

@@ -1,0 +1,28 @@
+"""`plumewatch dataset`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plumewatch.cli.common import DatabaseUrl, DataDir
+from plumewatch.errors import InputError
+from plumewatch.hub.settings import Settings
+
+
+def dataset(
+    out: Annotated[Path, typer.Option(help="A new folder for the dataset.", file_okay=False)],
+    data_dir: DataDir = Settings.data_dir,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Export the alerts that have a verdict as a dataset, to fine-tune on."""
+    # The database libraries take a while to load, which the other commands should not pay.
+    from plumewatch.hub.lessons import export_judged
+    from plumewatch.store.folder import EVIDENCE_FOLDER, sqlite_url
+
+    folder = data_dir.expanduser().absolute()
+    if not (folder / EVIDENCE_FOLDER).is_dir():
+        raise InputError(f"{folder} is not a service's data folder")
+    counts = export_judged(database_url or sqlite_url(folder), folder / EVIDENCE_FOLDER, out)
+    told = ", ".join(f"{count} from {verdict} alerts" for verdict, count in sorted(counts.items()))
+    print(f"{out / 'data.yaml'}: {counts.total()} pictures ({told})")

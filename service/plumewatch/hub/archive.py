@@ -1,0 +1,136 @@
+"""Keeping alerts' evidence as it comes from the worker, and handing it out."""
+
+import logging
+import math
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from plumewatch.errors import NotFoundError, UnavailableError
+from plumewatch.hub.records import Alert, ScorePoint
+from plumewatch.store.folder import DataFolder
+from plumewatch.store.tables import utc_now
+from plumewatch.worker.messages import ClipReport, ScoresReport, Snapshot
+
+log = logging.getLogger(__name__)
+
+# By then a clip is whole, or its worker has died and the part before the alert is all there is.
+_CLIP_DUE_S = 25.0
+_CONVERSION_TIMEOUT_S = 180.0
+_MAX_SCORE_POINTS = 1000
+
+
+class Archive:
+    """A failure to keep evidence is logged, and holds up no alert."""
+
+    def __init__(self, folder: DataFolder) -> None:
+        self._folder = folder
+        self._writer = ThreadPoolExecutor(1, "archive")
+        self._converting = threading.Lock()
+        self._unfinished: dict[str, float] = {}
+        """Alerts whose clip has no end yet, with the monotonic time at which it is due."""
+
+    def close(self) -> None:
+        self._writer.shutdown()
+
+    def keep_snapshot(self, alert_id: str, snapshot: Snapshot) -> None:
+        """At once, so that whoever hears of the alert finds its picture."""
+        with _logging_failure(alert_id, "snapshot"):
+            self._folder.evidence(alert_id).keep_snapshot(
+                snapshot.clean, snapshot.annotated, snapshot.shown
+            )
+
+    def keep(self, report: ClipReport | ScoresReport) -> None:
+        self._writer.submit(self._write, report)
+
+    def snapshot(self, alert: Alert, *, clean: bool) -> bytes:
+        evidence = self._folder.evidence(alert.id)
+        try:
+            return (evidence.clean if clean else evidence.snapshot).read_bytes()
+        except FileNotFoundError:
+            raise NotFoundError("this alert's snapshot was not kept") from None
+
+    def scores(self, alert: Alert) -> list[ScorePoint]:
+        """A long series is thinned to the highest look of each stretch."""
+        rows = self._folder.evidence(alert.id).scores()
+        step = math.ceil(len(rows) / _MAX_SCORE_POINTS) or 1
+        peaks = (
+            max(rows[n : n + step], key=lambda row: max(row[1:])) for n in range(0, len(rows), step)
+        )
+        return [
+            ScorePoint(time=datetime.fromtimestamp(unix_s, UTC), smoke=smoke, fire=fire)
+            for unix_s, smoke, fire in peaks
+        ]
+
+    def clip(self, alert: Alert, *, original: bool) -> Path:
+        """The file for a browser, converted now if need be; or the camera's own video."""
+        evidence = self._folder.evidence(alert.id)
+        kept = evidence.clip.exists() or evidence.original.exists()
+        young = (utc_now() - alert.opened_at).total_seconds() < _CLIP_DUE_S
+        if time.monotonic() < self._unfinished.get(alert.id, 0) or (young and not kept):
+            raise UnavailableError("the clip is still being recorded; ask again in a few seconds")
+        if not kept:
+            raise NotFoundError("this alert's clip was not kept")
+        if original and evidence.original.exists():
+            return evidence.original
+        if not evidence.clip.exists():
+            self._convert(evidence.original, evidence.clip)
+        return evidence.clip
+
+    def _write(self, report: ClipReport | ScoresReport) -> None:
+        evidence = self._folder.evidence(report.alert_id)
+        if isinstance(report, ScoresReport):
+            with _logging_failure(report.alert_id, "scores"):
+                evidence.add_scores(report.points)
+            return
+        now = time.monotonic()
+        self._unfinished = {key: due_at for key, due_at in self._unfinished.items() if due_at > now}
+        if not report.whole:
+            self._unfinished[report.alert_id] = now + _CLIP_DUE_S
+        with _logging_failure(report.alert_id, "clip"):
+            evidence.keep_clip(report.clip.mp4, report.clip.playable)
+        if report.whole:
+            self._unfinished.pop(report.alert_id, None)
+
+    def _convert(self, source: Path, target: Path) -> None:
+        """One at a time. Others are turned away, or they would hold all the API's threads."""
+        if not self._converting.acquire(timeout=1):
+            raise UnavailableError("another clip is being converted; ask again in a few seconds")
+        partial = target.with_name(f".{target.name}.partial")
+        try:
+            if not target.exists():
+                partial.touch(0o600)
+                command = [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "plumewatch.cameras.transcode",
+                    str(source),
+                    str(partial),
+                ]
+                subprocess.run(
+                    command, capture_output=True, check=True, timeout=_CONVERSION_TIMEOUT_S
+                )
+                partial.replace(target)
+        except (OSError, subprocess.SubprocessError) as error:
+            log.error("Converting %s failed: %s", source, getattr(error, "stderr", error))
+            raise UnavailableError(
+                "the clip could not be converted; ?original=true gives it as it is"
+            ) from None
+        finally:
+            partial.unlink(missing_ok=True)
+            self._converting.release()
+
+
+@contextmanager
+def _logging_failure(alert_id: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        log.error("Alert %s goes without its %s: %s", alert_id, what, error.strerror)

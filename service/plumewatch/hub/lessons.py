@@ -1,0 +1,93 @@
+"""Judged alerts as a dataset in YOLO layout, to fine-tune a detector on."""
+
+import contextlib
+import logging
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from sqlalchemy import URL, select
+from sqlalchemy.orm import Session
+
+from plumewatch.cameras.faults import StreamError
+from plumewatch.cameras.recordings import every_frame
+from plumewatch.errors import InputError
+from plumewatch.store.database import open_database
+from plumewatch.store.evidence import Evidence
+from plumewatch.store.tables import AlertRow
+from plumewatch.vision.pictures import encode_jpeg
+from plumewatch.watch.rules import LABELS
+
+log = logging.getLogger(__name__)
+
+_FRAME_INTERVAL_S = 3.0
+# A detector that boxed one label may have missed the other, whose absence must not be taught.
+_DESCRIPTION = f"""# The boxes are model-labelled: the detector's, in confirmed alerts.
+train: images
+names: [{", ".join(LABELS)}]
+unlabelled:
+  images/smoke: [fire]
+  images/fire: [smoke]
+"""
+
+
+def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> Counter[str]:
+    """Write the dataset, and count its pictures by verdict. The service may be running.
+
+    Harmless smoke is still smoke, so only a `false` alert becomes a picture of nothing.
+    """
+    if out.exists() and any(out.iterdir()):
+        raise InputError(f"{out} is not empty: choose another --out")
+    engine = open_database(database_url)
+    with Session(engine) as session:
+        judged = list(
+            session.execute(
+                select(AlertRow.id, AlertRow.verdict).where(AlertRow.verdict.is_not(None))
+            )
+        )
+    engine.dispose()
+    kept = [(i, v, e) for i, v in judged if (e := Evidence(evidence_folder, i)).is_labelled]
+    if len(kept) < len(judged):
+        log.warning(
+            "%d judged alerts are left out: their snapshots were not kept", len(judged) - len(kept)
+        )
+    if not kept:
+        raise InputError("no alert with a snapshot has a verdict yet")
+    # These are pictures of the site, and as private as the data folder.
+    out.mkdir(0o700, parents=True, exist_ok=True)
+    for kind in ("images", "labels"):
+        for folder in ("nothing", *LABELS, "-".join(LABELS)):
+            (out / kind / folder).mkdir(parents=True)
+    counts: Counter[str] = Counter()
+    for alert_id, verdict, evidence in kept:
+        write = _write_empty if verdict == "false" else _write_boxed
+        counts[str(verdict)] += write(evidence, alert_id, out)
+    (out / "data.yaml").write_text(_DESCRIPTION)
+    return counts
+
+
+def _write_boxed(evidence: Evidence, alert_id: str, out: Path) -> int:
+    boxes = evidence.boxes()
+    folder = "-".join(label for label in LABELS if any(found.label == label for found in boxes))
+    rows = []
+    for found in boxes:
+        x1, y1, x2, y2 = found.box
+        values = ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1)
+        rows.append(f"{LABELS.index(found.label)} {' '.join(f'{value:.5f}' for value in values)}\n")
+    shutil.copyfile(evidence.clean, out / "images" / folder / f"{alert_id}.jpg")
+    (out / "labels" / folder / f"{alert_id}.txt").write_text("".join(rows))
+    return 1
+
+
+def _write_empty(evidence: Evidence, alert_id: str, out: Path) -> int:
+    """The snapshot, and frames from all through the clip, since none of them shows a fire."""
+    folder, count, due_s = out / "images/nothing", 1, 0.0
+    shutil.copyfile(evidence.clean, folder / f"{alert_id}.jpg")
+    with contextlib.suppress(StreamError):
+        for frame in every_frame(
+            evidence.original if evidence.original.exists() else evidence.clip
+        ):
+            if frame.time_s >= due_s:
+                (folder / f"{alert_id}-{count}.jpg").write_bytes(encode_jpeg(frame.picture()))
+                count, due_s = count + 1, frame.time_s + _FRAME_INTERVAL_S
+    return count

@@ -1,0 +1,43 @@
+"""Zones to exclude, suggested by verdicts that keep coming in one place."""
+
+from collections.abc import Sequence
+
+from plumewatch.hub.records import Alert, SuggestedZone
+from plumewatch.vision.boxes import box_area, enclosing, overlap, widened
+from plumewatch.watch.policy import Policy
+from plumewatch.watch.zones import Zones
+
+_LEAST_VERDICTS = 3
+_SAME_PLACE_OVERLAP = 0.5
+_MARGIN = 0.01
+# To exclude more than this share of the picture is to blind the camera.
+_LARGEST_ZONE = 0.25
+
+
+def suggest_zones(judged: Sequence[Alert], policy: Policy) -> list[SuggestedZone]:
+    """Rectangles around repeated `false` and `harmless` alerts, but not where a fire was `real`."""
+    zones = Zones(policy.include, policy.exclude)
+    places: list[list[Alert]] = []
+    for alert in sorted(judged, key=lambda alert: box_area(alert.box)):
+        if (
+            alert.verdict == "real"
+            or box_area(alert.box) > _LARGEST_ZONE
+            or not zones.watches(alert.box)
+        ):
+            continue
+        own = (p for p in places if overlap(p[0].box, alert.box) >= _SAME_PLACE_OVERLAP)
+        if place := next(own, None):
+            place.append(alert)
+        else:
+            places.append([alert])
+    suggestions = []
+    for place in sorted(places, key=len, reverse=True):
+        box = widened(enclosing([alert.box for alert in place]), _MARGIN)
+        burnt = any(
+            a.verdict == "real" and overlap(a.box, box) >= _SAME_PLACE_OVERLAP for a in judged
+        )
+        if len(place) >= _LEAST_VERDICTS and box_area(box) <= _LARGEST_ZONE and not burnt:
+            x1, y1, x2, y2 = (round(value, 4) for value in box)
+            polygon = ((x1, y1), (x2, y1), (x2, y2), (x1, y2))
+            suggestions.append(SuggestedZone(polygon=polygon, alert_ids=[a.id for a in place]))
+    return suggestions

@@ -1,0 +1,66 @@
+"""The files that each alert keeps, all named by its id."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from plumewatch.files import write_atomically
+from plumewatch.vision.boxes import Detection
+
+_DETECTIONS = TypeAdapter(list[Detection])
+_PRIVATE = 0o600
+
+
+class Evidence:
+    """One alert's. Reading a file that was not kept raises `FileNotFoundError`."""
+
+    def __init__(self, folder: Path, alert_id: str) -> None:
+        self.snapshot = folder / f"{alert_id}.jpg"
+        self.clean = folder / f"{alert_id}-clean.jpg"
+        self.clip = folder / f"{alert_id}.mp4"
+        """What a browser plays: the camera's own H.264, or the conversion of `original`."""
+        self.original = folder / f"{alert_id}-original.mp4"
+        """The camera's own video, where browsers cannot play that."""
+        self._boxes = folder / f"{alert_id}-boxes.json"
+        self._scores = folder / f"{alert_id}-scores.txt"
+
+    def keep_snapshot(self, clean: bytes, annotated: bytes, shown: Sequence[Detection]) -> None:
+        write_atomically(self.snapshot, annotated, _PRIVATE)
+        # Gone first, so that a failure below never leaves one frame with another's boxes.
+        self._boxes.unlink(missing_ok=True)
+        write_atomically(self.clean, clean, _PRIVATE)
+        write_atomically(self._boxes, json.dumps([*map(asdict, shown)]).encode(), _PRIVATE)
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether it has a clean snapshot, and the boxes that go with it."""
+        return self.clean.exists() and self._boxes.exists()
+
+    def boxes(self) -> list[Detection]:
+        """Those that are drawn on the snapshot."""
+        return _DETECTIONS.validate_json(self._boxes.read_bytes())
+
+    def keep_clip(self, mp4: bytes, playable: bool) -> None:
+        write_atomically(self.clip if playable else self.original, mp4, _PRIVATE)
+        if not playable:
+            self.clip.unlink(missing_ok=True)
+
+    def add_scores(self, rows: Iterable[tuple[float, float, float]]) -> None:
+        """A line a look: Unix time, smoke and fire."""
+        # Each starts with its line end, so that a write that was cut short spoils only itself.
+        lines = "".join(f"\n{unix_s:.3f} {smoke:.3f} {fire:.3f};" for unix_s, smoke, fire in rows)
+        with open(
+            self._scores, "a", opener=lambda name, flags: os.open(name, flags, _PRIVATE)
+        ) as file:
+            file.write(lines)
+
+    def scores(self) -> list[tuple[float, ...]]:
+        """The rows of `add_scores`, oldest first."""
+        lines = (
+            self._scores.read_text(errors="replace").splitlines() if self._scores.exists() else []
+        )
+        return sorted(tuple(map(float, line[:-1].split())) for line in lines if line.endswith(";"))

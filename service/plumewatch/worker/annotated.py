@@ -1,0 +1,38 @@
+"""A replayed recording again, with what the watch saw and decided drawn on it."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+from plumewatch.cameras.recordings import every_frame
+from plumewatch.cameras.writing import VideoWriter
+from plumewatch.vision.boxes import Detection
+from plumewatch.vision.drawing import annotate, draw_banner, draw_zones
+from plumewatch.watch.incidents import Change
+from plumewatch.watch.policy import Policy, Screen
+from plumewatch.watch.rules import Rules
+from plumewatch.worker.replay import Moment
+
+
+def write_annotated(source: Path, target: Path, moments: Sequence[Moment], policy: Policy) -> None:
+    """A frame shows the latest look's boxes, and a banner once an alert has been decided."""
+    looks, decisions = deque(sorted(moments, key=lambda m: m.frame_s)), deque(moments)
+    floor, screen = policy.rules(Rules()).suspect_score, Screen(policy)
+    shown: list[Detection] = []
+    standing: dict[str, str] = {}
+    with VideoWriter(target) as writer:
+        for frame in every_frame(source, strict=False):
+            while looks and looks[0].frame_s <= frame.time_s:
+                shown = [
+                    d for d in looks.popleft().detections if d.score > floor and screen.passes(d)
+                ]
+            while decisions and decisions[0].decided_s <= frame.time_s:
+                for finding in decisions.popleft().findings:
+                    standing[finding.alert_id] = finding.subject.label
+                    if finding.change is Change.ENDED:
+                        del standing[finding.alert_id]
+            picture = annotate(frame.picture(), shown)
+            draw_zones(picture, policy.include, policy.exclude)
+            if standing:
+                draw_banner(picture, f"ALERT: {', '.join(standing.values())}")
+            writer.write(picture, frame.time_s)

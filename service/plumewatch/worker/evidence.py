@@ -1,0 +1,123 @@
+"""What one camera keeps of its alerts: snapshots, scores over time, and clips."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import av
+
+from plumewatch.cameras.buffer import PRE_ROLL_S
+from plumewatch.cameras.clips import cut_clip
+from plumewatch.cameras.decoding import Frame
+from plumewatch.cameras.sampler import Sampler
+from plumewatch.cameras.streams import Packet
+from plumewatch.vision.boxes import Box, Detection
+from plumewatch.vision.drawing import annotate
+from plumewatch.vision.pictures import encode_jpeg
+from plumewatch.watch.rules import Rules
+from plumewatch.watch.subjects import Subject
+from plumewatch.watch.tracks import same_place
+from plumewatch.worker.messages import ClipReport, Report, ScorePoint, ScoresReport, Snapshot
+
+log = logging.getLogger(__name__)
+
+POST_ROLL_S = 10.0
+# A camera that has gone silent never sends the packet that ends its clip.
+_LONGEST_WAIT_S = POST_ROLL_S + 3
+_REPORT_INTERVAL_S = 2.0
+_REMEMBERED_LOOKS = 48
+
+
+def take_snapshot(
+    frame: Frame, detections: Sequence[Detection], subject: Subject, rules: Rules
+) -> Snapshot:
+    """The frame without and with the boxes of this alert."""
+    own = [
+        d for d in detections if d.score > rules.suspect_score and same_place(d.box, subject.box)
+    ]
+    shown = tuple(own or [Detection(subject.label, subject.score, subject.box)])
+    picture = frame.picture()
+    return Snapshot(encode_jpeg(picture), encode_jpeg(annotate(picture, shown)), shown)
+
+
+@dataclass
+class _Recording:
+    sampler: Sampler
+    image: av.VideoFrame
+    packets: list[Packet]
+    until_s: float
+    give_up_at: float
+
+
+class Recorder:
+    """Runs on the camera's judging thread. Clips are cut on `pool`, so that no alert waits."""
+
+    def __init__(self, report: Callable[[Report], None], pool: Executor) -> None:
+        self._report, self._pool = report, pool
+        self._looks: deque[tuple[float, Sequence[Detection]]] = deque(maxlen=_REMEMBERED_LOOKS)
+        self._unsent: dict[str, list[ScorePoint]] = {}
+        self._sent_at = 0.0
+        self._recordings: dict[str, _Recording] = {}
+
+    def open(self, alert_id: str, box: Box, sampler: Sampler, frame: Frame) -> None:
+        """Begin with what led up to a new alert. Call it before `observe` of the deciding look."""
+        self._unsent[alert_id] = [_point(*look, box) for look in self._looks]
+        packets = sampler.buffer.packets()
+        keys = [number for number, packet in enumerate(packets) if packet.keyframe]
+        if not keys:
+            log.warning("Alert %s has no clip: its camera's keyframes are too far apart", alert_id)
+            return
+        now_s = packets[-1].time_s
+        start = max(
+            (key for key in keys if packets[key].time_s <= now_s - PRE_ROLL_S), default=keys[0]
+        )
+        give_up_at = time.monotonic() + _LONGEST_WAIT_S
+        recording = _Recording(
+            sampler, frame.image, packets[start:], now_s + POST_ROLL_S, give_up_at
+        )
+        self._recordings[alert_id] = recording
+        # In case this process does not live to send the whole.
+        self._pool.submit(self._send, alert_id, replace(recording, packets=packets[start:]), False)
+
+    def observe(
+        self, frame: Frame, detections: Sequence[Detection], alerts: Mapping[str, Box]
+    ) -> None:
+        """Note a look's scores for each alert that stands."""
+        look = (time.time() - (time.monotonic() - frame.arrived_at), detections)
+        self._looks.append(look)
+        for alert_id, box in alerts.items():
+            self._unsent.setdefault(alert_id, []).append(_point(*look, box))
+
+    def tick(self, *, last: bool = False) -> None:
+        """Gather new packets, and send what is ready; the `last` time, send all as it is."""
+        now = time.monotonic()
+        if self._unsent and (last or now - self._sent_at >= _REPORT_INTERVAL_S):
+            for alert_id, points in self._unsent.items():
+                self._report(ScoresReport(alert_id, tuple(points)))
+            self._unsent, self._sent_at = {}, now
+        for alert_id, recording in list(self._recordings.items()):
+            packets = recording.packets
+            packets += [
+                p for p in recording.sampler.buffer.packets() if p.index > packets[-1].index
+            ]
+            if last or packets[-1].time_s >= recording.until_s or now > recording.give_up_at:
+                self._pool.submit(self._send, alert_id, self._recordings.pop(alert_id), True)
+
+    def _send(self, alert_id: str, recording: _Recording, whole: bool) -> None:
+        try:
+            clip = cut_clip(recording.sampler.codec, recording.packets, recording.image)
+        except Exception as error:
+            log.error("Alert %s has no clip: %s", alert_id, error)
+        else:
+            self._report(ClipReport(alert_id, clip, whole))
+
+
+def _point(unix_s: float, detections: Sequence[Detection], box: Box) -> ScorePoint:
+    near = [detection for detection in detections if same_place(detection.box, box)]
+    smoke, fire = (
+        max((d.score for d in near if d.label == x), default=0.0) for x in ("smoke", "fire")
+    )
+    return ScorePoint(unix_s, smoke, fire)

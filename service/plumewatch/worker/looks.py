@@ -1,0 +1,84 @@
+"""One look at a frame: the canvases that it needs, and what their detections come to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+from av.video.reformatter import VideoReformatter
+
+from plumewatch.cameras.decoding import Frame
+from plumewatch.cameras.sampler import Pace
+from plumewatch.vision import tiles
+from plumewatch.vision.boxes import Box, Detection, Picture
+from plumewatch.vision.detector import Detector
+from plumewatch.vision.letterbox import Letterbox
+from plumewatch.watch.judge import Watch
+from plumewatch.watch.policy import Preset
+
+PACES = {Preset.SITE: Pace(), Preset.LOOKOUT: Pace(patrol_s=30.0, watch_s=None, frame_gap_s=150.0)}
+
+# A crop is this many times its candidate's size, which is about how photographers frame a fire.
+_CROP_SIZES = 5.0
+_SMALLEST_CROP, _LARGEST_CROP = 0.2, 0.5
+# Pixels that are blown up more than this are a blur, and a blur looks like smoke.
+_MOST_ENLARGEMENT = 2.2
+_MOST_TILES_ACROSS = 5
+# The cues for tiles need the detail that tiles see.
+_TILED_VIEW_PX = 1024
+
+
+@dataclass(frozen=True)
+class Part:
+    region: Box
+    fit: Letterbox
+    canvas: Picture
+
+
+class Look:
+    """Its `parts` are the whole picture, then a crop or the tiles if the watch wants any."""
+
+    def __init__(
+        self,
+        frame: Frame,
+        watch: Watch,
+        detector: Detector,
+        scaler: VideoReformatter,
+        *,
+        afford_more: bool = True,
+    ) -> None:
+        self.frame, self._nms_iou = frame, detector.info.nms_iou
+        fit = detector.fit(*frame.shape)
+        view = frame.scaled(fit.height, fit.width, scaler)
+        self.parts = [Part(tiles.WHOLE, fit, fit.place(view))]
+        regions = _regions(watch, frame.shape[1] / fit.width) if afford_more else []
+        picture = frame.picture() if regions else view
+        for region in regions:
+            pixels, exact = tiles.crop(picture, region)
+            # The whole's fit, so that all parts share a batch whatever their rounding.
+            self.parts.append(Part(exact, fit, fit.place(pixels)))
+        if watch.rules.tiles:
+            scale = min(1.0, _TILED_VIEW_PX / max(frame.shape))
+            height, width = (max(1, round(side * scale)) for side in frame.shape)
+            view = frame.scaled(height, width, scaler)
+        self.grey: Picture = cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
+
+    def detections(self, by_part: Sequence[list[Detection]]) -> list[Detection]:
+        """One list from those of the parts."""
+        if len(by_part) == 1:
+            return by_part[0]
+        return tiles.merge(zip((p.region for p in self.parts), by_part, strict=True), self._nms_iou)
+
+
+def _regions(watch: Watch, reduction: float) -> list[Box]:
+    """`reduction` is how many times the whole picture is shrunk for the network."""
+    if watch.rules.tiles:
+        across = min(math.ceil(reduction), _MOST_TILES_ACROSS)
+        return tiles.tile_grid(across) if across > 1 else []
+    if (box := watch.small_candidate) is None:
+        return []
+    wanted = min(
+        max(_CROP_SIZES * max(box[2] - box[0], box[3] - box[1]), _SMALLEST_CROP), _LARGEST_CROP
+    )
+    side = max(wanted, 1 / (reduction * _MOST_ENLARGEMENT))
+    return [tiles.region_around(box, side)] if side < 1.25 * _LARGEST_CROP else []

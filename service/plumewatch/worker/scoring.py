@@ -1,0 +1,144 @@
+"""Scoring replays against the times at which their fires began."""
+
+import csv
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from plumewatch.errors import InputError
+
+_COLUMNS = ("file", "onset_s")
+_TAIL = 0.025
+
+
+@dataclass(frozen=True)
+class Outcome:
+    duration_s: float
+    onset_s: float | None
+    """None if nothing burns."""
+    opened_s: Sequence[float]
+
+    @property
+    def delay_s(self) -> float | None:
+        """From the onset to the first alert after it."""
+        if self.onset_s is None:
+            return None
+        return min(
+            (time_s - self.onset_s for time_s in self.opened_s if time_s >= self.onset_s),
+            default=None,
+        )
+
+    @property
+    def quiet_s(self) -> float:
+        return self.duration_s if self.onset_s is None else min(self.onset_s, self.duration_s)
+
+    @property
+    def false_alerts(self) -> int:
+        return sum(self.onset_s is None or time_s < self.onset_s for time_s in self.opened_s)
+
+
+@dataclass(frozen=True)
+class Summary:
+    fires: int
+    fires_found: int
+    median_delay_s: float | None
+    longest_delay_s: float | None
+    quiet_hours: float
+    """The recordings without a fire, and the others up to their onsets."""
+    false_alerts: int
+    false_alerts_per_hour: float | None
+    false_alerts_per_hour_95: tuple[float, float] | None
+    """The exact Poisson interval."""
+
+
+def summarise(outcomes: Sequence[Outcome]) -> Summary:
+    delays_s = [round(o.delay_s, 3) for o in outcomes if o.delay_s is not None]
+    hours, wolves = sum(o.quiet_s for o in outcomes) / 3600, sum(o.false_alerts for o in outcomes)
+    low, high = poisson_interval(wolves)
+    return Summary(
+        fires=sum(outcome.onset_s is not None for outcome in outcomes),
+        fires_found=len(delays_s),
+        median_delay_s=round(median(delays_s), 3) if delays_s else None,
+        longest_delay_s=max(delays_s, default=None),
+        quiet_hours=hours,
+        false_alerts=wolves,
+        false_alerts_per_hour=wolves / hours if hours else None,
+        false_alerts_per_hour_95=(low / hours, high / hours) if hours else None,
+    )
+
+
+def poisson_interval(count: int) -> tuple[float, float]:
+    """The means under which this count is not among the rarest 2.5% on either side."""
+
+    def mean_at(most: int, chance: float) -> float:
+        low, high = 0.0, 2.0 * count + 10
+        for _ in range(50):
+            mean = (low + high) / 2
+            terms = (k * math.log(mean) - mean - math.lgamma(k + 1) for k in range(most + 1))
+            low, high = (mean, high) if sum(map(math.exp, terms)) > chance else (low, mean)
+        return low
+
+    return mean_at(count - 1, 1 - _TAIL), mean_at(count, _TAIL)
+
+
+class Onsets:
+    """A CSV with the columns `file` and `onset_s`. An empty onset means that nothing burns."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            lines = path.read_text("utf-8-sig").splitlines(keepends=True)
+        except UnicodeError:
+            raise InputError(f"{path} is not UTF-8: save it as 'CSV UTF-8'") from None
+        try:
+            self._rows = self._parse(lines)
+        except csv.Error as error:
+            raise InputError(f"{path} is not valid CSV: {error}") from None
+
+    def of(self, recording: Path) -> float | None:
+        """The onset in the row whose `file` is the longest end of the recording's path."""
+        parts = recording.absolute().parts
+        for start in range(len(parts)):
+            if parts[start:] in self._rows:
+                return self._rows[parts[start:]]
+        raise InputError(f"{self._path} has no row for {recording}")
+
+    def _parse(self, lines: list[str]) -> Mapping[tuple[str, ...], float | None]:
+        # Spreadsheets separate by the region's own sign, and people put a title above the header.
+        for sign in ",;\t":
+            reader = csv.reader(lines, delimiter=sign, skipinitialspace=True)
+            headers = ([cell.strip().lower() for cell in row] for row in reader)
+            if header := next((cells for cells in headers if set(_COLUMNS) <= set(cells)), None):
+                break
+        else:
+            raise InputError(f"{self._path} needs a header with the columns file and onset_s")
+        if any(header.count(column) > 1 for column in _COLUMNS):
+            raise InputError(f"{self._path} has the column file or onset_s twice")
+        rows: dict[tuple[str, ...], float | None] = {}
+        for row in reader:
+            origin, cells = f"{self._path}, line {reader.line_num}", [cell.strip() for cell in row]
+            if any(cells[len(header) :]):
+                raise InputError(f"{origin}: it has more cells than the header")
+            name, onset = ((cells + [""] * len(header))[header.index(c)] for c in _COLUMNS)
+            if not (name or onset) or (name.lower(), onset.lower()) == _COLUMNS:
+                continue
+            key, onset_s = Path(name.replace("\\", "/")).parts, _seconds(onset, origin)
+            if not key or rows.setdefault(key, onset_s) != onset_s:
+                raise InputError(f"{origin}: it names no file, or one that has another onset above")
+        return rows
+
+
+def _seconds(text: str, origin: str) -> float | None:
+    if not text:
+        return None
+    # 2,400 could be either. So could 1:30, which a spreadsheet reads as an hour and a half.
+    if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", text) or not re.fullmatch(
+        r"[0-9]*[.,]?[0-9]+", text
+    ):
+        raise InputError(
+            f"{origin}: write the onset '{text}' as plain seconds, such as 90 or 2400.5"
+        )
+    return float(text.replace(",", "."))

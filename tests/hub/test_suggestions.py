@@ -1,0 +1,23 @@
+from plumewatch.hub.records import Alert
+from plumewatch.hub.suggestions import suggest_zones
+from plumewatch.watch.policy import Policy
+from tests.support.scene import FAR, HERE
+
+
+def judged(verdict, box=HERE):
+    return Alert.model_construct(id=verdict, verdict=verdict, box=box)
+
+
+def test_three_verdicts_in_one_place_suggest_a_zone_until_it_is_excluded_or_burns():
+    alerts = [judged("false"), judged("harmless", (0.12, 0.62, 0.22, 0.8)), judged("false", FAR)]
+    assert suggest_zones(alerts, Policy()) == []
+    alerts.append(judged("false"))
+    (zone,) = suggest_zones(alerts, Policy())
+    assert zone.polygon == ((0.09, 0.59), (0.23, 0.59), (0.23, 0.81), (0.09, 0.81))
+    assert len(zone.alert_ids) == 3
+    assert suggest_zones(alerts, Policy(exclude=(zone.polygon,))) == []
+    assert suggest_zones([*alerts, judged("real")], Policy()) == []
+
+
+def test_no_suggestion_would_blind_the_camera():
+    assert suggest_zones([judged("false", (0, 0, 0.9, 0.6))] * 5, Policy()) == []

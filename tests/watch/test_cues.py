@@ -1,0 +1,103 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from plumewatch.watch.cues import View, Views, unexplained_share
+from plumewatch.watch.judge import Standing
+from tests.support.scene import BESIDE, HERE, RULES, Scene, Still, fire, smoke, texture
+
+BOX = (0.4, 0.4, 0.6, 0.6)
+seeds = st.integers(0, 10_000)
+
+
+def views(seed):
+    rng = np.random.default_rng(seed)
+    return texture(rng, 200, 300, 10), texture(rng, 200, 300, 10)
+
+
+@given(seeds, st.floats(-8, 8), st.floats(-8, 8), st.floats(0.3, 1.2), st.floats(0, 15))
+def test_shake_drift_fog_and_light_are_no_stirring(seed, x, y, gain, veil):
+    ground, _ = views(seed)
+    moved = cv2.warpAffine(ground, np.array([[1, 0, x], [0, 1, y]]), (300, 200))
+    assert unexplained_share(cv2.convertScaleAbs(moved, alpha=gain, beta=veil), ground, BOX) < 0.01
+
+
+@given(seeds, st.integers(-8, 8))
+def test_a_change_of_shape_stirs_however_the_camera_shakes(seed, shake_px):
+    ground, other = views(seed)
+    now = ground.copy()
+    now[85:115, 130:170] = other[85:115, 130:170]
+    assert unexplained_share(np.roll(now, shake_px, 1), ground, BOX) > RULES.smoke_stir
+
+
+@given(st.lists(st.floats(0, 1), min_size=4, max_size=4), st.integers(1, 60), st.integers(1, 60))
+def test_any_box_in_any_view_has_a_share(corners, height, width):
+    (x1, x2), (y1, y2) = sorted(corners[:2]), sorted(corners[2:])
+    assert 0 <= unexplained_share(*(v[:height, :width] for v in views(0)), (x1, y1, x2, y2)) <= 1
+
+
+def test_slow_smoke_shows_only_against_an_old_view():
+    (ground, _), memory = views(0), Views(20)
+    plume = cv2.GaussianBlur(
+        cv2.circle(np.zeros((200, 300), np.float32), (150, 100), 14, 1, -1), (0, 0), 4
+    )
+    for time_s in range(0, 30, 2):
+        cover = plume * time_s / 60
+        memory.add(View(time_s, (ground * (1 - cover) + 230 * cover).astype(np.uint8)))
+    assert memory.stir(BOX, [1.5], 1) == 0
+    assert memory.stir(BOX, [1.5, 20], 1) > RULES.smoke_stir
+    memory.add(View(30, ground[:100]))
+    assert memory.stir(BOX, [1.5], 1) is None
+
+
+@pytest.mark.parametrize("label", ["fire", "smoke"])
+def test_what_holds_still_is_not_even_watched_unless_the_detector_is_sure(label):
+    scene = Scene()
+    assert scene.show(300, Still(label, RULES.still_score - 0.02, HERE)) == []
+    assert scene.watched_s < 5
+    assert Scene().show(20, Still(label, 0.8, HERE)) == ["opened 1"]
+
+
+def test_a_passer_by_does_not_make_a_grey_floor_smoke_but_lasting_smoke_there_alerts():
+    scene, floor = Scene(), Still("smoke", 0.45, HERE)
+    assert scene.show(60, floor) + scene.show(3, smoke(score=0.45)) + scene.show(60, floor) == []
+    assert scene.show(30, smoke(score=0.45)) == ["opened 1"]
+
+
+def test_a_light_that_travels_is_no_fire():
+    def alerts(step):
+        scene = Scene()
+        boxes = [(0.05 + n * step, 0.5, 0.2 + n * step, 0.65) for n in range(24)]
+        return [f for n, box in enumerate(boxes) for f in scene.look(n / 4, fire(box, 0.42))]
+
+    assert (len(alerts(0)), alerts(0.03)) == (1, [])
+
+
+def test_a_small_faint_thing_that_stirs_is_given_a_second_look():
+    scene, speck = Scene(), (0.5, 0.5, 0.56, 0.58)
+    scene.show(3, fire(speck, RULES.track_score))
+    assert scene.watch.small_candidate == pytest.approx(speck)
+    assert scene.show(20, fire(speck, RULES.track_score)) == []
+    large = Scene()
+    large.show(3, fire(HERE, RULES.track_score))
+    assert (large.watch.small_candidate, large.watched_s) == (None, 0)
+
+
+@pytest.mark.parametrize("flame", [HERE, (0.24, 0.7, 0.28, 0.76)], ids=["on it", "beside it"])
+@pytest.mark.parametrize("standing", [Standing.ACKNOWLEDGED, Standing.RESOLVED])
+def test_a_real_flame_is_not_lost_in_a_judged_lamp(standing, flame):
+    scene, lamp = Scene(), Still("fire", 0.8, HERE)
+    assert scene.show(30, lamp) == ["opened 1"]
+    scene.review(standing, dismissed_for_s=3600)
+    assert scene.show(60, lamp) == []
+    expected = "opened 2" if standing is Standing.RESOLVED else "escalated 1"
+    assert scene.show(10, lamp, fire(flame))[:1] == [expected]
+
+
+def test_a_new_flame_beside_an_acknowledged_one_escalates_once():
+    scene = Scene()
+    scene.show(10, fire())
+    scene.review(Standing.ACKNOWLEDGED)
+    assert scene.show(60, fire(), fire(BESIDE)) == ["escalated 1"]
