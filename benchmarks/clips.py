@@ -39,7 +39,7 @@ FLAME_WIDTHS = (0.04, 0.03, 0.02, 0.015, 0.01)
 RULES = Rules()
 WITHOUT = {
     "stirring": replace(RULES, flame_stir=1e-9, smoke_stir=1e-9, still_score=RULES.suspect_score),
-    "the old view": replace(RULES, smoke_spans_s=RULES.smoke_spans_s[:1]),
+    "the old view": replace(RULES, trail_s=1e9),
     "habit": replace(RULES, habit_s=1e9),
     "travel": replace(RULES, travel_keeps=1.0),
     "the second look": replace(RULES, small_side=0.0),

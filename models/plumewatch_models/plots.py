@@ -33,7 +33,8 @@ def plot_precision(path: Path, curves: Mapping[str, Floats]) -> None:
             np.linspace(0, 1, len(curve)), curve, label=_plain(f"{name}: AP {curve.mean():.3f}")
         )
     axes.set(title="At IoU 0.5", xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
-    axes.legend()
+    if curves:
+        axes.legend()
     _save(figure, path)
 
 

@@ -8,6 +8,7 @@ import av
 import cv2
 import pytest
 
+from plumewatch.cameras.recordings import every_frame
 from plumewatch.vision.pictures import encode_jpeg, read_picture
 from tests.support.footage import ROAD, YARD, write_clip
 from tests.support.network import eventually
@@ -65,6 +66,29 @@ def test_replay_finds_the_demos_fire_once_and_not_before_it_starts():
     assert (alert["label"], yard["duration_s"]) == ("fire", 24)
     assert 3 < alert["opened_s"] < 8
     assert road == {"source": str(ROAD), "duration_s": 12, "alerts": []}
+
+
+def test_replay_scores_against_onsets_keeps_to_zones_and_saves_what_it_saw(tmp_path):
+    (tmp_path / "o.csv").write_text("file,onset_s\ntimber-yard.mp4,3\ngate-road.mp4,\nlost.mp4,1")
+    options = ["--onsets", tmp_path / "o.csv", "--json"]
+    yard, _, last = lines(run("replay", YARD, ROAD, *options, "--save", tmp_path))
+    summary = last["summary"]
+    assert (summary["fires_found"], summary["false_alerts"], summary["rows_not_scored"]) == (
+        1,
+        0,
+        1,
+    )
+    assert summary["median_delay_s"] == pytest.approx(yard["alerts"][0]["opened_s"] - 3)
+    assert summary["false_alerts_per_hour_95"] == pytest.approx([0, 3.689 * 3600 / 15], abs=0.1)
+    frames = every_frame(tmp_path / "timber-yard.mp4")
+    bannered = [frame.time_s for frame in frames if frame.picture()[-3, -3, 1] < 50]
+    assert bannered[0] == pytest.approx(yard["alerts"][0]["opened_s"], abs=0.1)
+
+    (tmp_path / "camera.json").write_text('{"id": "a", "include": [[[0, 0.8], [0.2, 1], [0, 1]]]}')
+    assert (
+        lines(run("replay", YARD, "--camera", tmp_path / "camera.json", "--json"))[0]["alerts"]
+        == []
+    )
 
 
 def test_replay_reads_awkward_formats(shared_data):

@@ -100,10 +100,18 @@ def test_verdicts_lead_to_a_zone_and_a_dataset(tmp_path, media):
         assert service.camera_stats(camera)["reconnects"] == 0
         assert len(service.get("alerts", verdict="harmless")["items"]) == 2
 
+        other = service.add("file://burning.mp4")
+        wolf = events.next("alert.opened", camera_id=other)["data"]["id"]
+        service.patch(f"cameras/{other}", paused=True)
+        service.patch(f"alerts/{wolf}", verdict="false")
+        await_clip(service, wolf)
         done = run("dataset", "--data-dir", service.data_dir, "--out", tmp_path / "judged")
     assert done.returncode == 0, done.stderr
     examples = Dataset(tmp_path / "judged").examples("train")
     boxed = [example for example in examples if not example.is_empty]
     assert [example.unlabelled for example in boxed] == [(0,), (0,)]
     assert boxed[0].objects[0].tolist() == pytest.approx([*alert["box"], 1], abs=0.1)
-    assert len(examples) > 2
+    # The first camera's false alert is left out, since its clip shows the harmless fire.
+    empty = [example.path.stem for example in examples if example.is_empty]
+    assert {wolf, f"{wolf}-1"} <= set(empty)
+    assert all(name.startswith(wolf) for name in empty)

@@ -88,6 +88,19 @@ def test_a_recipe_builds_learns_exports_and_is_served_at_two_sizes(name, overrid
             detector.require_photos()
 
 
+@pytest.mark.parametrize("precision", [Precision.FP16, Precision.INT8])
+def test_the_unusual_layers_export_in_the_smaller_formats(precision, tmp_path):
+    """A ViT, Mish, CBAM, SE, CoT and dynamic anchors in one network."""
+    overrides = ["backbone={layers: 1, dim: 48}", "width=0.125", "activation=mish", "neck.cot=true"]
+    overrides += ["attention={scales: cbam, spp: se}", "head.refine=true"]
+    checkpoint = after_one_step("yolov5s-vit", overrides)
+    pictures = list(generated_pictures(checkpoint.header.describe()))
+    assert (
+        export_onnx(checkpoint, tmp_path / "m.onnx", pictures, precision, pictures).score_error
+        > 1e-6
+    )
+
+
 def test_the_shipped_model_is_the_export_of_the_kept_weights(detector, fire_picture):
     network = Checkpoint.load(SHIPPED_WEIGHTS).network()
     pictures = [fire_picture, *generated_pictures(detector.info)]

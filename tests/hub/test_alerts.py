@@ -1,3 +1,4 @@
+import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +28,7 @@ class Desk:
         self.archive = Archive(self.folder)
         self.journal = Journal(open_database(self.folder.database_url))
         self.alerts = Alerts(self.journal, self.archive, AlertTimes(), lambda *_: None)
-        self.do(Change.OPENED)
+        self.do(Change.OPENED, b"first")
 
     def do(self, step, jpeg=None):
         if isinstance(step, AlertChange):
@@ -52,7 +53,8 @@ def test_an_escalation_reopens_and_takes_back_a_harmless_verdict(tmp_path):
     assert desk.do(Change.UPDATED).state == "acknowledged"
     alert = desk.do(Change.ESCALATED, jpeg=b"picture")
     assert (alert.state, alert.acknowledged_at, alert.verdict) == ("open", None, None)
-    assert desk.archive.snapshot(alert, clean=False) == b"picture"
+    assert desk.archive.snapshot(alert, "latest", clean=False) == b"picture"
+    assert desk.archive.snapshot(alert, "opening", clean=False) == b"first"
     assert desk.do(Change.ENDED).dismissed_until is None
 
 
@@ -70,7 +72,7 @@ def test_growth_counts_from_the_same_baseline_after_a_restart(tmp_path):
 
 def test_an_alert_goes_out_even_if_its_snapshot_cannot_be_kept(tmp_path):
     desk = Desk(tmp_path)
-    (tmp_path / "evidence").rmdir()
+    shutil.rmtree(tmp_path / "evidence")
     desk.do(Change.ESCALATED, jpeg=b"picture")
     assert desk.events()[-1].type == "alert.escalated"
 

@@ -19,7 +19,7 @@ def test_ablate_resumes_keeps_one_budget_and_marks_what_was_not_run(tmp_path):
     table = {line.split(" | ")[0]: line.split(" | ") for line in second.stdout.splitlines()}
     mean, seeds, spread = table["| giou"][2:5]
     low, high = sorted(map(float, seeds.split(", ")))
-    assert 0 < low <= float(mean) <= high
+    assert 0 < low < float(mean) < high
     assert abs(float(spread) - (high - low)) < 0.002
     assert table["| diou"][2] == "not run"
     assert "other data, options or minutes" in run(*command, "schedule.epochs=16").stderr

@@ -55,6 +55,19 @@ def test_boxes_follow_their_pixels(count, seed, change):
             assert (sample.picture[y1 + 1 : y2 - 1, x1 + 1 : x2 - 1, 1] > 135).mean() >= least
 
 
+@given(st.integers(0, 10_000), st.sampled_from([4, 9]))
+def test_every_picture_of_a_mosaic_keeps_its_own_class(seed, count):
+    boxes = [np.array([[0, 0, 50, 50, index]], np.float32) for index in range(count)]
+    sources = [
+        Sample(np.full((50, 50, 3), 20 * box[0, 4], np.uint8), box, box[:0]) for box in boxes
+    ]
+    spec = AugmentSpec(**PLAIN, mosaic_scale=(0.1, 0.1))
+    sample = compose(sources, SIDE, spec, np.random.default_rng(seed))
+    middles = ((sample.objects[:, :2] + sample.objects[:, 2:4]) / 2).astype(int)
+    assert sample.objects[:, 4].tolist() == [*range(count)]
+    assert [sample.picture[y, x, 0] / 20 for x, y in middles] == [*range(count)]
+
+
 @given(st.integers(0, 10_000), st.sampled_from([1, 3, 5, 9]))
 def test_the_box_of_a_turned_block_is_tight_in_any_number_of_bands(seed, bands):
     rng = np.random.default_rng(seed)

@@ -73,8 +73,19 @@ def test_folders_are_found_however_they_are_written(tmp_path):
 def test_a_folder_without_its_labels_is_not_taught_as_empty(tmp_path):
     data = dataset(tmp_path)
     (tmp_path / "labels/b").rename(tmp_path / "labels/misnamed")
-    with pytest.raises(InputError, match="images/b has no folder"):
-        data.examples("train")
+    (tmp_path / "all.yaml").write_text("train: images\nnames: [a, b]")
+    for either in (data, Dataset(tmp_path / "all.yaml")):
+        with pytest.raises(InputError, match="images/b has no folder"):
+            either.examples("train")
+
+
+def test_names_that_a_classes_file_contradicts_are_refused_and_stray_labels_told(tmp_path, caplog):
+    data = dataset(tmp_path)
+    write(tmp_path, {"labels/a/photo.txt": YOLO_ROW, "images/a/photo.heic": "not read"})
+    data.examples("train")
+    assert "1 label files go with no picture" in caplog.text
+    with pytest.raises(InputError, match="numbers the classes otherwise"):
+        Dataset(write(tmp_path, {"labels/a/classes.txt": "fire\nsmoke"})).examples("train")
 
 
 BOX = [0.1, 0.2, 0.5, 0.8]
@@ -89,7 +100,11 @@ def coco(name, **changes):
     return json.dumps(
         {
             "images": [{"id": 7, "file_name": name, "width": 100, "height": 50}],
-            "categories": [{"id": 0, "name": "all-things"}, {"id": 3, "name": "Fire"}],
+            "categories": [
+                {"id": 0, "name": "all-things"},
+                {"id": 3, "name": "Fire", "supercategory": "all-things"},
+                {"id": 4, "name": "smoke"},
+            ],
             "annotations": [annotation],
         }
     )
@@ -106,7 +121,7 @@ def write(folder, files):
 LAYOUTS = {
     "roboflow yolo": {
         "data.yaml": "train: ../train/images\nval: ../valid/images\nnc: 2\n"
-        "names: ['Fire', 'SMOKE']\nroboflow: {version: 1}",
+        "names: ['Flame', 'SMOKE', 'fire']\nroboflow: {version: 1}",
         "valid/images/a.jpg": None,
         "valid/labels/a.txt": YOLO_ROW,
     },
@@ -117,6 +132,11 @@ LAYOUTS = {
         "labels/val/a.txt": YOLO_ROW,
     },
     "labelimg yolo": {"val/a.JPG": None, "val/a.txt": YOLO_ROW, "val/classes.txt": "fire\nsmoke"},
+    "cvat coco": {
+        "images/Validation/a.jpg": None,
+        "annotations/instances_Validation.json": coco("a.jpg"),
+    },
+    "capitals": {"Valid/Images/a.jpg": None, "Valid/Labels/a.xml": VOC_FILE},
     "roboflow voc": {"valid/a.jpg": None, "valid/a.xml": VOC_FILE},
     "voc devkit": {
         "JPEGImages/a.jpg": None,
@@ -134,7 +154,9 @@ def test_every_layout_gives_the_same_box_and_classes_go_by_name(tmp_path, layout
     data = Dataset(write(tmp_path, LAYOUTS[layout]))
     (example,) = data.examples("val", ("steam", "smoke", "fire"))
     np.testing.assert_allclose(example.objects, [[*BOX, 2]], atol=1e-6)
-    assert example.unlabelled == ((0,) if "smoke" in data.classes else (0, 1))
+    names_smoke = layout.endswith(("yolo", "coco"))
+    assert set(data.classes) == ({"smoke", "fire"} if names_smoke else {"fire"})
+    assert example.unlabelled == ((0,) if names_smoke else (0, 1))
 
 
 @pytest.mark.parametrize(
@@ -143,6 +165,8 @@ def test_every_layout_gives_the_same_box_and_classes_go_by_name(tmp_path, layout
         ("a.xml", VOC_FILE[:-30], r"a\.xml is not valid XML.*line 3"),
         ("a.xml", VOC_FILE.replace(">40<", ">low<"), r"a\.xml, object 1"),
         ("a.xml", VOC.format(100, 50, 50, 10, 10, 40), "object 1: the box is inside out"),
+        ("a.xml", VOC.format(100, 50, 10, 10, 500, 400), "far outside"),
+        ("l.json", coco("a.jpg", bbox=[0.1, 0.2, 0.4, 0.6]), "must be in pixels"),
         ("a.txt", YOLO_ROW, r"a\.txt, line 1: no 'names'"),
         ("l.json", coco("b.jpg"), "its picture b.jpg is not in"),
         ("l.json", coco("a.jpg", category_id=9), r"l\.json, annotation 1"),

@@ -87,6 +87,13 @@ def test_the_anchor_loss_by_hand():
     assert loss.item() == pytest.approx((64 + 0.5 * 2) * math.log(2))
 
 
+def test_the_box_and_refinement_losses_by_hand():
+    # The object is the middle quarter of its one anchor, which the refinement has left as it was.
+    truth = Truth(torch.tensor([[15.0, 15, 25, 25, 1]]), NOTHING)
+    loss = detection_loss(anchored(torch.zeros(1, 64)), [truth], LossSpec(box="giou"))
+    assert loss.item() == pytest.approx((2 * 64 + 0.5 * 2) * math.log(2) + 2 * 2.5 * 0.75)
+
+
 def test_anchors_learn_nothing_of_an_unlabelled_class_but_still_of_the_other():
     predictions = anchored()
     detection_loss(

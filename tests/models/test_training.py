@@ -1,14 +1,18 @@
 import json
 
+import numpy as np
 import pytest
 import torch
 
 from plumewatch.errors import InputError
-from plumewatch.vision.pictures import read_picture
+from plumewatch.vision.pictures import encode_jpeg, read_picture
 from plumewatch_models.checkpoints import Checkpoint
+from plumewatch_models.data.batches import Batches
 from plumewatch_models.data.dataset import Dataset
+from plumewatch_models.data.example import Example
 from plumewatch_models.recipes import load_recipe
 from plumewatch_models.training import run as training
+from plumewatch_models.training.clustering import fit_anchors
 from plumewatch_models.training.material import Material
 from tests.support.service import run
 from tests.support.squares import NARROW, TINY, write_squares
@@ -68,6 +72,33 @@ def test_dynamic_anchors_learn_from_labels_and_a_teacher_with_another_head(data,
     anchors = Checkpoint.load(student.best_path).groups["model"]["head.anchors"]
     assert 20 < anchors.min() < anchors.max() < 46
     assert str(trained) not in student.header.describe().model_dump_json()
+
+
+def test_a_teacher_adds_to_the_loss(data, trained, tmp_path):
+    losses = []
+    for name, teacher in (("alone", "null"), ("taught", trained / "best.safetensors")):
+        start(data, tmp_path / name, f"distil.teacher={teacher}").train(
+            1e-6, lambda _, loss: losses.append(loss)
+        )
+    assert losses[1] > losses[0] + 1
+
+
+def test_anchors_have_the_shape_of_the_objects_in_wide_pictures(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(encode_jpeg(np.zeros((90, 180, 3), np.uint8)))
+    square = Example(tmp_path / "a.jpg", np.array([[0.4, 0.3, 0.6, 0.7, 0]], np.float32))
+    recipe = load_recipe("yolov5s", NARROW)
+    anchors = fit_anchors(Batches([square], recipe), recipe.head, 0)
+    assert (anchors[..., 0] / anchors[..., 1]).mean() == pytest.approx(1, abs=0.1)
+
+
+def test_a_run_that_was_killed_past_its_new_budget_still_ends_with_a_best(
+    data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(training, "_CHECKPOINT_INTERVAL_S", 0)
+    with pytest.raises(ZeroDivisionError):
+        start(data, tmp_path).train(on_step=lambda *_: 1 / 0)
+    start(data, tmp_path).train(1e-6)
+    assert Checkpoint.load(tmp_path / "best.safetensors").header.steps == 1
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])

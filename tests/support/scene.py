@@ -42,15 +42,15 @@ class Scene:
         self.watch = Watch(RULES, Policy.model_validate(policy), lambda: str(next(numbers)))
         self.time_s = self.watched_s = 0.0
         self.log: list[tuple[float, Finding]] = []
-        self._ground = texture(self._rng, _SIDE_PX, _SIDE_PX)
+        self._ground, self._things = (texture(self._rng, _SIDE_PX, _SIDE_PX) for _ in range(2))
 
     def look(self, time_s: float, *detections: Detection) -> list[Finding]:
         """All that is not `Still` looks new each time."""
         grey, fresh = self._ground.copy(), texture(self._rng, _SIDE_PX, _SIDE_PX)
         for detection in detections:
             x1, y1, x2, y2 = (round(value * _SIDE_PX) for value in detection.box)
-            if not isinstance(detection, Still):
-                grey[y1:y2, x1:x2] = fresh[y1:y2, x1:x2]
+            source = self._things if isinstance(detection, Still) else fresh
+            grey[y1:y2, x1:x2] = source[y1:y2, x1:x2]
         findings = self.watch.observe(time_s, detections, grey)
         self.log += [(time_s, finding) for finding in findings]
         return findings

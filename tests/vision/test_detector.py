@@ -86,3 +86,11 @@ def test_an_engine_is_cached_under_all_that_it_depends_on(detector):
     ]
     paths = {devices.tensorrt_options(*other)["trt_engine_cache_path"] for other in others}
     assert len(paths - {options["trt_engine_cache_path"]}) == 4
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_tensorrt_is_allowed_the_models_own_number_format_and_no_other(detector, precision):
+    graph = Graph(detector.info.model_copy(update={"provenance": {"precision": precision}}))
+    options = devices.tensorrt_options(b"model", graph, 8, "gpu")
+    allowed = {name for name in ("fp16", "int8") if options[f"trt_{name}_enable"] == "True"}
+    assert allowed == {precision} - {"fp32"}

@@ -15,10 +15,15 @@ def bright(picture):
     return [Detection("smoke", 0.9, tuple((box / (picture.shape[::-1] * 2)).tolist()))]
 
 
-@given(st.integers(2, 5), st.integers(0, 785), st.integers(0, 585))
-def test_a_small_thing_comes_back_once_and_in_its_place_wherever_the_seams_are(across, x, y):
+@given(
+    st.integers(2, 5),
+    st.integers(0, 700),
+    st.integers(0, 550),
+    st.sampled_from([(16, 18), (40, 100)]),
+)
+def test_a_thing_comes_back_once_and_in_its_place_wherever_the_seams_are(across, x, y, shape):
     picture = np.zeros((601, 803), bool)
-    picture[y : y + 16, x : x + 18] = True
+    picture[y : y + shape[0], x : x + shape[1]] = True
     parts = [
         (region, bright(part)) for part, region in (crop(picture, r) for r in tile_grid(across))
     ]

@@ -44,8 +44,8 @@ def export(output, shape=(1, 3, 64, 64), **metadata):
         export(V8, ("batch", 3, "height", "width"), names=THREE),
         export(V8, (2, 3, 64, 64), names=THREE),
         export(V5, names="['flame']"),
-        export(FINISHED, names=THREE, end2end="True"),
-        export(FINISHED, names=THREE, args="{'batch': 1, 'nms': True}"),
+        export(FINISHED, names=THREE, task="detect"),
+        export(FINISHED * (1, 1, 1, 1, 1, 0), names="{0: 'fire'}", task="detect"),
     ],
 )
 def test_each_layout_gives_the_same_detection_at_any_batch_size(model):

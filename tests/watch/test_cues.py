@@ -39,17 +39,17 @@ def test_any_box_in_any_view_has_a_share(corners, height, width):
 
 
 def test_slow_smoke_shows_only_against_an_old_view():
-    (ground, _), memory = views(0), Views(20)
+    (ground, _), memory = views(0), Views(35)
     plume = cv2.GaussianBlur(
         cv2.circle(np.zeros((200, 300), np.float32), (150, 100), 14, 1, -1), (0, 0), 4
     )
-    for time_s in range(0, 30, 2):
+    for time_s in range(0, 42, 2):
         cover = plume * time_s / 60
         memory.add(View(time_s, (ground * (1 - cover) + 230 * cover).astype(np.uint8)))
-    assert memory.stir(BOX, [1.5], 1) == 0
-    assert memory.stir(BOX, [1.5, 20], 1) > RULES.smoke_stir
-    memory.add(View(30, ground[:100]))
-    assert memory.stir(BOX, [1.5], 1) is None
+    assert memory.stir(BOX, 1.5) == 0
+    assert memory.creep(BOX, 0) > RULES.smoke_stir
+    memory.add(View(42, ground[:100]))
+    assert memory.stir(BOX, 1.5) is None
 
 
 @pytest.mark.parametrize("label", ["fire", "smoke"])
@@ -64,6 +64,36 @@ def test_a_passer_by_does_not_make_a_grey_floor_smoke_but_lasting_smoke_there_al
     scene, floor = Scene(), Still("smoke", 0.45, HERE)
     assert scene.show(60, floor) + scene.show(3, smoke(score=0.45)) + scene.show(60, floor) == []
     assert scene.show(30, smoke(score=0.45)) == ["opened 1"]
+
+
+@pytest.mark.parametrize("arrives_s", [20, 23, 60, 61.5])
+def test_a_grey_van_that_parks_is_no_smoke(arrives_s):
+    scene = Scene()
+    assert scene.show(arrives_s) + scene.show(1, smoke(score=0.4)) == []
+    assert scene.show(120, Still("smoke", 0.4, HERE)) == []
+
+
+def test_a_blinking_lamp_is_no_flame():
+    scene = Scene()
+    lamp = Still("fire", 0.6, HERE)
+    assert [f for n in range(200) for f in scene.look(n / 4, *[lamp] * (n % 3 > 0))] == []
+
+
+def test_a_plume_in_front_of_a_grey_wall_alerts_whether_or_not_the_wall_was_dismissed():
+    plume = smoke((0.3, 0.3, 0.38, 0.42), 0.55)
+    for score, before in ((0.4, []), (0.8, ["opened 1"])):
+        scene, wall = Scene(), Still("smoke", score, (0, 0, 1, 0.6))
+        assert scene.show(60, wall) == before
+        if before:
+            scene.review(Standing.RESOLVED, dismissed_for_s=3600)
+            assert scene.show(30, wall) == []
+        assert scene.show(6, wall, plume)[:1] == [f"opened {1 + len(before)}"]
+
+
+def test_what_holds_still_where_a_fire_was_does_not_keep_its_alert():
+    scene, soot = Scene(), (Still("smoke", 0.35, BESIDE), Still("fire", 0.2, HERE))
+    assert scene.show(10, fire(), soot[0]) == ["opened 1"]
+    assert scene.show(RULES.settled_after_s + RULES.resolve_after_s + 10, *soot) == ["ended 1"]
 
 
 def test_a_light_that_travels_is_no_fire():
@@ -85,15 +115,19 @@ def test_a_small_faint_thing_that_stirs_is_given_a_second_look():
     assert (large.watch.small_candidate, large.watched_s) == (None, 0)
 
 
-@pytest.mark.parametrize("flame", [HERE, (0.24, 0.7, 0.28, 0.76)], ids=["on it", "beside it"])
+@pytest.mark.parametrize(
+    "real",
+    [fire(), fire((0.24, 0.7, 0.28, 0.76)), smoke(BESIDE)],
+    ids=["flame on it", "flame beside it", "smoke"],
+)
 @pytest.mark.parametrize("standing", [Standing.ACKNOWLEDGED, Standing.RESOLVED])
-def test_a_real_flame_is_not_lost_in_a_judged_lamp(standing, flame):
+def test_a_real_flame_is_not_lost_in_a_judged_lamp(standing, real):
     scene, lamp = Scene(), Still("fire", 0.8, HERE)
     assert scene.show(30, lamp) == ["opened 1"]
     scene.review(standing, dismissed_for_s=3600)
-    assert scene.show(60, lamp) == []
+    assert scene.show(30, lamp) + scene.show(1, fire()) + scene.show(30, lamp) == []
     expected = "opened 2" if standing is Standing.RESOLVED else "escalated 1"
-    assert scene.show(10, lamp, fire(flame))[:1] == [expected]
+    assert scene.show(10, lamp, real)[:1] == [expected]
 
 
 def test_a_new_flame_beside_an_acknowledged_one_escalates_once():

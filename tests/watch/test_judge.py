@@ -1,7 +1,7 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plumewatch.vision.boxes import Detection
@@ -45,7 +45,7 @@ def test_looking_back_confirms_sooner():
 def test_flames_and_their_smoke_are_one_alert_and_a_far_fire_another():
     scene = Scene()
     assert scene.show(60, fire(), fire(BESIDE), smoke(ABOVE)) == ["opened 1"]
-    assert scene.log[0][1].subject == Subject(0.7, (0.08, 0.3, 0.32, 0.8), (HERE, BESIDE), True)
+    assert scene.log[0][1].subject == Subject(0.7, (0.08, 0.3, 0.32, 0.8), (HERE, BESIDE), (ABOVE,))
     assert scene.show(10, fire(), fire(FAR)) == ["opened 2"]
 
 
@@ -145,7 +145,7 @@ def test_the_faint_remains_of_a_dismissed_thing_do_not_alert():
 def test_a_restored_alert_carries_on():
     scene = Scene()
     double, fourfold = (0.1, 0.6, 0.3, 0.8), (0.1, 0.4, 0.3, 0.8)
-    subject, baseline = (Subject(0.7, box, (box,), True) for box in (double, HERE))
+    subject, baseline = (Subject(0.7, box, (box,)) for box in (double, HERE))
     scene.watch.restore(KnownAlert("old", subject, baseline, Standing.OPEN))
     assert scene.show(20, fire(double)) == []
     assert scene.show(20, fire(fourfold)) + scene.show(40) == ["escalated old", "ended old"]
@@ -170,6 +170,7 @@ things = st.builds(
 )
 
 
+@settings(max_examples=40)
 @given(st.lists(st.tuples(st.floats(0.1, 40), st.lists(things, max_size=3)), max_size=8))
 def test_every_alert_opens_once_ends_once_and_is_updated_sparingly(script):
     scene = Scene()

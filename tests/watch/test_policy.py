@@ -23,7 +23,9 @@ def test_what_spreads_out_of_an_excluded_zone_alerts():
 def test_only_included_zones_are_watched_even_by_a_plume_far_larger():
     assert Scene(include=[polygon(FAR)]).show(20, fire()) == []
     assert Scene(include=[polygon(FAR)]).show(20, fire(FAR)) == ["opened 1"]
-    assert Scene(include=[polygon(HERE)]).show(20, smoke((0, 0, 1, 1))) == ["opened 1"]
+    assert Scene(include=[*map(polygon, (HERE, FAR, (0.6, 0.6, 0.9, 0.9)))]).show(
+        20, smoke(LARGE)
+    ) == ["opened 1"]
 
 
 def test_labels_and_the_smallest_size():

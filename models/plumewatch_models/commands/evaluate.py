@@ -46,7 +46,9 @@ def evaluate(
         )
     if unknown := [name for name in dataset.classes if name not in info.classes]:
         log.warning("Not scored, since the model has no such class: %s", ", ".join(unknown))
-    examples = dataset.examples(split, info.classes, info.bands, info.pixel_type)
+    examples = dataset.examples(split, info.classes, info.bands, info.pixel_type, may_be_empty=True)
+    if not any(len(example.objects) for example in examples):
+        log.warning("No picture of this split has a box, so only the false ones can be counted")
     figures = report.evaluate(detector, examples, track, simulate, out)
     print(json.dumps(figures) if as_json else report.as_table(figures))
     if not (out or as_json):

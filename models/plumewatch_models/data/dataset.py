@@ -13,10 +13,10 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, Va
 
 from plumewatch.errors import InputError, describe_invalid
 from plumewatch.vision.boxes import area
-from plumewatch.vision.metadata import RGB
+from plumewatch.vision.metadata import RGB, class_name
 from plumewatch_models.data import layouts
 from plumewatch_models.data.example import Example
-from plumewatch_models.data.labels import Label, class_name
+from plumewatch_models.data.labels import Label, Labelled
 from plumewatch_models.yamlfile import read_mapping
 
 log = logging.getLogger(__name__)
@@ -24,8 +24,6 @@ log = logging.getLogger(__name__)
 _SOURCES: TypeAdapter[str | list[str]] = TypeAdapter(str | list[str])
 # One picture in this many is held out of a folder that has no `val`.
 _HOLD_OUT_EVERY = 5
-
-Labelled = dict[Path, list[Label]]
 
 
 class _Description(BaseModel):
@@ -51,16 +49,20 @@ class Dataset:
         # Ultralytics' `path` is relative to a folder of its own settings, or is another machine's.
         stated = home / (description.path or ".").replace("\\", "/")
         self._root = stated if stated.is_dir() else home
+        if not stated.is_dir():
+            log.warning(
+                "%s: there is no folder %s, so its own is used", self.path, description.path
+            )
         self._splits = description.model_extra or {}
-        self._holds_out = not file and "val" not in self._splits
+        self._holds_out = not file and "train" in self._splits and "val" not in self._splits
         self._read: dict[str, Labelled] = {}
         self.bands = description.bands
 
         names = description.names
         by_index = dict(enumerate(names)) if isinstance(names, list) else names
         self._names = [class_name(by_index[index]) for index in sorted(by_index)]
-        if sorted(by_index) != list(range(len(set(self._names)))):
-            raise InputError(f"{self.path}: 'names' must number distinct classes 0, 1, ...")
+        if sorted(by_index) != list(range(len(by_index))):
+            raise InputError(f"{self.path}: 'names' must number the classes 0, 1, ...")
         self._names = self._names or layouts.find_names(self._root)
         self._unlabelled = {
             self._find(folder): {class_name(name) for name in _listed(classes)}
@@ -75,14 +77,10 @@ class Dataset:
     def classes(self) -> tuple[str, ...]:
         """Those that it names, or else those that have a box; in lower case."""
         if self._names:
-            return tuple(self._names)
-        splits = [self._labelled(split) for split in ("train", "val") if self.has(split)]
-        found = {label.name for split in splits for labels in split.values() for label in labels}
-        return tuple(sorted(found))
-
-    def has(self, split: str) -> bool:
-        """Whether there is such a split."""
-        return self._sources(split) is not None or (split == "val" and self._holds_out)
+            return tuple(dict.fromkeys(self._names))
+        splits = [self._read_split(split) for split in layouts.SPLIT_NAMES if self._sources(split)]
+        boxed = {x.name for split in splits for labels in split.pictures.values() for x in labels}
+        return tuple(sorted(boxed.union(*(split.declared for split in splits))))
 
     def examples(
         self,
@@ -126,6 +124,8 @@ class Dataset:
             description = _Description.model_validate(read_mapping(file))
         except ValidationError as error:
             raise InputError(f"{file}: {describe_invalid(error.errors())}") from None
+        if "kpt_shape" in (description.model_extra or {}):
+            raise InputError(f"{file} describes key points, not boxes")
         others = map(str, description.model_extra or {})
         if typos := difflib.get_close_matches("unlabelled", others, cutoff=0.75):
             raise InputError(f"{file}: '{typos[0]}' should read 'unlabelled'")
@@ -140,32 +140,42 @@ class Dataset:
         except (ValidationError, StopIteration):
             return None
 
-    def _labelled(self, split: str) -> Labelled:
-        if not (self._holds_out and split in ("train", "val")):
-            return self._read_split(split)
-        whole = self._read_split("train")
+    def _labelled(self, split: str) -> dict[Path, list[Label]]:
+        if not (self._holds_out and split in ("train", "val", "all")):
+            return self._read_split(split).pictures
+        whole = self._read_split("train").pictures
         held = {p for p in whole if zlib.crc32(os.fsencode(p.name)) % _HOLD_OUT_EVERY == 0}
         if split == "val":
-            log.info("%s has no val: %d of %d pictures serve", self.path, len(held), len(whole))
-        return {
-            path: labels for path, labels in whole.items() if (path in held) == (split == "val")
-        }
+            log.warning(
+                "%s has no val, so %d of its %d pictures are held out. The split 'all' has all",
+                *(self.path, len(held), len(whole)),
+            )
+        kept = {"train": set(whole) - held, "val": held, "all": set(whole)}[split]
+        return {path: labels for path, labels in whole.items() if path in kept}
 
     def _read_split(self, split: str) -> Labelled:
         if split not in self._read:
             if (sources := self._sources(split)) is None:
                 raise InputError(f"{self.path} names no folder for the split '{split}'")
             parts = [layouts.read_source(self._find(s), self._root, self._names) for s in sources]
-            self._read[split] = {path: labels for part in parts for path, labels in part.items()}
+            pictures = {path: labels for part in parts for path, labels in part.pictures.items()}
+            self._read[split] = Labelled(pictures, frozenset().union(*(p.declared for p in parts)))
         return self._read[split]
 
     def _find(self, name: str) -> Path:
         relative = name.replace("\\", "/")
         # Roboflow writes ../train/images for a folder that lies beside data.yaml.
-        for path in (relative.removeprefix("../"), relative):
-            if (found := Path(os.path.abspath(self._root / path))).exists():
-                return found
-        raise InputError(f"{self.path}: there is no folder or file {self._root / relative}")
+        readings = {
+            Path(os.path.abspath(self._root / p)) for p in (relative, relative.removeprefix("../"))
+        }
+        found = sorted(filter(Path.exists, readings))
+        if not found:
+            raise InputError(f"{self.path}: there is no folder or file {self._root / relative}")
+        if not found[0].samefile(found[-1]):
+            raise InputError(
+                f"{self.path}: {name} could be {found[0]} or {found[1]}: write it in full"
+            )
+        return found[0]
 
     def _example(
         self,

@@ -33,9 +33,8 @@ class Example:
         is_array = self.path.suffix.lower() == ARRAY_SUFFIX
         picture = _read_array(self.path) if is_array else read_picture(self.path)
         if picture.dtype != self.pixel_type:
-            raise InputError(
-                f"{self.path} holds {picture.dtype}, but the pixel_type is {self.pixel_type}"
-            )
+            hint = "" if is_array else f"; only {ARRAY_SUFFIX} files keep more than 8 bits"
+            raise InputError(f"{self.path} holds {picture.dtype}, not {self.pixel_type}{hint}")
         if picture.shape[2] <= max(self.channels):
             raise InputError(f"{self.path} has fewer bands than its dataset names")
         whole = self.channels == tuple(range(picture.shape[2]))

@@ -1,6 +1,5 @@
 """Reading label files: YOLO text, Pascal VOC and COCO JSON."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,12 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from plumewatch.errors import InputError, describe_invalid
 from plumewatch.vision.boxes import Box
+from plumewatch.vision.metadata import class_name
 
 # Labelling tools round a box at the picture's edge to a little outside it.
 _EDGE_SLACK = 0.02
+# Tools that work in pixels let a box be dragged past the edge. Farther is another picture's size.
+_PIXEL_SLACK = 0.15
 # Where a stored (x, y) goes under the EXIF orientations that swap the sides: whether the new x
 # and the new y run backwards.
 _TURNS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
@@ -31,9 +33,13 @@ class Label:
     """Where it was written, for messages."""
 
 
-def class_name(text: str) -> str:
-    """`Fire` and `FIRE` are one class."""
-    return text.strip().lower()
+@dataclass(frozen=True)
+class Labelled:
+    """Pictures with their labels."""
+
+    pictures: dict[Path, list[Label]]
+    declared: frozenset[str] = frozenset()
+    """Classes that were looked for, even if none was found."""
 
 
 def read_lines(file: Path) -> Iterator[tuple[str, str]]:
@@ -117,6 +123,7 @@ class _CocoAnnotation(BaseModel):
 class _CocoCategory(BaseModel):
     id: int | str
     name: Annotated[str, Field(min_length=1)]
+    supercategory: str | None = None
 
 
 class _Coco(BaseModel):
@@ -125,7 +132,7 @@ class _Coco(BaseModel):
     categories: list[_CocoCategory]
 
 
-def read_coco(file: Path, folders: Sequence[Path]) -> dict[Path, list[Label]]:
+def read_coco(file: Path, folders: Sequence[Path]) -> Labelled:
     """Each picture of a COCO file, from the first of the folders that has it, and its labels."""
     try:
         coco = _Coco.model_validate_json(file.read_text("utf-8-sig"))
@@ -148,7 +155,11 @@ def read_coco(file: Path, folders: Sequence[Path]) -> dict[Path, list[Label]]:
         box = _upright((x, y, x + width, y + height), image.width, image.height, path, origin)
         name = names[annotation.category_id]
         labels[path].append(Label(name, None if annotation.iscrowd else box, origin))
-    return labels
+    # Roboflow lists the project's own name as a category above the real ones.
+    parents = {c.supercategory for c in coco.categories if c.supercategory != c.name}
+    return Labelled(
+        labels, frozenset(names[c.id] for c in coco.categories if c.name not in parents)
+    )
 
 
 def _locate(name: str, folders: Sequence[Path], file: Path) -> Path:
@@ -172,9 +183,10 @@ def _upright(box: Box, width: float, height: float, picture: Path, origin: str) 
     if not (width > 0 and height > 0):
         width, height = stored[::-1] if turn else stored
     xs, ys = (box[0] / width, box[2] / width), (box[1] / height, box[3] / height)
-    inside = all(low <= high and low < 1 and high > 0 for low, high in (xs, ys))
-    if not (inside and math.isfinite(sum(box))):
-        raise InputError(f"{origin}: the box is inside out, or outside the picture")
+    if not all(-_PIXEL_SLACK < low <= high < 1 + _PIXEL_SLACK for low, high in (xs, ys)):
+        raise InputError(f"{origin}: the box is inside out, or reaches far outside the picture")
+    if max(box) <= 1 and box[2] > box[0]:
+        raise InputError(f"{origin}: the box must be in pixels, not in shares of the picture")
     if turn and width != height and (width > height) == (stored[0] > stored[1]):
         xs, ys = (
             (1 - high, 1 - low) if back else (low, high)

@@ -1,89 +1,143 @@
 """Where labelling tools put splits, pictures and label files."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from plumewatch.errors import InputError
+from plumewatch.vision.metadata import class_name
 from plumewatch.vision.pictures import files_in
 from plumewatch_models.data.example import EXAMPLE_SUFFIXES
 from plumewatch_models.data.labels import (
     Label,
-    class_name,
+    Labelled,
     read_coco,
     read_lines,
     read_voc,
     read_yolo,
 )
 
+log = logging.getLogger(__name__)
+
 SPLIT_NAMES = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",)}
-_DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml")
-_PICTURE_FOLDERS = ("images", "JPEGImages")
-_LABEL_FOLDERS = ("labels", "Annotations", "annotations")
+_DESCRIPTIONS = ("data", "dataset")
+_PICTURE_FOLDERS = ("images", "jpegimages")
+_LABEL_FOLDERS = ("labels", "Labels", "Annotations", "annotations")
+_LABEL_SUFFIXES = (".txt", ".xml")
+_CLASSES_FILE = "classes.txt"
 
 
 def find_description(folder: Path) -> Path | None:
-    """The folder's data.yaml, if it has one."""
-    return next((folder / name for name in _DESCRIPTIONS if (folder / name).is_file()), None)
+    """The folder's data.yaml, or its only YAML file."""
+    files = sorted([*folder.glob("[!.]*.yaml"), *folder.glob("[!.]*.yml")])
+    usual = [file for file in files if file.stem in _DESCRIPTIONS]
+    if len(files) > 1 and not usual:
+        raise InputError(f"{folder} has several YAML files: give the one that describes it")
+    return next(iter(usual or files), None)
 
 
 def find_splits(folder: Path) -> dict[str, Path]:
-    """The splits of a dataset that has no description."""
-    splits = {}
-    for split, names in SPLIT_NAMES.items():
-        for name in names:
-            places = [
-                *sorted(folder.glob(f"annotations/instances_{name}*.json")),
-                folder / f"annotations/{name}.json",
-                folder / f"ImageSets/Main/{name}.txt",
-                folder / "images" / name,
-                folder / name,
-            ]
-            if found := next((place for place in places if place.exists()), None):
-                splits[split] = found
+    """The splits of a dataset that has no description, whatever their case."""
+    homes = ("[Aa]nnotations/*.json", "ImageSets/Main/*.txt", "[Ii]mages/*/", "*/")
+    places = [place for home in homes for place in sorted(folder.glob(home))]
+    named = [(p.stem.lower().removeprefix("instances_").rstrip("0123456789"), p) for p in places]
+    splits: dict[str, Path] = {}
+    for name, place in named:
+        for split, names in SPLIT_NAMES.items():
+            if name in names:
+                splits.setdefault(split, place)
+    # Pascal VOC's list of both, from which a `val` is then held out.
+    if (both := dict(named).get("trainval")) and not {"train", "val"} & set(splits):
+        splits["train"] = both
     return splits
+
+
+def holds_labels(folder: Path) -> bool:
+    """Whether a folder of pictures is a dataset."""
+    pictures = files_in(folder, EXAMPLE_SUFFIXES)
+    labelled = any(file.is_file() for picture in pictures for file in label_files(picture))
+    return bool(labelled or files_in(folder, {".json"}) or find_description(folder))
 
 
 def find_names(folder: Path) -> list[str]:
     """The classes that LabelImg lists in a classes.txt beside its labels."""
-    files = [file for file in files_in(folder, {".txt"}) if file.name == "classes.txt"]
-    lists = [[class_name(line) for _, line in read_lines(file)] for file in files]
-    for file, names in zip(files, lists, strict=True):
-        if names != lists[0]:
-            raise InputError(f"{files[0]} and {file} number the classes differently")
-    return lists[0] if lists else []
+    names: list[str] = []
+    for file in files_in(folder, {".txt"}):
+        if file.name == _CLASSES_FILE:
+            names = max(names, _read_classes(file, names), key=len)
+    return names
 
 
-def read_source(source: Path, root: Path, names: Sequence[str]) -> dict[Path, list[Label]]:
+def read_source(source: Path, root: Path, names: Sequence[str]) -> Labelled:
     """The pictures of a folder, a list or a COCO file, with their labels."""
     if source.suffix.lower() == ".json":
         split = source.stem.removeprefix("instances_")
-        near = [source.parent, source.parent / "images", root / split, root / "images" / split]
-        return read_coco(source, [f for f in dict.fromkeys([*near, root / "images"]) if f.is_dir()])
+        homes = [source.parent, root / split, root / "images" / split, root]
+        near = dict.fromkeys(folder for home in homes for folder in (home, home / "images"))
+        return read_coco(source, [folder for folder in near if folder.is_dir()])
     pictures = files_in(source, EXAMPLE_SUFFIXES) if source.is_dir() else _listed(source, root)
-    files = {
-        picture: next(filter(Path.is_file, label_files(picture)), None) for picture in pictures
-    }
-    if pictures and not any(files.values()):
-        if cocos := [*source.glob("*.json"), *source.glob("annotations/*.json")]:
-            if len(cocos) > 1:
-                raise InputError(f"{source} has several JSON files; name one in a data.yaml")
-            return read_source(cocos[0], root, names)
-        # Without its labels, a folder of fires would be taught as pictures of nothing.
-        folders = [file.parent for file in label_files(pictures[0])][2:]
-        if folders and not any(folder.is_dir() for folder in folders):
-            raise InputError(
-                f"{source} has no folder {folders[0]}; make an empty one if nothing is in view"
-            )
-    return {picture: _read(file, picture, names) for picture, file in files.items()}
+    files = {p: next(filter(Path.is_file, label_files(p)), None) for p in pictures}
+    cocos = [*source.glob("*.coco.json")]
+    if not (cocos or any(files.values())):
+        cocos = [*source.glob("*.json"), *source.glob("annotations/*.json")]
+    if len(cocos) > 1:
+        raise InputError(f"{source} has several JSON files; name one in a data.yaml")
+    if cocos:
+        return read_source(cocos[0], root, names)
+    _check_folders(files, names, whole_folders=source.is_dir())
+    return Labelled({picture: _read(file, picture, names) for picture, file in files.items()})
 
 
 def label_files(picture: Path) -> Iterator[Path]:
     """Where a picture's labels may lie: beside it, or else under `labels` for `images`."""
-    places, parts = [picture], picture.parts
-    depths = [depth for depth, part in enumerate(parts[:-1]) if part in _PICTURE_FOLDERS]
-    for depth in depths[-1:]:
-        places += [Path(*parts[:depth], name, *parts[depth + 1 :]) for name in _LABEL_FOLDERS]
-    return (place.with_suffix(suffix) for place in places for suffix in (".txt", ".xml"))
+    folders = _label_folders(picture.parent)
+    return (folder / f"{picture.stem}{suffix}" for folder in folders for suffix in _LABEL_SUFFIXES)
+
+
+def _label_folders(folder: Path) -> list[Path]:
+    parts = folder.parts
+    depths = [depth for depth, part in enumerate(parts) if part.lower() in _PICTURE_FOLDERS]
+    return [
+        folder,
+        *(Path(*parts[:d], n, *parts[d + 1 :]) for d in depths[-1:] for n in _LABEL_FOLDERS),
+    ]
+
+
+def _check_folders(
+    files: dict[Path, Path | None], names: Sequence[str], whole_folders: bool
+) -> None:
+    """Without its labels, a folder of fires would be taught as pictures of nothing."""
+    used = set(filter(None, files.values()))
+    labelled = {picture.parent for picture, file in files.items() if file}
+    strays = []
+    for folder in sorted({picture.parent for picture in files}):
+        _, *apart = homes = _label_folders(folder)
+        if apart and folder not in labelled and not any(home.is_dir() for home in apart):
+            raise InputError(
+                f"{folder} has no folder {apart[0]}; make an empty one if nothing is in view"
+            )
+        for file in (
+            file
+            for home in homes
+            for suffix in _LABEL_SUFFIXES
+            for file in home.glob(f"[!.]*{suffix}")
+        ):
+            if file.name == _CLASSES_FILE:
+                _read_classes(file, names)
+            elif whole_folders and file not in used and not file.name.upper().startswith("README"):
+                strays.append(file)
+    if strays:
+        log.warning(
+            "%d label files go with no picture that can be read, such as %s", len(strays), strays[0]
+        )
+
+
+def _read_classes(file: Path, known: Sequence[str]) -> list[str]:
+    """LabelImg's list only grows, so it must agree with the known names as far as both go."""
+    names = [class_name(line) for _, line in read_lines(file)]
+    if any(own != other for own, other in zip(names, known, strict=False)):
+        raise InputError(f"{file} numbers the classes otherwise than {', '.join(known)}")
+    return names
 
 
 def _read(file: Path | None, picture: Path, names: Sequence[str]) -> list[Label]:
@@ -97,7 +151,9 @@ def _listed(file: Path, root: Path) -> list[Path]:
     by_stem = {path.stem: path for path in files_in(root / "JPEGImages", EXAMPLE_SUFFIXES)}
     pictures = []
     for origin, line in read_lines(file):
-        places = [folder / line.replace("\\", "/") for folder in (file.parent, root)]
+        path = line.replace("\\", "/")
+        # CVAT starts each line with a folder that its export does not have.
+        places = [file.parent / path, root / path, root / path.removeprefix("data/")]
         if not (picture := by_stem.get(line) or next(filter(Path.is_file, places), None)):
             raise InputError(f"{origin}: there is no picture {line}")
         pictures.append(picture)

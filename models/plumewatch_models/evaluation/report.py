@@ -32,7 +32,8 @@ def evaluate(
         plot_precision(out / "precision-recall.png", by_class.curves)
         plot_confusion(out / "confusion.png", confusion, info.min_score)
         write_mistakes(out, find_mistakes(results, info), info)
-    return asdict(by_class.mean) | {
+    means = asdict(by_class.mean) if by_class.scores else dict.fromkeys(_FIGURES)
+    return means | {
         "classes": {name: asdict(figures) for name, figures in by_class.scores.items()},
         "slices": {name: _flatten(part) for name, part in sliced.items()},
         "confusion": confusion,

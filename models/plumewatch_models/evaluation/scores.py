@@ -83,13 +83,13 @@ def confusion(
 
 def empty_with_detection(results: Iterable[Result], min_score: float) -> float | None:
     """The share of the empty pictures that have a box from `min_score`."""
-    tops = [_top(result) for result in results if result.example.is_empty]
+    tops = [_top(result) for result in results if not len(result.example.objects)]
     return float(np.mean(np.array(tops) >= min_score)) if tops else None
 
 
 def separation(results: Sequence[Result]) -> float | None:
     """The share of pictures with an object whose best score is above 98% of the empty ones'."""
-    empty = [_top(result) for result in results if result.example.is_empty]
+    empty = [_top(result) for result in results if not len(result.example.objects)]
     full = [_top(result) for result in results if len(result.wanted)]
     if not (empty and full):
         return None

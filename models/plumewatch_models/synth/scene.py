@@ -17,6 +17,14 @@ _KINDS = {("smoke",): 0.25, ("fire",): 0.3, ("smoke", "fire"): 0.2, (): 0.25}
 _WIDTHS = {"smoke": (0.02, 0.25, 0.6), "fire": (0.02, 0.04, 0.18)}
 # Mean change in grey levels within its box. Anything fainter would teach the detector to guess.
 _LEAST_CONTRAST = {"smoke": 13, "fire": 22}
+_LOOKALIKES = {"lamps": 0.45, "glare": 0.13, "fog": 0.1, "rain": 0.1, "web": 0.11, "insects": 0.11}
+_PAINTERS = {
+    "lamps": lookalikes.lamps,
+    "glare": lookalikes.glare,
+    "rain": conditions.rain,
+    "web": lookalikes.web,
+    "insects": lookalikes.insects,
+}
 _TRIES = 6
 _FIRELIGHT = np.array([1.0, 0.5, 0.15], np.float32)
 
@@ -25,30 +33,24 @@ def make_scene(background: Picture, stock: Stock, rng: Generator) -> tuple[Pictu
     """The picture, and its (M, 5) `[x1, y1, x2, y2, class]` in 0..1."""
     labels = list(_KINDS)[rng.choice(len(_KINDS), p=list(_KINDS.values()))]
     # Look-alikes come with and without a fire, so that neither gives the other away.
-    painters = [
-        lookalikes.lamps,
-        lookalikes.glare,
-        conditions.fog,
-        conditions.rain,
-        _infrared_pests,
-    ]
-    painter = rng.choice(len(painters), p=(0.45, 0.13, 0.1, 0.1, 0.22))
-    paints = not labels or rng.random() < 0.3
-    if rng.random() < (0.6 if paints and painter in (0, 4) else 0.12):
+    lookalike = rng.choice(list(_LOOKALIKES), p=list(_LOOKALIKES.values()))
+    if labels and rng.random() > 0.3:
+        lookalike = None
+    if rng.random() < (0.6 if lookalike in ("lamps", "web", "insects") else 0.12):
         background = conditions.night(background, rng)
+    # These come first, since they could hide a fire that has passed as visible.
+    if lookalike == "fog":
+        background = conditions.fog(background, rng)
+    elif lookalike in ("web", "insects"):
+        background = conditions.infrared(background, rng)
     canvas = Canvas(background, rng)
     for _ in range(_TRIES if labels else 0):
         if canvas.ignite(labels, stock):
             break
     picture = conditions.to_pixels(canvas.pixels)
-    if paints:
-        picture = painters[painter](picture, rng)
+    if paint := _PAINTERS.get(str(lookalike)):
+        picture = paint(picture, rng)
     return picture, np.array(canvas.objects, np.float32).reshape(-1, 5)
-
-
-def _infrared_pests(picture: Picture, rng: Generator) -> Picture:
-    paint = lookalikes.web if rng.random() < 0.5 else lookalikes.insects
-    return paint(conditions.infrared(picture, rng), rng)
 
 
 class Canvas:

@@ -9,10 +9,10 @@ from typing import Any
 from numpy.random import Generator
 
 from plumewatch.errors import InputError
-from plumewatch.vision.pictures import PICTURE_SUFFIXES, files_in
+from plumewatch.vision.pictures import PICTURE_SUFFIXES, files_in, read_picture
 from plumewatch_models.data.dataset import Dataset
 from plumewatch_models.data.example import Example
-from plumewatch_models.data.layouts import find_description, label_files
+from plumewatch_models.data.layouts import holds_labels
 from plumewatch_models.data.repeats import apply_repeats
 from plumewatch_models.synth.flames import cut_flame, draw_flame
 from plumewatch_models.synth.plumes import draw_plume
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 Tracker = Callable[[Sequence[Any], str], Iterable[Any]]
 _MAX_FLAMES = 3000
+_SHORTEST_PX = 64
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,27 @@ def gather_backgrounds(path: Path, repeats: Path | None) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path}: there is no such folder or file")
     pictures = files_in(path, PICTURE_SUFFIXES)
-    labelled = any(file.is_file() for picture in pictures for file in label_files(picture))
     # A labelled fire must never become a background, on which it would be taught as nothing.
-    if path.is_file() or labelled or find_description(path) or any(path.rglob("*.coco.json")):
+    if path.is_file() or holds_labels(path):
         pictures = [e.path for e in _training_pictures(Dataset(path), repeats) if e.is_empty]
+    unfit = {picture for picture in set(pictures) if not _is_usable(picture)}
+    if unfit:
+        log.warning(
+            "%d pictures are damaged or too small for backgrounds, such as %s",
+            len(unfit),
+            min(unfit),
+        )
+        pictures = [picture for picture in pictures if picture not in unfit]
     if not pictures:
         raise InputError(f"{path} holds no picture without smoke or fire")
     return pictures
+
+
+def _is_usable(path: Path) -> bool:
+    try:
+        return bool(min(read_picture(path).shape[:2]) >= _SHORTEST_PX)
+    except InputError:
+        return False
 
 
 def gather_stock(

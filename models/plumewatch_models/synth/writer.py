@@ -19,7 +19,7 @@ from plumewatch_models.synth.stock import Stock, Tracker
 
 log = logging.getLogger(__name__)
 
-_LONGEST_PX, _SHORTEST_PX = 1280, 64
+_LONGEST_PX = 1280
 _SHEET_PICTURES = 24
 _CHUNK = 16
 _JPEG_QUALITIES = (75, 96)
@@ -78,8 +78,6 @@ def write_dataset(
 def _read_background(path: Path) -> Picture:
     picture = read_picture(path)
     height, width = picture.shape[:2]
-    if min(height, width) < _SHORTEST_PX:
-        raise InputError(f"{path} is too small for a background: {_SHORTEST_PX} px are needed")
     scale = min(1.0, _LONGEST_PX / max(height, width))
     return resize(picture, round(height * scale), round(width * scale))
 

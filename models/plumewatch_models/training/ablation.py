@@ -61,13 +61,19 @@ class Ablation:
         self._datasets, self._folder = datasets, folder
         # All of them now, so that a misspelt row does not stop the grid hours later.
         recipes = [self._recipe(row, 0) for row in grid.rows]
+        if len({recipe.model_dump_json(exclude={"description"}) for recipe in recipes}) < len(
+            recipes
+        ):
+            raise InputError(
+                "two rows are the same recipe: does --set override what the grid varies?"
+            )
         self._budget = _Budget(
             overrides=list(overrides),
             max_minutes=None if math.isinf(max_s) else max_s / 60,
             data_sha256=Material.gather(datasets, recipes[0]).fingerprint(),
         )
         path, text = folder / "budget.json", self._budget.model_dump_json()
-        if path.exists() and path.read_text() != text:
+        if any(folder.glob("*/*/best.safetensors")) and path.exists() and path.read_text() != text:
             raise InputError(f"{folder} holds runs of other data, options or minutes: see {path}")
         folder.mkdir(parents=True, exist_ok=True)
         write_atomically(path, text.encode())

@@ -10,8 +10,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import filelock
+import torch
 
 from plumewatch.errors import InputError
 from plumewatch.files import write_atomically
@@ -45,6 +47,7 @@ class Run:
     ) -> None:
         self._folder, self._material = folder, material
         self.best_path, self._last_path = folder / "best.safetensors", folder / "last.safetensors"
+        self._history_path = folder / "history.jsonl"
         self._batches, self._device = Batches(material.train, recipe), best_device()
         self.header = Header(
             recipe=recipe,
@@ -57,6 +60,8 @@ class Run:
         teacher = Teacher(Checkpoint.load(path), self.header) if path else None
 
         earlier = Checkpoint.load(self._last_path) if self._last_path.exists() else None
+        if earlier and not earlier.header.steps and not self.best_path.exists():
+            earlier = None
         if earlier:
             _check_same_run(earlier.header, self.header, folder)
             self.header = earlier.header.model_copy(update={"recipe": recipe})
@@ -65,8 +70,8 @@ class Run:
         elif self.best_path.exists():
             raise InputError(f"{self.best_path} would be overwritten: choose another --out")
         else:
-            network = first_network(self.header, material.train, init)
             self._prepare_folder()
+            network = first_network(self.header, self._batches, init)
         self._learner = Learner(network, recipe, self._device, teacher)
         if earlier:
             self._learner.restore(earlier.groups)
@@ -85,6 +90,8 @@ class Run:
                 ThreadPoolExecutor(1) as pool,
             ):
                 self._train(max_s, on_step, pool)
+        except torch.OutOfMemoryError:
+            raise InputError("the GPU's memory is full: lower schedule.batch_size") from None
         except filelock.Timeout:
             raise InputError(f"another run is training in {self._folder}") from None
 
@@ -103,6 +110,8 @@ class Run:
 
         if progress() >= 1:
             log.info("This run is complete; more epochs or minutes would take it further")
+            if all(row["steps"] != header.steps for row in self._history()):
+                self._validate(math.nan)
             return
         log.info(
             "Training on %d pictures: %s, %s", header.pictures, self._device, self._learner.dtype
@@ -146,6 +155,10 @@ class Run:
         tiles = [tile(s.picture, s.objects / scale, material.classes) for s in samples]
         write_sheet(self._folder / "samples.jpg", tiles)
 
+    def _history(self) -> list[dict[str, Any]]:
+        path = self._history_path
+        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
     def _save_last(self) -> None:
         Checkpoint(self.header, self._learner.state()).save(self._last_path)
 
@@ -160,14 +173,19 @@ class Run:
             Checkpoint(header, {"model": network.state_dict()}).save(self.best_path)
         self._save_last()
 
-        path = self._folder / "history.jsonl"
-        rows = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-        rows = [row for row in rows if row["steps"] < header.steps]
+        rows = [row for row in self._history() if row["steps"] < header.steps]
         rows.append(
             header.model_dump(include={"steps", "trained_s", "cpu_s"})
-            | {"epoch": epoch, "loss": loss, "map50": scores.map50, "map50_95": scores.map50_95}
+            | {
+                "epoch": epoch,
+                "loss": None if math.isnan(loss) else loss,
+                "map50": scores.map50,
+                "map50_95": scores.map50_95,
+            }
         )
-        write_atomically(path, "".join(f"{json.dumps(row)}\n" for row in rows).encode())
+        write_atomically(
+            self._history_path, "".join(f"{json.dumps(row)}\n" for row in rows).encode()
+        )
         plot_history(self._folder / "curves.png", rows)
 
 

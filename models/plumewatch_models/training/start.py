@@ -1,7 +1,6 @@
 """The network that a new run begins with, and its teacher."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 
 from plumewatch.errors import InputError
 from plumewatch_models.checkpoints import Checkpoint, Header
-from plumewatch_models.data.example import Example
+from plumewatch_models.data.batches import Batches
 from plumewatch_models.networks.anchors import AnchorHead
 from plumewatch_models.networks.detector import Network
 from plumewatch_models.networks.predictions import Predictions
@@ -22,13 +21,13 @@ log = logging.getLogger(__name__)
 _LEAST_SHARE_TAKEN = 0.5
 
 
-def first_network(header: Header, examples: Sequence[Example], init: Checkpoint | None) -> Network:
+def first_network(header: Header, batches: Batches, init: Checkpoint | None) -> Network:
     """From `init`'s weights as far as they fit, or else from the recipe's own start."""
     recipe = header.recipe
     torch.manual_seed(recipe.schedule.seed)
     network = Network(recipe, len(header.classes), download=init is None)
     if isinstance(network.head, AnchorHead) and isinstance(recipe.head, AnchorSpec):
-        network.head.anchors.copy_(fit_anchors(examples, recipe, recipe.head))
+        network.head.anchors.copy_(fit_anchors(batches, recipe.head, recipe.schedule.seed))
     if init:
         own, given = network.state_dict(), init.groups.get("model", {})
         fitting = {k: v for k, v in given.items() if k in own and v.shape == own[k].shape}

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub
-from plumewatch.hub.records import Alert, AlertChange, AlertState, Page, ScorePoint, Verdict
+from plumewatch.hub.records import Alert, AlertChange, AlertState, Moment, Page, ScorePoint, Verdict
 from plumewatch.watch.policy import Label
 
 router = APIRouter(prefix="/api/v1/alerts", tags=["Alerts"])
@@ -41,9 +41,11 @@ def change_alert(hub: TheHub, alert_id: str, change: AlertChange) -> Alert:
 
 
 @router.get("/{alert_id}/snapshot.jpg", response_class=Jpeg)
-def get_alert_snapshot(hub: TheHub, alert_id: str, clean: bool = False) -> Jpeg:
+def get_alert_snapshot(
+    hub: TheHub, alert_id: str, clean: bool = False, at: Moment = "latest"
+) -> Jpeg:
     """The frame that opened or last escalated it, with its boxes unless `clean`."""
-    return Jpeg(hub.archive.snapshot(hub.alerts.get(alert_id), clean=clean))
+    return Jpeg(hub.archive.snapshot(hub.alerts.get(alert_id), at, clean=clean))
 
 
 @router.get("/{alert_id}/scores")
@@ -57,10 +59,12 @@ def get_alert_scores(hub: TheHub, alert_id: str) -> Page[ScorePoint]:
     response_class=FileResponse,
     responses={200: {"content": {"video/mp4": {}}}},
 )
-def get_alert_clip(hub: TheHub, alert_id: str, original: bool = False) -> FileResponse:
-    """From 10 s before it opened to 10 s after; 503 until then.
+def get_alert_clip(
+    hub: TheHub, alert_id: str, original: bool = False, at: Moment = "opening"
+) -> FileResponse:
+    """From 10 s before it opened, or last escalated, to 10 s after; 503 until then.
 
     Video that browsers cannot play is converted to H.264 at the first request, unless `original`.
     """
-    path = hub.archive.clip(hub.alerts.get(alert_id), original=original)
+    path = hub.archive.clip(hub.alerts.get(alert_id), at, original=original)
     return FileResponse(path, media_type="video/mp4", headers={"Cache-Control": "no-store"})

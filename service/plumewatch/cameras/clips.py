@@ -42,7 +42,10 @@ def cut_clip(codec: Codec, packets: Sequence[Packet], image: av.VideoFrame) -> C
             data.pts, data.dts = pts, dts - lead
             data.duration = max(1, max(shown) // len(shown))
             output.mux(data)
-    return Clip(buffer.getvalue(), codec.name == "h264" and image.format.name in _BROWSER_FORMATS)
+    # AVI and raw streams reorder frames without saying so. Decoding puts them right.
+    misordered = codec.context.has_b_frames and not lead
+    usual = codec.name == "h264" and image.format.name in _BROWSER_FORMATS
+    return Clip(buffer.getvalue(), usual and not misordered)
 
 
 def _showing_times(packets: Sequence[Packet]) -> list[int]:

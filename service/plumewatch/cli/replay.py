@@ -79,8 +79,9 @@ def replay(
         for_each_file(clips, VIDEO_SUFFIXES, handle)
     finally:
         if truth and outcomes:
-            summary = summarise(outcomes)
-            print(json.dumps({"summary": asdict(summary)}) if as_json else _tell(summary))
+            summary, unscored = summarise(outcomes), max(0, truth.rows - len(outcomes))
+            figures = {"summary": asdict(summary) | {"rows_not_scored": unscored}}
+            print(json.dumps(figures) if as_json else _tell(summary, unscored))
 
 
 def _read_policy(file: Path | None, **options: object) -> Policy:
@@ -121,7 +122,7 @@ def _line(
     return f"{path} ({outcome.duration_s:.1f} s): {'; '.join(notes)}"
 
 
-def _tell(summary: Summary) -> str:
+def _tell(summary: Summary, unscored: int) -> str:
     found = f"Fires found: {summary.fires_found} of {summary.fires}"
     if summary.median_delay_s is not None:
         found += f", after a median of {summary.median_delay_s:.1f} s"
@@ -131,4 +132,5 @@ def _tell(summary: Summary) -> str:
         low, high = summary.false_alerts_per_hour_95
         wolves += f", or {summary.false_alerts_per_hour:.2f} an hour"
         wolves += f" (95% interval {low:.2f} to {high:.2f})"
-    return f"{found}\n{wolves}"
+    left = f"\nNot scored: {unscored} rows, whose recordings were not given or could not be read"
+    return f"{found}\n{wolves}{left if unscored else ''}"

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -133,7 +133,7 @@ class Alerts:
             row.verdict = None if row.verdict in _DISMISSING_VERDICTS else row.verdict
             self._call_attention(tx, row, "open")
         if snapshot:
-            self._archive.keep_snapshot(row.id, snapshot)
+            self._archive.keep_snapshot(row.id, finding.change is Change.ESCALATED, snapshot)
         self._record(tx, row, f"alert.{finding.change}")
 
     def remind(self, tx: Transaction) -> None:
@@ -218,5 +218,5 @@ def _known(row: AlertRow, now: datetime) -> KnownAlert:
     alert = Alert.model_validate(row)
     left_s = max(0.0, ((alert.dismissed_until or now) - now).total_seconds())
     baseline = _SUBJECT.validate_python(row.baseline)
-    subject = Subject(alert.score, alert.box, alert.flames, baseline.flickers)
+    subject = replace(baseline, score=alert.score, box=alert.box, flames=alert.flames)
     return KnownAlert(alert.id, subject, baseline, Standing(alert.state), left_s)

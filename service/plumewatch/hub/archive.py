@@ -13,9 +13,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from plumewatch.errors import NotFoundError, UnavailableError
-from plumewatch.hub.records import Alert, ScorePoint
+from plumewatch.hub.records import Alert, Moment, ScorePoint
+from plumewatch.store.evidence import Evidence
 from plumewatch.store.folder import DataFolder
-from plumewatch.store.tables import utc_now
 from plumewatch.worker.messages import ClipReport, ScoresReport, Snapshot
 
 log = logging.getLogger(__name__)
@@ -33,24 +33,27 @@ class Archive:
         self._folder = folder
         self._writer = ThreadPoolExecutor(1, "archive")
         self._converting = threading.Lock()
-        self._unfinished: dict[str, float] = {}
-        """Alerts whose clip has no end yet, with the monotonic time at which it is due."""
+        self._unfinished: dict[Path, float] = {}
+        """Clips that have no end yet, with the monotonic time at which it is due."""
 
     def close(self) -> None:
         self._writer.shutdown()
 
-    def keep_snapshot(self, alert_id: str, snapshot: Snapshot) -> None:
-        """At once, so that whoever hears of the alert finds its picture."""
+    def keep_snapshot(self, alert_id: str, escalation: bool, snapshot: Snapshot) -> None:
+        """At once, so that whoever hears of the alert finds its picture. Its clip is due next."""
+        evidence, now = self._folder.evidence(alert_id, escalation), time.monotonic()
+        for clip, due_at in self._unfinished.copy().items():
+            if due_at < now:
+                self._unfinished.pop(clip, None)
+        self._unfinished[evidence.clip] = now + _CLIP_DUE_S
         with _logging_failure(alert_id, "snapshot"):
-            self._folder.evidence(alert_id).keep_snapshot(
-                snapshot.clean, snapshot.annotated, snapshot.shown
-            )
+            evidence.keep_snapshot(snapshot.clean, snapshot.annotated, snapshot.shown)
 
     def keep(self, report: ClipReport | ScoresReport) -> None:
         self._writer.submit(self._write, report)
 
-    def snapshot(self, alert: Alert, *, clean: bool) -> bytes:
-        evidence = self._folder.evidence(alert.id)
+    def snapshot(self, alert: Alert, moment: Moment, *, clean: bool) -> bytes:
+        evidence = self._evidence(alert, moment)
         try:
             return (evidence.clean if clean else evidence.snapshot).read_bytes()
         except FileNotFoundError:
@@ -68,14 +71,12 @@ class Archive:
             for unix_s, smoke, fire in peaks
         ]
 
-    def clip(self, alert: Alert, *, original: bool) -> Path:
+    def clip(self, alert: Alert, moment: Moment, *, original: bool) -> Path:
         """The file for a browser, converted now if need be; or the camera's own video."""
-        evidence = self._folder.evidence(alert.id)
-        kept = evidence.clip.exists() or evidence.original.exists()
-        young = (utc_now() - alert.opened_at).total_seconds() < _CLIP_DUE_S
-        if time.monotonic() < self._unfinished.get(alert.id, 0) or (young and not kept):
+        evidence = self._evidence(alert, moment)
+        if time.monotonic() < self._unfinished.get(evidence.clip, 0):
             raise UnavailableError("the clip is still being recorded; ask again in a few seconds")
-        if not kept:
+        if not (evidence.clip.exists() or evidence.original.exists()):
             raise NotFoundError("this alert's clip was not kept")
         if original and evidence.original.exists():
             return evidence.original
@@ -83,20 +84,21 @@ class Archive:
             self._convert(evidence.original, evidence.clip)
         return evidence.clip
 
+    def _evidence(self, alert: Alert, moment: Moment) -> Evidence:
+        escalation = self._folder.evidence(alert.id, escalation=True)
+        latest = moment == "latest" and escalation.snapshot.exists()
+        return escalation if latest else self._folder.evidence(alert.id)
+
     def _write(self, report: ClipReport | ScoresReport) -> None:
-        evidence = self._folder.evidence(report.alert_id)
         if isinstance(report, ScoresReport):
             with _logging_failure(report.alert_id, "scores"):
-                evidence.add_scores(report.points)
+                self._folder.evidence(report.alert_id).add_scores(report.points)
             return
-        now = time.monotonic()
-        self._unfinished = {key: due_at for key, due_at in self._unfinished.items() if due_at > now}
-        if not report.whole:
-            self._unfinished[report.alert_id] = now + _CLIP_DUE_S
+        evidence = self._folder.evidence(report.alert_id, report.escalation)
         with _logging_failure(report.alert_id, "clip"):
             evidence.keep_clip(report.clip.mp4, report.clip.playable)
         if report.whole:
-            self._unfinished.pop(report.alert_id, None)
+            self._unfinished.pop(evidence.clip, None)
 
     def _convert(self, source: Path, target: Path) -> None:
         """One at a time. Others are turned away, or they would hold all the API's threads."""

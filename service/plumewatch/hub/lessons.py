@@ -4,9 +4,10 @@ import contextlib
 import logging
 import shutil
 from collections import Counter
+from datetime import timedelta
 from pathlib import Path
 
-from sqlalchemy import URL, select
+from sqlalchemy import URL, or_, select
 from sqlalchemy.orm import Session
 
 from plumewatch.cameras.faults import StreamError
@@ -14,13 +15,15 @@ from plumewatch.cameras.recordings import every_frame
 from plumewatch.errors import InputError
 from plumewatch.store.database import open_database
 from plumewatch.store.evidence import Evidence
-from plumewatch.store.tables import AlertRow
+from plumewatch.store.tables import AlertRow, utc_now
 from plumewatch.vision.pictures import encode_jpeg
 from plumewatch.watch.rules import LABELS
 
 log = logging.getLogger(__name__)
 
 _FRAME_INTERVAL_S = 3.0
+# A clip reaches 10 s either way, and a fire is in view for a while before its alert.
+_CLIP_REACH = timedelta(seconds=30)
 # A detector that boxed one label may have missed the other, whose absence must not be taught.
 _DESCRIPTION = f"""# The boxes are model-labelled: the detector's, in confirmed alerts.
 train: images
@@ -40,19 +43,22 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
         raise InputError(f"{out} is not empty: choose another --out")
     engine = open_database(database_url)
     with Session(engine) as session:
-        judged = list(
-            session.execute(
-                select(AlertRow.id, AlertRow.verdict).where(AlertRow.verdict.is_not(None))
-            )
-        )
+        judged = session.scalars(select(AlertRow).where(AlertRow.verdict.is_not(None))).all()
+        alone = [row for row in judged if not _had_company(session, row)]
     engine.dispose()
-    kept = [(i, v, e) for i, v in judged if (e := Evidence(evidence_folder, i)).is_labelled]
+    moments = [
+        (r, Evidence(evidence_folder, r.id, True), Evidence(evidence_folder, r.id)) for r in alone
+    ]
+    # An escalation takes back a verdict of false or harmless, so a verdict is of the last one.
+    latest = [(row, late if late.snapshot.exists() else first) for row, late, first in moments]
+    kept = [(row.id, row.verdict, evidence) for row, evidence in latest if evidence.is_labelled]
     if len(kept) < len(judged):
         log.warning(
-            "%d judged alerts are left out: their snapshots were not kept", len(judged) - len(kept)
+            "Left out: %d alerts that may show another alert's fire, and %d without a snapshot",
+            *(len(judged) - len(alone), len(alone) - len(kept)),
         )
     if not kept:
-        raise InputError("no alert with a snapshot has a verdict yet")
+        raise InputError("no alert with a usable snapshot has a verdict yet")
     # These are pictures of the site, and as private as the data folder.
     out.mkdir(0o700, parents=True, exist_ok=True)
     for kind in ("images", "labels"):
@@ -64,6 +70,19 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
         counts[str(verdict)] += write(evidence, alert_id, out)
     (out / "data.yaml").write_text(_DESCRIPTION)
     return counts
+
+
+def _had_company(session: Session, row: AlertRow) -> bool:
+    """Whether its camera had another alert at the time, which these labels would call nothing."""
+    margin = _CLIP_REACH if row.verdict == "false" else timedelta()
+    others = select(AlertRow.id).where(
+        AlertRow.camera_id == row.camera_id,
+        AlertRow.id != row.id,
+        AlertRow.verdict.is_distinct_from("false"),
+        AlertRow.opened_at <= (row.resolved_at or utc_now()) + margin,
+        or_(AlertRow.resolved_at.is_(None), AlertRow.resolved_at >= row.opened_at - margin),
+    )
+    return session.scalar(others.limit(1)) is not None
 
 
 def _write_boxed(evidence: Evidence, alert_id: str, out: Path) -> int:

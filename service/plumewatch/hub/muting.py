@@ -11,7 +11,7 @@ from plumewatch.store.tables import CameraRow
 Muting = Literal["snooze", "schedule"]
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _DAYS: tuple[Day, ...] = get_args(Day)
-_Clock = Annotated[str, StringConstraints(pattern=r"^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$")]
+_CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9]"
 
 
 def _known_zone(name: str) -> str:
@@ -28,8 +28,8 @@ class Period(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     days: Annotated[tuple[Day, ...], Field(min_length=1, max_length=7)] = _DAYS
-    start: _Clock
-    end: _Clock
+    start: Annotated[str, StringConstraints(pattern=f"^{_CLOCK}$")]
+    end: Annotated[str, StringConstraints(pattern=f"^({_CLOCK}|24:00)$")]
 
     def holds(self, local: datetime) -> bool:
         clock = f"{local:%H:%M}"

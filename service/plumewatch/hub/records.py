@@ -14,6 +14,8 @@ from plumewatch.watch.zones import Polygon
 AlertState = Literal["open", "acknowledged", "resolved"]
 Verdict = Literal["real", "false", "harmless"]
 Resolution = Literal["clear", "operator", "camera_deleted"]
+Moment = Literal["latest", "opening"]
+"""An alert's latest escalation, if it has had one; or its opening."""
 CameraState = Literal["connecting", "online", "fault", "paused"]
 
 Name = Annotated[

@@ -16,16 +16,17 @@ _PRIVATE = 0o600
 
 
 class Evidence:
-    """One alert's. Reading a file that was not kept raises `FileNotFoundError`."""
+    """Of one alert's opening, or of its latest escalation. Any file may be missing."""
 
-    def __init__(self, folder: Path, alert_id: str) -> None:
-        self.snapshot = folder / f"{alert_id}.jpg"
-        self.clean = folder / f"{alert_id}-clean.jpg"
-        self.clip = folder / f"{alert_id}.mp4"
+    def __init__(self, folder: Path, alert_id: str, escalation: bool = False) -> None:
+        stem = f"{alert_id}-escalation" if escalation else alert_id
+        self.snapshot = folder / f"{stem}.jpg"
+        self.clean = folder / f"{stem}-clean.jpg"
+        self.clip = folder / f"{stem}.mp4"
         """What a browser plays: the camera's own H.264, or the conversion of `original`."""
-        self.original = folder / f"{alert_id}-original.mp4"
+        self.original = folder / f"{stem}-original.mp4"
         """The camera's own video, where browsers cannot play that."""
-        self._boxes = folder / f"{alert_id}-boxes.json"
+        self._boxes = folder / f"{stem}-boxes.json"
         self._scores = folder / f"{alert_id}-scores.txt"
 
     def keep_snapshot(self, clean: bytes, annotated: bytes, shown: Sequence[Detection]) -> None:
@@ -46,8 +47,7 @@ class Evidence:
 
     def keep_clip(self, mp4: bytes, playable: bool) -> None:
         write_atomically(self.clip if playable else self.original, mp4, _PRIVATE)
-        if not playable:
-            self.clip.unlink(missing_ok=True)
+        (self.original if playable else self.clip).unlink(missing_ok=True)
 
     def add_scores(self, rows: Iterable[tuple[float, float, float]]) -> None:
         """A line a look: Unix time, smoke and fire."""

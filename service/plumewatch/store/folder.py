@@ -48,5 +48,5 @@ class DataFolder:
         write_atomically(self.token_path, f"{token}\n".encode(), 0o600)
         return token
 
-    def evidence(self, alert_id: str) -> Evidence:
-        return Evidence(self._evidence, alert_id)
+    def evidence(self, alert_id: str, escalation: bool = False) -> Evidence:
+        return Evidence(self._evidence, alert_id, escalation)

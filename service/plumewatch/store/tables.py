@@ -96,7 +96,7 @@ class AlertRow(Table):
     box: Mapped[Sequence[float]] = mapped_column(JSON)
     flames: Mapped[Sequence[Sequence[float]]] = mapped_column(JSON)
     baseline: Mapped[dict[str, Any]] = mapped_column(JSON)
-    """The `score`, `box`, `flames` and `flickers` from which its growth counts."""
+    """The `Subject` from which its growth counts."""
     muted: Mapped[bool] = mapped_column(server_default=false())
     verdict: Mapped[str | None]
     resolution: Mapped[str | None]

@@ -109,7 +109,9 @@ def tensorrt_options(model: bytes, graph: Graph, max_batch: int, platform: str) 
         "trt_profile_min_shapes": profile(graph.fixed_batch or 1, min(heights), min(widths)),
         "trt_profile_opt_shapes": profile(max_batch, *max(graph.shapes, key=lambda s: s[1])),
         "trt_profile_max_shapes": profile(max_batch, max(heights), max(widths)),
-        "trt_fp16_enable": "False",
+        # TensorRT 10 builds no layer in a format that it has not been allowed.
+        "trt_fp16_enable": str(graph.precision == "fp16"),
+        "trt_int8_enable": str(graph.precision == "int8"),
     }
     key = hashlib.sha256(model + repr((options, platform, onnxruntime.__version__)).encode())
     cache = platformdirs.user_cache_path("plumewatch") / "tensorrt" / key.hexdigest()[:24]

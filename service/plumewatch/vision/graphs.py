@@ -20,7 +20,7 @@ class Graph:
     """The one batch size that it takes, if it has one."""
 
     def __init__(self, info: ModelInfo, shapes: Sequence[Shape] = ()) -> None:
-        self.info = info
+        self.info, self.precision = info, str(info.provenance.get("precision", "fp32"))
         self.shapes = tuple(shapes) or canvas_shapes(info.size_px)
 
     @classmethod

@@ -13,6 +13,13 @@ PixelType = Literal["uint8", "uint16"]
 FULL_SCALE: dict[PixelType, int] = {"uint8": 255, "uint16": 10_000}
 """The value of white. Satellites give reflectance times 10,000."""
 NmsKind = Literal["plain", "weighted"]
+_ALIASES = {"flame": "fire", "flames": "fire"}
+
+
+def class_name(text: str) -> str:
+    """`Fire`, `FIRE` and `flame` are one class, in a dataset and in a model."""
+    name = text.strip().lower()
+    return _ALIASES.get(name, name)
 
 
 class ModelInfo(BaseModel):

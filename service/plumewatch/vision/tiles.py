@@ -1,11 +1,11 @@
 """Looking at parts of a picture, so that small things are seen large. Regions are boxes in 0..1."""
 
 from collections.abc import Iterable, Sequence
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
-from plumewatch.vision.boxes import Box, Detection, Picture
+from plumewatch.vision.boxes import Box, Detection, Picture, box_area, enclosing, overlap
 from plumewatch.vision.nms import nms
 
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
@@ -13,6 +13,8 @@ WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 _OVERLAP = 0.25
 # A box this near to a region's side, as a share of it, has been cut by it.
 _CUT_MARGIN = 0.01
+# Shares of the smaller box: for two pieces to meet, and for a whole box to hold a piece.
+_MEETING, _HELD = 0.15, 0.8
 
 
 def tile_grid(across: int) -> list[Box]:
@@ -45,17 +47,42 @@ def crop(picture: Picture, region: Box) -> tuple[Picture, Box]:
 def merge(parts: Iterable[tuple[Box, Sequence[Detection]]], nms_iou: float) -> list[Detection]:
     """The detections of several regions as one list, in 0..1 of the picture and best first.
 
-    What a region's inner side cuts is left to its neighbour, or to the look at the whole.
+    A box that a region's inner side cuts is a piece. Pieces that meet are joined, unless some
+    region saw the thing whole. A lone piece is left to the look at the whole picture.
     """
-    found = [
-        Detection(detection.label, detection.score, _from_region(detection.box, region))
-        for region, detections in parts
-        for detection in detections
-        if not _is_cut(detection.box, region)
-    ]
+    found, pieces = list[Detection](), list[Detection]()
+    for region, detections in parts:
+        for seen in detections:
+            placed = Detection(seen.label, seen.score, _from_region(seen.box, region))
+            (pieces if _is_cut(seen.box, region) else found).append(placed)
+    found += _join([piece for piece in pieces if not any(_holds(whole, piece) for whole in found)])
     labels = sorted({detection.label for detection in found})
     rows = np.array([(*d.box, d.score, labels.index(d.label)) for d in found]).reshape(-1, 6)
     return [found[row] for row in nms(rows, nms_iou, len(found))]
+
+
+def _holds(whole: Detection, piece: Detection) -> bool:
+    inside = (
+        box_area(whole.box) >= _HELD * box_area(piece.box)
+        and overlap(whole.box, piece.box) >= _HELD
+    )
+    return inside and whole.label == piece.label and whole.score >= piece.score / 2
+
+
+def _join(pieces: Sequence[Detection]) -> list[Detection]:
+    groups: list[list[Detection]] = []
+    for piece in pieces:
+        met = [
+            g
+            for g in groups
+            if any(p.label == piece.label and overlap(p.box, piece.box) > _MEETING for p in g)
+        ]
+        groups = [*(g for g in groups if g not in met), [piece, *chain(*met)]]
+    return [
+        Detection(group[0].label, max(p.score for p in group), enclosing([p.box for p in group]))
+        for group in groups
+        if len(group) > 1
+    ]
 
 
 def _from_region(box: Box, region: Box) -> Box:

@@ -11,12 +11,11 @@ from plumewatch.errors import ModelError, describe_invalid
 from plumewatch.vision.boxes import Floats, Picture
 from plumewatch.vision.graphs import Graph
 from plumewatch.vision.letterbox import STRIDE_PX, canvas_shapes
-from plumewatch.vision.metadata import ModelInfo
+from plumewatch.vision.metadata import ModelInfo, class_name
 
 # Their exports state no thresholds. These are the ones that Plumewatch's recipes have.
 _MIN_SCORE, _NMS_IOU = 0.25, 0.5
 _TOP_CANDIDATES = 300
-_ALIASES = {"flame": "fire", "flames": "fire"}
 
 
 class _Metadata(BaseModel):
@@ -25,8 +24,6 @@ class _Metadata(BaseModel):
     channels: Literal[3] = 3
     stride: PositiveInt = STRIDE_PX
     imgsz: tuple[PositiveInt, PositiveInt] = (640, 640)
-    end2end: bool = False
-    args: dict[str, Any] = {}
 
 
 class UltralyticsGraph(Graph):
@@ -44,8 +41,7 @@ class UltralyticsGraph(Graph):
         names = (
             dict(enumerate(metadata.names)) if isinstance(metadata.names, list) else metadata.names
         )
-        lowered = [names.get(index, "").strip().lower() for index in range(len(names))]
-        classes = tuple(_ALIASES.get(label, label) for label in lowered)
+        classes = tuple(class_name(names.get(index, "")) for index in range(len(names)))
 
         (source, *_), (result, *_) = session.get_inputs(), session.get_outputs()
         if len(source.shape) != 4 or len(result.shape) != 3:
@@ -58,8 +54,9 @@ class UltralyticsGraph(Graph):
         super().__init__(info, canvas_shapes(size_px) if free else [(height, width)])
         self.input_name, self.fixed_batch = source.name, batch
         self._dtype = np.float16 if "float16" in source.type else np.float32
-        # Six columns are either finished boxes or YOLOv5's with one class; only this tells which.
-        self._finished = metadata.end2end or bool(metadata.args.get("nms"))
+        self.precision = "fp16" if self._dtype is np.float16 else "fp32"
+        # Six columns are finished boxes, or YOLOv5's with one class. Only YOLOv5 states no task.
+        self._finished = "task" in properties
         # Their label numbers, as ours: two of their names may mean one of our classes.
         self._numbers = np.array([classes.index(label) for label in classes], np.float32)
 

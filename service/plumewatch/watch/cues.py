@@ -6,7 +6,6 @@ brighten or dim it. So a box counts as stirring by the change that no shift and 
 """
 
 from collections import deque
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -14,7 +13,8 @@ import numpy as np
 
 from plumewatch.vision.boxes import Box, Floats, Picture
 
-_RECENT_VIEWS, _TRAIL_STEPS = 8, 4
+_RECENT_VIEWS, _SPANS = 12, 5
+_TRAIL_STEPS, _LEAST_TRAIL = 7, 4
 # A patch is the box with this share of it, and at least these pixels, on every side.
 _MARGIN, _LEAST_MARGIN_PX = 0.35, 5
 # A larger box is shrunk to this, which bounds the work.
@@ -35,10 +35,10 @@ class View:
 class Views:
     """The last few looks in grey, and a sparse trail of older ones."""
 
-    def __init__(self, longest_span_s: float) -> None:
+    def __init__(self, trail_s: float) -> None:
         self._recent: deque[View] = deque(maxlen=_RECENT_VIEWS)
         self._trail: deque[View] = deque(maxlen=_TRAIL_STEPS + 1)
-        self._trail_step_s = longest_span_s / _TRAIL_STEPS
+        self._trail_step_s = trail_s / _TRAIL_STEPS
 
     def add(self, view: View) -> None:
         if self._recent and self._recent[-1].grey.shape != view.grey.shape:
@@ -48,24 +48,38 @@ class Views:
         if not self._trail or view.time_s - self._trail[-1].time_s >= self._trail_step_s:
             self._trail.append(view)
 
-    def stir(self, box: Box, spans_s: Sequence[float], enough: float) -> float | None:
-        """How the newest view differs in the box from those nearest to these spans away from it.
+    def stir(self, box: Box, span_s: float) -> float | None:
+        """How the box differs from views `span_s` to a few times that away; None with no other.
 
-        The largest share, or the first that is `enough`. None while there is only one view.
+        The most alike of them counts, since a blinking lamp repeats itself and a flame does not.
         """
-        newest, share = self._recent[-1], 0.0
-        others = {v.time_s - newest.time_s: v for v in (*self._recent, *self._trail)}
-        others.pop(0.0)
+        newest = self._recent[-1]
+        others = [(abs(view.time_s - newest.time_s), view.grey) for view in self._recent]
+        others = [(apart_s, grey) for apart_s, grey in others if apart_s]
         if not others:
             return None
-        for apart_s in dict.fromkeys(_nearest(others, span_s) for span_s in spans_s):
-            if share < enough:
-                share = max(share, unexplained_share(newest.grey, others[apart_s].grey, box))
-        return share
+        suited = [grey for apart_s, grey in others if span_s <= apart_s <= _SPANS * span_s]
+        suited = suited or [min(others, key=lambda other: abs(other[0] - span_s))[1]]
+        corners = np.multiply(box, newest.grey.shape[::-1] * 2)
+        inside = _slices(corners[:2], corners[2:], newest.grey)
+        alike = min(
+            suited, key=lambda grey: cv2.norm(newest.grey[inside], grey[inside], cv2.NORM_L1)
+        )
+        return unexplained_share(newest.grey, alike, box)
 
+    def creep(self, box: Box, least: float) -> float:
+        """How the box has kept changing along the trail, or any share under `least` if it has not.
 
-def _nearest(offsets_s: Iterable[float], span_s: float) -> float:
-    return min(offsets_s, key=lambda offset_s: abs(abs(offset_s) - span_s))
+        Its first and its last part must both show it: a van that has parked changed only one.
+        """
+        trail, newest = self._trail, self._recent[-1]
+        if len(trail) < _LEAST_TRAIL:
+            return 0.0
+        steps = (len(trail) - 1) // 2
+        late = unexplained_share(newest.grey, trail[-1 - steps].grey, box)
+        if late < least:
+            return late
+        return min(late, unexplained_share(trail[len(trail) - 2 - steps].grey, trail[0].grey, box))
 
 
 def unexplained_share(now: Picture, before: Picture, box: Box) -> float:
@@ -102,7 +116,7 @@ def _prepare(part: Picture, scale: float) -> Floats:
     return np.asarray(cv2.GaussianBlur(small, (3, 3), 0.7), np.float32)
 
 
-def _slices(low: Floats, high: Floats, picture: Floats) -> tuple[slice, slice]:
+def _slices(low: Floats, high: Floats, picture: Picture) -> tuple[slice, slice]:
     """The rows and columns between two corners, within the picture and never empty."""
     size = np.array(picture.shape[::-1])
     left, top = first = np.clip(np.rint(low), 0, size - 1).astype(int)

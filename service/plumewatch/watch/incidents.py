@@ -13,7 +13,7 @@ from plumewatch.watch.tracks import Track, same_place
 # An update is worth sending once a side of the box, or the score, has moved this far.
 _NOTABLE_SHIFT = 0.02
 _NOTABLE_SCORE = 0.05
-_MAX_FLAME_PLACES = 64
+_MAX_PLACES = 64
 
 
 class Change(StrEnum):
@@ -44,14 +44,15 @@ class Incident:
         self._baseline = baseline
         self._ground = subject.box
         """Around everywhere that it has been."""
-        self._flame_places = [*subject.flames, *baseline.flames]
+        self._places = [*_places(subject), *_places(baseline)]
+        """Where it has had flames, and where smoke."""
         self._attended = False
         """An operator has acknowledged it, and it has not escalated since."""
         self._quiet_s = 0.0
 
     @property
-    def box(self) -> Box:
-        return self._latest.box
+    def latest(self) -> Subject:
+        return self._latest
 
     def distance(self, box: Box) -> float:
         """The gap between a box and where this fire has been; 0 if they touch."""
@@ -71,7 +72,7 @@ class Incident:
         self, tracks: Sequence[Track], elapsed_s: float, now_s: float, rules: Rules
     ) -> Finding | None:
         """Take one look's tracks of this fire, confirmed or not."""
-        if not any(t.in_view and (t.confirmed or t.score > rules.suspect_score) for t in tracks):
+        if not any(t.in_view and (t.confirmed or t.gaining) for t in tracks):
             self._quiet_s += elapsed_s
             ended = self._quiet_s >= rules.resolve_after_s
             return (
@@ -84,13 +85,19 @@ class Incident:
         latest = Subject.of(confirmed)
         if (flames := self._latest.flames) and not latest.flames:
             # Flames that their smoke hides for a while are still there.
-            latest = replace(latest, box=enclosing([latest.box, *flames]), flames=flames)
+            box = enclosing([latest.box, *flames])
+            latest = replace(latest, box=box, flames=flames, liveliness=self._latest.liveliness)
+        latest = replace(latest, plumes=latest.plumes or self._latest.plumes)
         self._latest = latest
         if now_s - self._began_s < rules.settle_s and latest.label == self._baseline.label:
             self._raise_baseline()
-        spread = [f for f in latest.flames if not any(same_place(f, p) for p in self._flame_places)]
-        self._flame_places = [*self._flame_places, *spread][-_MAX_FLAME_PLACES:]
-        # However small a new flame is, what was acknowledged may have been a lamp beside it.
+        spread = [
+            (label, box)
+            for label, box in _places(latest)
+            if not any(label == own and same_place(box, place) for own, place in self._places)
+        ]
+        self._places = [*self._places, *spread][-_MAX_PLACES:]
+        # However small a new flame or plume is, what was acknowledged may be a lamp beside it.
         if latest.is_worse_than(self._baseline, rules) or (spread and self._attended):
             self._attended = False
             self._raise_baseline()
@@ -106,4 +113,10 @@ class Incident:
 
     def _tell(self, change: Change, now_s: float) -> Finding:
         self._told, self._told_s = self._latest, now_s
-        return Finding(change, self.alert_id, self._latest, self._baseline)
+        # The stored baseline is also what a dismissal knows of the smoke after a restart.
+        baseline = replace(self._baseline, plumes=self._latest.plumes)
+        return Finding(change, self.alert_id, self._latest, baseline)
+
+
+def _places(subject: Subject) -> list[tuple[str, Box]]:
+    return [*(("fire", box) for box in subject.flames), *(("smoke", box) for box in subject.plumes)]

@@ -45,7 +45,7 @@ class Watch:
     def __init__(self, rules: Rules, policy: Policy, new_id: Callable[[], str]) -> None:
         self._base_rules, self._new_id = rules, new_id
         self.set_policy(policy)
-        self._tracker, self._views = Tracker(), Views(max(self.rules.smoke_spans_s))
+        self._tracker, self._views = Tracker(), Views(self.rules.trail_s)
         self._incidents: dict[str, Incident] = {}
         self._dismissals: dict[str, _Dismissal] = {}
         self._now_s = 0.0
@@ -62,19 +62,26 @@ class Watch:
     @property
     def alert_boxes(self) -> dict[str, Box]:
         """Where each alert that stands was last seen."""
-        return {alert_id: incident.box for alert_id, incident in self._incidents.items()}
+        return {alert_id: incident.latest.box for alert_id, incident in self._incidents.items()}
 
     def observe(
-        self, time_s: float, detections: Sequence[Detection], grey: Picture
+        self,
+        time_s: float,
+        detections: Sequence[Detection],
+        grey: Picture,
+        cropped: Box | None = None,
     ) -> list[Finding]:
-        """Take one look, with a small grey view of it. A look back has an earlier time."""
+        """Take one look, with a small grey view of it and the region of its crop, if it had one.
+
+        When looking back, its time lies before the last one's.
+        """
         rules = self.rules
         step_s = rules.longest_credit_s if self._previous_s is None else time_s - self._previous_s
         elapsed_s = min(max(time_s - self._now_s, 0.0), rules.sighted_gap_s)
         self._previous_s, self._now_s = time_s, max(self._now_s, time_s)
         self._views.add(View(time_s, grey))
         wanted = [detection for detection in detections if self.screen.passes(detection)]
-        self._tracker.update(wanted, self._stirring, max(step_s, 0.0), self._now_s, rules)
+        self._tracker.update(wanted, self._stirring, cropped, max(step_s, 0.0), self._now_s, rules)
 
         self._dismissals = {k: d for k, d in self._dismissals.items() if d.until_s > self._now_s}
         tracks = [track for track in self._tracker.tracks if not self._is_dismissed(track)]
@@ -86,8 +93,9 @@ class Watch:
             if len(small) == len(watched)
             else [t for t in small if not self._incident_near(t)]
         )
-        best = max(
-            needy, key=lambda t: (not t.confirmed, t.evidence, t.seen_s, t.score), default=None
+        # They take turns, but one that is gathering evidence goes first.
+        best = min(
+            needy, key=lambda t: (t.confirmed, not t.gaining, t.cropped_s, -t.score), default=None
         )
         self.watching, self.small_candidate = bool(watched), best.box if best else None
 
@@ -118,7 +126,10 @@ class Watch:
         if alert.standing is not Standing.RESOLVED:
             return
         until_s = max(self._now_s, time_s) + alert.dismissed_for_s
-        self._dismissals[alert.alert_id] = _Dismissal(alert.subject, until_s)
+        # The hub hears of changes only now and then; the watch may know the thing as it is.
+        earlier = self._dismissals.get(alert.alert_id)
+        subject = incident.latest if incident else earlier.subject if earlier else alert.subject
+        self._dismissals[alert.alert_id] = _Dismissal(subject, until_s)
         if incident:
             # If it still burns it is confirmed afresh, and alerts again.
             tracks = self._tracker.tracks
@@ -128,9 +139,9 @@ class Watch:
     def _stirring(self, track: Track) -> float | None:
         rules, burns = self.rules, track.label == "fire"
         full = rules.flame_stir if burns else rules.smoke_stir
-        share = self._views.stir(
-            track.box, rules.flame_spans_s if burns else rules.smoke_spans_s, full
-        )
+        share = self._views.stir(track.box, rules.flame_span_s if burns else rules.smoke_span_s)
+        if share is not None and share < full and not burns:
+            share = max(share, self._views.creep(track.box, share))
         return None if share is None else min(share / full, 1.0)
 
     def _open_alerts(self, tracks: list[Track]) -> list[Finding]:

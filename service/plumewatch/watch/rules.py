@@ -27,12 +27,16 @@ class Rules:
     """One look vouches for no more time than this, however long ago the last one was."""
     lose_after_s: float = 6.0
     """A track that is unseen for this long must be confirmed anew."""
+    settled_after_s: float = 60.0
+    """So must one that has held still for this long, such as the soot where a fire was."""
     sighted_gap_s: float = 3.0
     """A longer gap between looks is time in which the camera was not seeing."""
 
-    flame_spans_s: tuple[float, ...] = (0.5,)
-    smoke_spans_s: tuple[float, ...] = (1.5, 20.0)
-    """How far back a box is compared. Slow smoke shows only against an old view."""
+    flame_span_s: float = 0.45
+    smoke_span_s: float = 1.2
+    """How far back a box is compared, at the least."""
+    trail_s: float = 35.0
+    """Slow smoke shows only against views as old as this."""
     flame_stir: float = 0.03
     smoke_stir: float = 0.04
     """The share of its box in which a thing must change shape to count fully as stirring."""

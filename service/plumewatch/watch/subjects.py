@@ -1,11 +1,14 @@
 """What an alert is about, and when that has become something worse."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from plumewatch.vision.boxes import Box, box_area, enclosing, overlap
+from plumewatch.vision.boxes import Box, box_area, enclosing
 from plumewatch.watch.rules import Rules
-from plumewatch.watch.tracks import SAME_PLACE_OVERLAP, Track
+from plumewatch.watch.tracks import Track, same_thing
+
+# A rise in liveliness that turns a lamp into a flame.
+_AWAKENING = 0.6
 
 
 @dataclass(frozen=True)
@@ -16,16 +19,20 @@ class Subject:
     box: Box
     """Around all of its flames and smoke."""
     flames: tuple[Box, ...]
-    flickers: bool = False
-    """Whether a flame has been seen to stir. A lamp that is taken for one has not."""
+    plumes: tuple[Box, ...] = ()
+    liveliness: float = 1.0
+    """Of its liveliest flame, in 0..1. A lamp that was taken for one has none."""
 
     @classmethod
     def of(cls, tracks: Sequence[Track]) -> "Subject":
         burning = [track for track in tracks if track.label == "fire"]
-        score = max(track.score for track in burning or tracks)
-        whole = enclosing([track.box for track in tracks])
-        flames = tuple(_rounded(track.box) for track in burning)
-        return cls(score, _rounded(whole), flames, any(track.stirs for track in burning))
+        return cls(
+            score=max(track.score for track in burning or tracks),
+            box=_rounded(enclosing([track.box for track in tracks])),
+            flames=tuple(_rounded(track.box) for track in burning),
+            plumes=tuple(_rounded(track.box) for track in tracks if track.label != "fire"),
+            liveliness=round(max((track.liveliness for track in burning), default=1.0), 2),
+        )
 
     @property
     def label(self) -> str:
@@ -35,7 +42,7 @@ class Subject:
         """Whether it has turned to flame or begun to flicker, or it or its flames have grown."""
         return (
             (self.label, known.label) == ("fire", "smoke")
-            or (self.flickers and not known.flickers)
+            or self.liveliness - known.liveliness >= _AWAKENING
             or _has_grown([self.box], [known.box], rules)
             or _has_grown(self.flames, known.flames, rules)
         )
@@ -43,15 +50,14 @@ class Subject:
     def at_least(self, other: "Subject") -> "Subject":
         """This one, with the other's box or flames where those are larger."""
         whole = max(self.box, other.box, key=box_area)
-        flames = max(self.flames, other.flames, key=_total_area)
-        return Subject(self.score, whole, flames, self.flickers or other.flickers)
+        return replace(self, box=whole, flames=max(self.flames, other.flames, key=_total_area))
 
     def accounts_for(self, track: Track, rules: Rules) -> bool:
         """Whether the track is this same thing, in this same place, and no worse."""
-        if track.label == "fire" and track.stirs and not self.flickers:
+        burns = track.label == "fire"
+        if burns and track.liveliness - self.liveliness >= _AWAKENING:
             return False
-        places = self.flames if track.label == "fire" else (self.box,)
-        touched = [place for place in places if overlap(place, track.box) >= SAME_PLACE_OVERLAP]
+        touched = [p for p in (self.flames if burns else self.plumes) if same_thing(p, track.box)]
         return bool(touched) and not _has_grown([track.box], touched, rules)
 
 

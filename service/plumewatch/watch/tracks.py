@@ -11,10 +11,15 @@ SAME_PLACE_OVERLAP = 0.3
 # A tiny box misses its last place altogether when the camera shakes by this much.
 _SHAKE = 0.01
 _MAX_TRACKS = 64
+_IN_CROP = 0.9
 # Weight of a new look in a track's box and in its stirring; both change from frame to frame.
 _FOLLOW = 0.4
 # A track stirs from here up, and holds still from as far below 1 down.
 _CLEARLY_STIRRING = 0.75
+# Liveliness follows stirring over this long, which is longer than someone takes to walk past.
+_LIVELINESS_S = 4.0
+# A box this many times smaller than another is not the same thing, though it lies inside.
+_UNLIKE_AREAS = 8.0
 
 Stirring = Callable[["Track"], float | None]
 """How much a track stirs in the newest look, in 0..1; None if there is nothing to compare."""
@@ -22,6 +27,12 @@ Stirring = Callable[["Track"], float | None]
 
 def same_place(a: Box, b: Box) -> bool:
     return overlap(widened(a, _SHAKE), widened(b, _SHAKE)) >= SAME_PLACE_OVERLAP
+
+
+def same_thing(a: Box, b: Box) -> bool:
+    """In the same place, and of a like size: a plume in front of a grey wall is not the wall."""
+    small, large = sorted((box_area(a), box_area(b)))
+    return same_place(a, b) and large <= _UNLIKE_AREAS * small
 
 
 @dataclass
@@ -39,6 +50,14 @@ class Track:
     in_view: bool = True
     """Seen in the latest look."""
     stirring: float | None = None
+    liveliness: float = 0.0
+    """Its stirring over the last few seconds."""
+    active_s: float = 0.0
+    """When it last stirred, or gave evidence."""
+    gaining: bool = False
+    """The latest look gave evidence."""
+    cropped_s: float = -math.inf
+    """When it last had a second look."""
     habit: float = 0.0
     """The score that its place has when nothing happens there."""
     trial_began_s: float | None = None
@@ -66,8 +85,12 @@ class Track:
     def feel(self, stirring: float | None, step_s: float, rules: Rules) -> None:
         """Take this look's cues."""
         if stirring is not None:
-            before = stirring if self.stirring is None else self.stirring
-            self.stirring = before + _FOLLOW * (stirring - before)
+            if self.stirring is None:
+                self.stirring = self.liveliness = stirring
+            self.stirring += _FOLLOW * (stirring - self.stirring)
+            self.liveliness += (stirring - self.liveliness) * -math.expm1(
+                -min(step_s, 1.0) / _LIVELINESS_S
+            )
             usual = self.score if self.stirring <= 1 - _CLEARLY_STIRRING else 0.0
             self.habit += (usual - self.habit) * -math.expm1(-step_s / rules.habit_s)
         if not (self.confirmed or same_place(self.box, self.home)):
@@ -80,16 +103,27 @@ class Track:
         # A cue withholds evidence. Only the detector's own doubt takes much of it away.
         change = max(gain, min(score - rules.suspect_score, -rules.changed_score / 2))
         self.evidence = min(max(self.evidence + change * credit_s, 0.0), rules.confirm_evidence)
-        if now_s - self.seen_s > rules.lose_after_s:
+        self.gaining = gain > 0
+        if self.gaining or (self.stirring or 0.0) > 1 - _CLEARLY_STIRRING:
+            self.active_s = now_s
+        if (
+            now_s - self.seen_s > rules.lose_after_s
+            or now_s - self.active_s > rules.settled_after_s
+        ):
             self.confirmed, self.evidence = False, 0.0
         elif self.evidence >= rules.confirm_evidence:
             self.confirmed, self.trial_began_s = True, None
         if not self.confirmed:
             untried = self.stirring is None
-            promising = score > self._bar(1.0, rules) if untried else gain > 0
+            promising = score > self._bar(1.0, rules) if untried else self.gaining
             # The whole picture shows too little of a small thing to judge it by its score.
             worth_a_crop = self.in_view and self.is_small(rules) and (untried or self.stirs)
             self._try(promising or worth_a_crop, now_s, rules)
+
+    def wait(self, step_s: float) -> None:
+        """Sit out a look in which another small track had the crop."""
+        if self.trial_began_s is not None:
+            self.trial_began_s += step_s
 
     def _bar(self, stirring: float, rules: Rules) -> float:
         """The score above which a look is evidence."""
@@ -124,11 +158,12 @@ class Tracker:
         self,
         detections: Sequence[Detection],
         stirring: Stirring,
+        cropped: Box | None,
         step_s: float,
         now_s: float,
         rules: Rules,
     ) -> None:
-        """Take one look, which came `step_s` after the one before."""
+        """Take one look, which came `step_s` after the one before, and perhaps had a crop too."""
         matches: list[list[Detection]] = [[] for _ in self.tracks]
         for found in sorted(detections, key=lambda detection: -detection.score):
             if found.score < rules.track_score:
@@ -139,6 +174,12 @@ class Tracker:
                 self.tracks.append(Track(found.label, found.box, found.score, now_s, found.box))
                 matches.append([found])
         for track, own in zip(self.tracks, matches, strict=True):
+            if cropped and track.is_small(rules):
+                if overlap(cropped, track.box) > _IN_CROP:
+                    track.cropped_s = now_s
+                elif not any(found.score > rules.suspect_score for found in own):
+                    track.wait(step_s)
+                    continue
             track.see(own, now_s)
             if own:
                 track.feel(stirring(track), min(step_s, rules.sighted_gap_s), rules)
@@ -150,7 +191,9 @@ class Tracker:
     def _track_of(self, detection: Detection) -> int | None:
         """Of the tracks in the detection's place, the first, which has the most evidence."""
         for index, track in enumerate(self.tracks):
-            if track.label == detection.label and same_place(track.box, detection.box):
+            # All the parts of a live fire belong to it, whatever their size.
+            matches = same_place if track.confirmed and track.stirs else same_thing
+            if track.label == detection.label and matches(track.box, detection.box):
                 return index
         return None
 

@@ -175,7 +175,8 @@ class Camera:
     def _look(self) -> None:
         self._look_is_posted = False
         connection, shared = self._connection, self._shared
-        if connection is None:
+        # Crops and tiles are never dropped, so the next look waits until they are done.
+        if connection is None or self._wide_looks:
             return
         sampler, watching = connection.sampler, self.watching
         afford = watching and shared.watch_budget.acquire(timeout=self._pace.watch_s)
@@ -190,30 +191,25 @@ class Camera:
             connection.decoded_at = time.monotonic()
             connection.waiting_since = connection.waiting_since or connection.decoded_at
             shared.tally.took("decode", connection.decoded_at - began_at)
-            # Crops and tiles are never dropped, so no more are queued until those are done.
-            more = not self._wide_looks
-            jobs = [
-                j for f in looks.frames for j in self._jobs(connection, f, looks.catching_up, more)
-            ]
+            with shared.tally.timing("scale"):
+                made = [
+                    Look(f, self._watch, shared.batcher.detector, self._scaler)
+                    for f in looks.frames
+                ]
+            jobs = [job for look in made for job in self._jobs(connection, look, looks.catching_up)]
+            self._wide_looks += sum(len(look.parts) > 1 for look in made)
             stale += shared.batcher.submit(self._id, jobs)
         shared.tally.count(self._id, stale=stale, damaged=sampler.decoder.damaged - damaged)
 
-    def _jobs(
-        self, connection: _Connection, frame: Frame, catching_up: bool, more: bool
-    ) -> list[Job]:
-        detector = self._shared.batcher.detector
-        with self._shared.tally.timing("scale"):
-            look = Look(frame, self._watch, detector, self._scaler, afford_more=more)
+    def _jobs(self, connection: _Connection, look: Look, catching_up: bool) -> list[Job]:
         by_part: list[list[Detection]] = []
-        wide = len(look.parts) > 1
-        self._wide_looks += wide
 
         def done(detections: list[Detection]) -> None:
             by_part.append(detections)
             if len(by_part) == len(look.parts):
                 self._inbox.put(partial(self._judge, connection, look, by_part))
 
-        floor, replaceable = self._watch.rules.track_score, not (catching_up or wide)
+        floor, replaceable = self._watch.rules.track_score, not catching_up and len(look.parts) == 1
         return [Job(part.canvas, part.fit, floor, done, replaceable) for part in look.parts]
 
     def _judge(self, connection: _Connection, look: Look, by_part: list[list[Detection]]) -> None:
@@ -222,7 +218,7 @@ class Camera:
         time_s = connection.start_s + frame.time_s
         with self._shared.tally.timing("judge"):
             detections = look.detections(by_part)
-            findings = self._watch.observe(time_s, detections, look.grey)
+            findings = self._watch.observe(time_s, detections, look.grey, look.cropped)
         detections = list(filter(self._watch.screen.passes, detections))
         self._shared.tally.count(self._id, analysed=1)
         connection.analysed_at, connection.waiting_since = time.monotonic(), None
@@ -233,12 +229,10 @@ class Camera:
         for finding in findings:
             self._report(finding, frame, detections)
         for finding in findings:
-            if finding.change is Change.OPENED:
-                self._recorder.open(
-                    finding.alert_id, finding.subject.box, connection.sampler, frame
-                )
+            if finding.change in (Change.OPENED, Change.ESCALATED):
+                self._recorder.begin(finding, connection.sampler, frame)
         self._recorder.observe(frame, detections, self._watch.alert_boxes)
-        if self._watch.watching and not was_watching:
+        if (self._watch.watching and not was_watching) or len(by_part) > 1:
             self._post_look()
 
     def _report(self, finding: Finding, frame: Frame, detections: list[Detection]) -> None:

@@ -17,6 +17,7 @@ from plumewatch.cameras.streams import Packet
 from plumewatch.vision.boxes import Box, Detection
 from plumewatch.vision.drawing import annotate
 from plumewatch.vision.pictures import encode_jpeg
+from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
 from plumewatch.watch.tracks import same_place
@@ -29,6 +30,9 @@ POST_ROLL_S = 10.0
 _LONGEST_WAIT_S = POST_ROLL_S + 3
 _REPORT_INTERVAL_S = 2.0
 _REMEMBERED_LOOKS = 48
+
+_Key = tuple[str, bool]
+"""An alert's id, and whether this is of its escalation."""
 
 
 def take_snapshot(
@@ -60,27 +64,27 @@ class Recorder:
         self._looks: deque[tuple[float, Sequence[Detection]]] = deque(maxlen=_REMEMBERED_LOOKS)
         self._unsent: dict[str, list[ScorePoint]] = {}
         self._sent_at = 0.0
-        self._recordings: dict[str, _Recording] = {}
+        self._recordings: dict[_Key, _Recording] = {}
 
-    def open(self, alert_id: str, box: Box, sampler: Sampler, frame: Frame) -> None:
-        """Begin with what led up to a new alert. Call it before `observe` of the deciding look."""
-        self._unsent[alert_id] = [_point(*look, box) for look in self._looks]
+    def begin(self, finding: Finding, sampler: Sampler, frame: Frame) -> None:
+        """Record an opening or an escalation. Call it before `observe` of the deciding look."""
+        alert_id, escalation = key = finding.alert_id, finding.change is Change.ESCALATED
+        if not escalation:
+            self._unsent[alert_id] = [_point(*look, finding.subject.box) for look in self._looks]
         packets = sampler.buffer.packets()
         keys = [number for number, packet in enumerate(packets) if packet.keyframe]
         if not keys:
             log.warning("Alert %s has no clip: its camera's keyframes are too far apart", alert_id)
             return
         now_s = packets[-1].time_s
-        start = max(
-            (key for key in keys if packets[key].time_s <= now_s - PRE_ROLL_S), default=keys[0]
-        )
+        start = max((n for n in keys if packets[n].time_s <= now_s - PRE_ROLL_S), default=keys[0])
         give_up_at = time.monotonic() + _LONGEST_WAIT_S
         recording = _Recording(
             sampler, frame.image, packets[start:], now_s + POST_ROLL_S, give_up_at
         )
-        self._recordings[alert_id] = recording
+        self._recordings[key] = recording
         # In case this process does not live to send the whole.
-        self._pool.submit(self._send, alert_id, replace(recording, packets=packets[start:]), False)
+        self._pool.submit(self._send, key, replace(recording, packets=packets[start:]), False)
 
     def observe(
         self, frame: Frame, detections: Sequence[Detection], alerts: Mapping[str, Box]
@@ -98,21 +102,22 @@ class Recorder:
             for alert_id, points in self._unsent.items():
                 self._report(ScoresReport(alert_id, tuple(points)))
             self._unsent, self._sent_at = {}, now
-        for alert_id, recording in list(self._recordings.items()):
+        for key, recording in list(self._recordings.items()):
             packets = recording.packets
             packets += [
                 p for p in recording.sampler.buffer.packets() if p.index > packets[-1].index
             ]
             if last or packets[-1].time_s >= recording.until_s or now > recording.give_up_at:
-                self._pool.submit(self._send, alert_id, self._recordings.pop(alert_id), True)
+                self._pool.submit(self._send, key, self._recordings.pop(key), True)
 
-    def _send(self, alert_id: str, recording: _Recording, whole: bool) -> None:
+    def _send(self, key: _Key, recording: _Recording, whole: bool) -> None:
+        alert_id, escalation = key
         try:
             clip = cut_clip(recording.sampler.codec, recording.packets, recording.image)
         except Exception as error:
             log.error("Alert %s has no clip: %s", alert_id, error)
         else:
-            self._report(ClipReport(alert_id, clip, whole))
+            self._report(ClipReport(alert_id, escalation, clip, whole))
 
 
 def _point(unix_s: float, detections: Sequence[Detection], box: Box) -> ScorePoint:

@@ -39,24 +39,19 @@ class Look:
     """Its `parts` are the whole picture, then a crop or the tiles if the watch wants any."""
 
     def __init__(
-        self,
-        frame: Frame,
-        watch: Watch,
-        detector: Detector,
-        scaler: VideoReformatter,
-        *,
-        afford_more: bool = True,
+        self, frame: Frame, watch: Watch, detector: Detector, scaler: VideoReformatter
     ) -> None:
         self.frame, self._nms_iou = frame, detector.info.nms_iou
         fit = detector.fit(*frame.shape)
         view = frame.scaled(fit.height, fit.width, scaler)
         self.parts = [Part(tiles.WHOLE, fit, fit.place(view))]
-        regions = _regions(watch, frame.shape[1] / fit.width) if afford_more else []
+        regions = _regions(watch, frame.shape[1] / fit.width)
         picture = frame.picture() if regions else view
         for region in regions:
             pixels, exact = tiles.crop(picture, region)
             # The whole's fit, so that all parts share a batch whatever their rounding.
             self.parts.append(Part(exact, fit, fit.place(pixels)))
+        self.cropped = regions[0] if regions and not watch.rules.tiles else None
         if watch.rules.tiles:
             scale = min(1.0, _TILED_VIEW_PX / max(frame.shape))
             height, width = (max(1, round(side * scale)) for side in frame.shape)

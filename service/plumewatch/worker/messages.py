@@ -97,6 +97,7 @@ class ScoresReport:
 @dataclass(frozen=True)
 class ClipReport:
     alert_id: str
+    escalation: bool
     clip: Clip = field(repr=False)
     whole: bool
     """Or else it is the part before the alert, and the whole follows."""

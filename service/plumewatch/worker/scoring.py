@@ -98,6 +98,10 @@ class Onsets:
         except csv.Error as error:
             raise InputError(f"{path} is not valid CSV: {error}") from None
 
+    @property
+    def rows(self) -> int:
+        return len(self._rows)
+
     def of(self, recording: Path) -> float | None:
         """The onset in the row whose `file` is the longest end of the recording's path."""
         parts = recording.absolute().parts

@@ -1,5 +1,6 @@
 """The worker's whole interface. It knows nothing of how calls and reports travel."""
 
+import logging
 import threading
 import uuid
 from collections.abc import Callable
@@ -21,6 +22,8 @@ from plumewatch.worker.camera import Camera, Shared
 from plumewatch.worker.messages import Assignment, Engine, Report, Statistics, WorkerConfig
 from plumewatch.worker.tally import Tally
 
+log = logging.getLogger(__name__)
+
 
 def load_alarm_detector(config: WorkerConfig) -> Detector:
     """The configured detector, unless it could never raise an alarm."""
@@ -29,6 +32,8 @@ def load_alarm_detector(config: WorkerConfig) -> Detector:
     if not set(LABELS) & set(detector.info.classes):
         classes = ", ".join(detector.info.classes)
         raise ModelError(f"{config.model.name} finds neither smoke nor fire, only: {classes}")
+    if idle := [name for name in detector.info.classes if name not in LABELS]:
+        log.warning("Only smoke and fire raise alerts, not the model's %s", ", ".join(idle[:10]))
     return detector
 
 
