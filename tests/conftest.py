@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 from contextlib import ExitStack
 from itertools import count
 
@@ -20,12 +21,38 @@ settings.load_profile("seeded")
 _path_numbers = count()
 
 
+def require(present, what):
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
-    if not SHARED_DATA.is_dir():
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("needs the photos and clips in ../shared/data")
+    require(SHARED_DATA.is_dir(), "the photos and clips in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def needs_chromium():
+    require(shutil.which("chromium"), "chromium")
+
+
+@pytest.fixture(scope="session")
+def needs_mount(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mount")
+    mounted = subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], capture_output=True)
+    require(mounted.returncode == 0, "the right to mount a tmpfs")
+    subprocess.run(["umount", folder], check=True)
+
+
+@pytest.fixture(scope="session")
+def needs_ffmpeg():
+    require(shutil.which("ffmpeg"), "ffmpeg")
+
+
+@pytest.fixture(scope="session")
+def needs_mosquitto():
+    require(shutil.which("mosquitto"), "mosquitto")
 
 
 @pytest.fixture(scope="session")
@@ -79,6 +106,7 @@ def service(shared_service):
     """A running service with no cameras. Nothing in a test may make it log a traceback."""
     logged = len(shared_service.log())
     yield shared_service
-    for camera in shared_service.get("cameras", limit=1000)["items"]:
-        shared_service.http.delete(f"/api/v1/cameras/{camera['id']}").raise_for_status()
+    for kind in ("channels", "cameras"):
+        for item in shared_service.get(kind, limit=1000)["items"]:
+            shared_service.http.delete(f"/api/v1/{kind}/{item['id']}").raise_for_status()
     assert "Traceback" not in shared_service.log()[logged:]

@@ -28,12 +28,12 @@ def test_every_route_needs_the_token(service, stranger, header):
     for path, methods in paths.items():
         for method in methods:
             reply = stranger.request(method, path, headers=headers, content=b"{broken")
-            assert reply.status_code == (200 if path in OPEN else 401), (method, path)
+            assert reply.status_code in ([200] if path in OPEN else [401, 429]), (method, path)
 
 
 def test_a_websocket_needs_the_token_in_a_header_or_as_a_subprotocol(service):
     for options in ({}, {"subprotocols": ["bearer", "wrong"]}):
-        with pytest.raises(InvalidStatus, match="401"):
+        with pytest.raises(InvalidStatus, match=r"401|429"):
             connect(f"{service.events_url}?token={service.token}", proxy=None, **options)
     with connect(service.events_url, subprotocols=["bearer", service.token], proxy=None) as socket:
         assert socket.subprotocol == "bearer"

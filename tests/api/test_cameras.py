@@ -46,7 +46,7 @@ def test_lists_come_in_pages(service):
         ({"url": URL, "username": "a", "password": SECRET}, "name: Field required"),
         ({"name": " ", "url": f"rtsp://a:{SECRET}@127.0.0.1"}, "name:"),
         ({"name": "a\nb", "url": URL}, "name:"),
-        ({"name": "a", "url": f"http://a:{SECRET}@127.0.0.1"}, "must start with"),
+        ({"name": "a", "url": f"ftp://a:{SECRET}@127.0.0.1"}, "must start with"),
         ({"name": "a", "url": f"rtsp://a:{SECRET}/x@127.0.0.1"}, "'/'"),
         ({"name": "a", "url": "file:///etc/passwd"}, "--media-dir"),
         ({"name": "a", "url": URL, "pasword": SECRET}, "pasword: Extra"),

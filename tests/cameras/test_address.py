@@ -31,7 +31,7 @@ def test_urls_as_people_paste_them(text, url, username, password):
     [
         ("/etc/passwd", "must start with"),
         ("cam/secret", "must start with"),
-        ("http://admin:secret@cam/a", "must start with"),
+        ("ftp://admin:secret@cam/a", "must start with"),
         ("concat:file:///secret", "must start with"),
         ("subfile,,start,0,end,0,,:file:///secret", "must start with"),
         ("pipe:0", "must start with"),

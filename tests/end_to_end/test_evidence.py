@@ -1,8 +1,6 @@
 """What an alert leaves behind, and what becomes of an operator's verdicts."""
 
 import io
-import os
-import shutil
 import subprocess
 from datetime import datetime
 
@@ -33,12 +31,11 @@ def flame_pixels(picture):
     return int(((picture[..., 0] > 220) & (picture[..., 2] < 120)).sum())
 
 
+@pytest.mark.usefixtures("needs_chromium")
 @pytest.mark.parametrize("codec", ["h264", "hevc"])
 def test_an_alert_keeps_snapshots_scores_and_a_clip_that_a_browser_plays(
     service, publish, tmp_path, codec
 ):
-    if not shutil.which("chromium"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium")
     pictures = yard_pictures(0, 2) * 7 + yard_pictures(6, 18)
     camera = publish(write_clip(tmp_path / "camera.mp4", pictures, codec, b_frames=2))
     with service.events() as events:

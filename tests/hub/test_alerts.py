@@ -26,14 +26,15 @@ class Desk:
     def __init__(self, path):
         self.folder = DataFolder(Path(path))
         self.archive = Archive(self.folder)
-        self.journal = Journal(open_database(self.folder.database_url))
+        self.engine = open_database(self.folder.database_url)
+        self.journal = Journal(self.engine)
         self.alerts = Alerts(self.journal, self.archive, AlertTimes(), lambda *_: None)
         self.do(Change.OPENED, b"first")
 
     def do(self, step, jpeg=None):
         if isinstance(step, AlertChange):
             with suppress(ConflictError):
-                self.alerts.change("a", step)
+                self.alerts.change("a", step, "guard")
         else:
             with self.journal.write() as tx:
                 subject = Subject(0.5, (0, 0, 0.5, 0.5), ())

@@ -33,12 +33,15 @@ def fetch() -> Path:
 
 
 class MediaMtx:
-    """Serves RTSP over TCP and UDP, and over TLS with a certificate that nobody trusts."""
+    """Serves RTSP over TCP and UDP, and over TLS with a certificate from its own `authority`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, digest: bool = False) -> None:
+        """With `digest` it asks for that, and every password is `plain`."""
         self.port, self.tls_port, rtp_port = free_port(), free_port(), free_port() // 2 * 2
         self._folder = folder
-        certificate = trustme.CA().issue_cert("127.0.0.1")
+        authority = trustme.CA()
+        self.authority = authority.cert_pem.bytes().decode()
+        certificate = authority.issue_cert("127.0.0.1")
         certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
         anyone = [{"action": "publish"}, {"action": "read", "path": "~^open"}]
         locked = [{"action": "read", "path": "~^locked"}]
@@ -50,6 +53,7 @@ class MediaMtx:
             "srtpAddress": f"127.0.0.1:{rtp_port + 2}",
             "srtcpAddress": f"127.0.0.1:{rtp_port + 3}",
             "rtspTransports": ["tcp", "udp"],
+            "rtspAuthMethods": ["digest" if digest else "basic"],
             "rtspEncryption": "optional",
             "rtspServerKey": "server.pem",
             "rtspServerCert": "server.pem",
@@ -59,7 +63,7 @@ class MediaMtx:
             "authInternalUsers": [
                 {"user": "any", "permissions": anyone},
                 *(
-                    {"user": u, "pass": _hash(p), "permissions": locked}
+                    {"user": u, "pass": "plain" if digest else _hash(p), "permissions": locked}
                     for u, p in PASSWORDS.items()
                 ),
             ],
@@ -75,14 +79,14 @@ class MediaMtx:
 
     def __enter__(self) -> Self:
         with (self._folder / "log").open("a") as log:
-            self._process = subprocess.Popen([fetch()], cwd=self._folder, stdout=log, stderr=log)
-        eventually(lambda: is_listening(self.tls_port) or self._process.poll() is not None)
-        assert self._process.poll() is None, self.log()
+            self.process = subprocess.Popen([fetch()], cwd=self._folder, stdout=log, stderr=log)
+        eventually(lambda: is_listening(self.tls_port) or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()
 
 
 def _hash(password: str) -> str:

@@ -21,10 +21,12 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def eventually(check: Callable[[], Value | None], timeout_s: float = PATIENCE_S) -> Value:
+def eventually(
+    check: Callable[[], Value | None], timeout_s: float = PATIENCE_S, pause_s: float = 0.05
+) -> Value:
     """The first true value that `check` gives."""
     deadline = time.monotonic() + timeout_s
     while not (value := check()):
         assert time.monotonic() < deadline, f"still {value!r} after {timeout_s:g} s"
-        time.sleep(0.05)
+        time.sleep(pause_s)
     return value

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import av
+import av.error
 
 from tests.support.network import PATIENCE_S
 
@@ -13,7 +14,9 @@ from tests.support.network import PATIENCE_S
 class Publisher:
     """Sends a file's packets to an RTSP server at their own pace, over and over."""
 
-    def __init__(self, clip: Path, url: str) -> None:
+    def __init__(self, clip: Path, url: str, *, persistent: bool = False) -> None:
+        """A `persistent` one connects again whenever the server goes away."""
+        self._persistent = persistent
         self.clip = clip
         """Set it to change scenes at once. Both clips must come from the same encoder."""
         self.url = url
@@ -32,6 +35,15 @@ class Publisher:
         self._thread.join()
 
     def _run(self) -> None:
+        while not self._stop.is_set():
+            try:
+                self._publish()
+            except av.error.FFmpegError:
+                if not self._persistent:
+                    raise
+                self._stop.wait(0.5)
+
+    def _publish(self) -> None:
         with av.open(self.url, "w", "rtsp", options={"rtsp_transport": "tcp"}) as output:
             with av.open(self.clip) as source:
                 track = output.add_stream_from_template(source.streams.video[0])

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import ssl
 import subprocess
 import sys
 import time
@@ -70,6 +71,7 @@ class Service:
         self.data_dir, self._log = folder / "data", folder / "service.log"
         self._options = ["--port", "0", "--data-dir", str(self.data_dir), *map(str, options)]
         self._variables = variables
+        self.verify: ssl.SSLContext | bool = False
 
     def __enter__(self) -> Self:
         with self._log.open("w") as log:
@@ -81,14 +83,18 @@ class Service:
             )
         eventually(lambda: "The API token is" in self.log() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
-        self.url = re.findall(r"Listening on (http://[^,]+)", self.log())[0]
+        self.url = re.findall(r"Listening on (https?://[^,]+)", self.log())[0]
         given = self._variables.get("PLUMEWATCH_TOKEN")
         self.token = given or (self.data_dir / "token").read_text().strip()
         self.headers = {"Authorization": f"Bearer {self.token}"}
         self.http = httpx.Client(
-            base_url=self.url, headers=self.headers, timeout=PATIENCE_S, trust_env=False
+            base_url=self.url,
+            headers=self.headers,
+            timeout=PATIENCE_S,
+            trust_env=False,
+            verify=self.verify,
         )
-        self.http.get("/readyz").raise_for_status()
+        self.http.get("/healthz").raise_for_status()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -115,6 +121,12 @@ class Service:
         reply = self.http.post("/api/v1/cameras", json={"name": name, "url": url, **fields})
         assert reply.status_code == 201, reply.text
         return str(reply.json()["id"])
+
+    def channel(self, kind: str, **fields: object) -> Json:
+        reply = self.http.post("/api/v1/channels", json={"name": kind, "kind": kind, **fields})
+        assert reply.status_code == 201, reply.text
+        made: Json = reply.json()
+        return made
 
     def await_state(self, camera_id: str, state: str) -> Json:
         eventually(lambda: self.get(f"cameras/{camera_id}")["state"] == state)

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.decoding import Decoder
-from plumewatch.cameras.reader import Source
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.sampler import Pace
+from plumewatch.cameras.source import Source
 from plumewatch.worker import camera
 from plumewatch.worker.batcher import Batcher
 from plumewatch.worker.messages import Assignment, WorkerConfig

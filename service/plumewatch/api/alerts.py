@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
-from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub
+from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
 from plumewatch.hub.records import Alert, AlertChange, AlertState, Moment, Page, ScorePoint, Verdict
 from plumewatch.watch.policy import Label
 
@@ -32,12 +32,12 @@ def get_alert(hub: TheHub, alert_id: str) -> Alert:
 
 
 @router.patch("/{alert_id}")
-def change_alert(hub: TheHub, alert_id: str, change: AlertChange) -> Alert:
+def change_alert(hub: TheHub, who: Who, alert_id: str, change: AlertChange) -> Alert:
     """Acknowledge or resolve it, or give a verdict.
 
     A resolved fire that still burns alerts again, unless the verdict is `false` or `harmless`.
     """
-    return hub.alerts.change(alert_id, change)
+    return hub.alerts.change(alert_id, change, who.name)
 
 
 @router.get("/{alert_id}/snapshot.jpg", response_class=Jpeg)

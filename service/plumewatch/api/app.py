@@ -8,7 +8,7 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
 from plumewatch import __version__
-from plumewatch.api import alerts, cameras, detect, events, status
+from plumewatch.api import access, alerts, cameras, channels, detect, events, status
 from plumewatch.api.auth import DOCS_FILES, RequireToken
 from plumewatch.api.limits import LimitBody
 from plumewatch.api.refusals import Refusal, handle_refusals
@@ -22,7 +22,7 @@ Events come on the WebSocket `/api/v1/events?since=SEQ`, as `{"seq", "type", "ti
 _REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Refusal, "description": "Refused"}}
 
 
-def create_app(hub: Hub, token: str) -> FastAPI:
+def create_app(hub: Hub) -> FastAPI:
     app = FastAPIOffline(
         title="Plumewatch",
         version=__version__,
@@ -32,15 +32,16 @@ def create_app(hub: Hub, token: str) -> FastAPI:
         # Swagger UI would otherwise show the page's address to an online validator.
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.hub = hub
+    app.state.hub, app.state.sockets = hub, events.Sockets()
+    hub.tokens.on_revoked = app.state.sockets.close_all_of
     # This only tells the docs about the token; `RequireToken` checks it.
     documented = [Depends(HTTPBearer(auto_error=False))]
-    for router in (cameras.router, alerts.router, detect.router, status.router):
-        app.include_router(router, dependencies=documented, responses=_REFUSALS)
+    for routes in (cameras, alerts, channels, detect, access, status):
+        app.include_router(routes.router, dependencies=documented, responses=_REFUSALS)
     app.include_router(status.probes)
     app.include_router(events.router)
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
     handle_refusals(app)
     app.add_middleware(LimitBody)
-    app.add_middleware(RequireToken, token=token)
+    app.add_middleware(RequireToken, tokens=hub.tokens)
     return app

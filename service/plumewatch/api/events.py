@@ -2,35 +2,89 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from fastapi.responses import JSONResponse
 
 from plumewatch.api.auth import BROWSER_PROTOCOL
-from plumewatch.api.parameters import TheHub
+from plumewatch.api.parameters import TheHub, Who
 from plumewatch.hub.feed import Feed, Place
 
 router = APIRouter()
 
 
+MAX_SOCKETS = 500
+_REVOKED = 1008
+
+
+class Sockets:
+    """The open ones, by their tokens."""
+
+    def __init__(self) -> None:
+        self._closers: dict[Callable[[], object], str] = {}
+
+    def __len__(self) -> int:
+        return len(self._closers)
+
+    @contextlib.contextmanager
+    def holding(self, token_id: str) -> Iterator[asyncio.Event]:
+        """The event is set if the token is revoked."""
+        loop, revoked = asyncio.get_running_loop(), asyncio.Event()
+        closer = partial(loop.call_soon_threadsafe, revoked.set)
+        self._closers[closer] = token_id
+        try:
+            yield revoked
+        finally:
+            del self._closers[closer]
+
+    def close_all_of(self, token_id: str) -> None:
+        """From any thread."""
+        for closer, owner in self._closers.copy().items():
+            if owner == token_id:
+                closer()
+
+
 @router.websocket("/api/v1/events")
-async def events(hub: TheHub, socket: WebSocket, since: str | None = None) -> None:
+async def events(hub: TheHub, who: Who, socket: WebSocket, since: str | None = None) -> None:
+    sockets: Sockets = socket.app.state.sockets
+    if len(sockets) >= MAX_SOCKETS:
+        detail = f"a service takes {MAX_SOCKETS} WebSockets at most"
+        await socket.send_denial_response(JSONResponse({"detail": detail}, 503))
+        return
     if since is not None and not (since.isascii() and since.isdigit() and len(since) <= 18):
         detail = "since: must be 0, or the seq of an event"
         await socket.send_denial_response(JSONResponse({"detail": detail}, 422))
         return
+    with sockets.holding(who.id) as revoked:
+        await _serve(socket, hub.feed, None if since is None else int(since), revoked)
+
+
+async def _serve(socket: WebSocket, feed: Feed, since: int | None, revoked: asyncio.Event) -> None:
     # The place is taken first, so a client that is connected can miss nothing.
-    place, first = await asyncio.to_thread(hub.feed.open, None if since is None else int(since))
+    place, first = await asyncio.to_thread(feed.open, since)
     # A browser drops the connection unless one of the subprotocols it offered comes back.
     offered = socket.scope.get("subprotocols", [])
     await socket.accept(
         BROWSER_PROTOCOL if BROWSER_PROTOCOL in offered else next(iter(offered), None)
     )
     async with asyncio.TaskGroup() as group:
-        sender = group.create_task(_send(socket, hub.feed, place, first))
+        sender = group.create_task(_send(socket, feed, place, first))
+        closer = group.create_task(_close_when(revoked, socket, sender))
         while (await socket.receive())["type"] != "websocket.disconnect":
             pass
         sender.cancel()
+        closer.cancel()
+
+
+async def _close_when(
+    revoked: asyncio.Event, socket: WebSocket, sender: asyncio.Task[None]
+) -> None:
+    await revoked.wait()
+    sender.cancel()
+    with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+        await socket.close(_REVOKED, "the token was revoked")
 
 
 async def _send(socket: WebSocket, feed: Feed, place: Place, messages: list[str]) -> None:

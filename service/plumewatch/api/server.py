@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import socket
+import ssl
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from plumewatch.api.app import create_app
 from plumewatch.errors import InputError
 from plumewatch.hub.hub import Hub
 from plumewatch.hub.settings import Settings
+from plumewatch.net import guard_connections
 
 log = logging.getLogger(__name__)
 
@@ -48,19 +50,29 @@ def open_service(settings: Settings) -> Iterator[Service]:
         signal.signal(number, lambda *_: interrupted.set())
     given = os.environ.get(_TOKEN_VARIABLE)
     token = _checked(given.strip(), _TOKEN_VARIABLE) if given else None
-    with _listen(settings) as listener, Hub(settings, interrupted) as hub:
+    guard_connections()
+    _check_tls(settings)
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(_listen(settings))
+        host, port = listener.getsockname()[:2]
+        scheme = "https" if settings.tls_cert else "http"
+        url = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+        hub = stack.enter_context(
+            Hub(settings, (settings.public_url or url).rstrip("/"), interrupted)
+        )
         token_path = None if token else hub.folder.token_path
+        hub.tokens.set_owner(token or _checked(hub.folder.token(), str(token_path)))
         config = uvicorn.Config(
-            create_app(hub, token or _checked(hub.folder.token(), str(token_path))),
+            create_app(hub),
             # Left at warnings, uvicorn logs no request: a client may put a secret into a URL.
             log_config=None,
             access_log=False,
             lifespan="off",
             timeout_graceful_shutdown=_CLOSE_TIMEOUT_S,
             ws_max_size=_WEBSOCKET_MAX_BYTES,
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
         )
-        host, port = listener.getsockname()[:2]
-        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         log.info("Listening on %s, with the API's docs at /docs", url)
         log.info("The API token is in %s", token_path or _TOKEN_VARIABLE)
         server = uvicorn.Server(config)
@@ -68,6 +80,23 @@ def open_service(settings: Settings) -> Iterator[Service]:
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         server.should_exit |= interrupted.is_set()
         yield Service(hub, url, token_path, server, listener)
+
+
+def _check_tls(settings: Settings) -> None:
+    if not settings.tls_cert:
+        if settings.tls_key:
+            raise InputError("--tls-key needs --tls-cert")
+        return
+    try:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, password=lambda: "")
+    except OSError as error:
+        cause = (
+            "they are not a PEM certificate and its unencrypted key"
+            if isinstance(error, ssl.SSLError)
+            else error.strerror
+        )
+        raise InputError(f"--tls-cert and --tls-key cannot be used: {cause}") from None
 
 
 def _checked(token: str, origin: str) -> str:

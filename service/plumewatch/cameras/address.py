@@ -9,9 +9,10 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from plumewatch.errors import InputError
+from plumewatch.net import check_host
 
 MASK = "***"
-_DEFAULT_PORTS = {"rtsp": 554, "rtsps": 322}
+_DEFAULT_PORTS = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443}
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?", re.ASCII | re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 # Some makes want the password in the path or the query, as in /user=admin&password=secret.
@@ -62,7 +63,9 @@ class Address:
         if scheme.lower() == "file" and separator:
             return cls(f"file://{rest}", username or None, password or None)
         if scheme.lower() not in _DEFAULT_PORTS or not separator:
-            raise InputError("the URL must start with rtsp://, rtsps:// or file://")
+            raise InputError(
+                "the URL must start with rtsp://, rtsps://, http://, https:// or file://"
+            )
 
         pasted, _, rest = rest.rpartition("@")
         if mark := next((mark for mark in "/?" if mark in pasted), None):
@@ -80,6 +83,7 @@ class Address:
             valid = False
         if not valid:
             raise InputError("the URL needs a host, then perhaps a port from 1 to 65535")
+        check_host(urlsplit(url).hostname or "")
         if any(secret == MASK for _, secret in _SECRET_PARAMETER.findall(url)):
             raise InputError(f"the URL holds {MASK} in place of its password")
         pasted_username, _, pasted_password = pasted.partition(":")
@@ -94,12 +98,23 @@ class Address:
         return self.url.startswith("file://")
 
     @property
+    def is_rtsp(self) -> bool:
+        return self.url.startswith("rtsp")
+
+    @property
+    def is_secure(self) -> bool:
+        return self.url.startswith(("rtsps:", "https:"))
+
+    @property
+    def endpoint(self) -> tuple[str, int]:
+        """The host's name and the port."""
+        parts = urlsplit(self.url)
+        return parts.hostname or "", parts.port or _DEFAULT_PORTS[parts.scheme]
+
+    @property
     def host(self) -> str:
         """The `host:port` that would get the password; empty for a file."""
-        if self.is_file:
-            return ""
-        parts = urlsplit(self.url)
-        return f"{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme]}"
+        return "" if self.is_file else "{}:{}".format(*self.endpoint)
 
     @property
     def public_url(self) -> str:

@@ -7,8 +7,7 @@ import av.error
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from plumewatch import MAX_PICTURE_PIXELS
-from plumewatch.cameras.streams import Codec, Packet
+from plumewatch.cameras.streams import MAX_STREAM_PIXELS, Codec, Packet
 from plumewatch.vision.boxes import Picture
 
 
@@ -48,7 +47,7 @@ class Decoder:
     def __init__(self, codec: Codec) -> None:
         context = codec.context
         context.thread_count = 1
-        context.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
+        context.options = {"max_pixels": str(MAX_STREAM_PIXELS)}
         self._context = context
         self._keyframe_is_damaged = False
         """Every frame up to the next keyframe is built on it."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from plumewatch.cameras.address import Address
 from plumewatch.errors import InputError
 
 
@@ -15,6 +16,8 @@ class Reason(StrEnum):
     UNDECODABLE = "undecodable"
     STALLED = "stalled"
     NOT_ANALYSED = "not_analysed"
+    TOO_LARGE = "too_large"
+    CRASHES_DECODER = "crashes_decoder"
 
 
 @dataclass(frozen=True)
@@ -31,3 +34,8 @@ class StreamError(InputError):
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.fault = Fault(reason, message)
+
+
+def refused_password(address: Address) -> StreamError:
+    needs = "refused the username or password" if address.username else "needs a password"
+    return StreamError(Reason.WRONG_PASSWORD, f"{address.host} {needs}")

@@ -5,28 +5,21 @@ import random
 import threading
 import time
 import traceback
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from plumewatch.cameras.address import Address
+from plumewatch.cameras.connecting import connect
 from plumewatch.cameras.faults import Fault, Reason, StreamError
 from plumewatch.cameras.retry import PasswordGate, backoff_s
-from plumewatch.cameras.streams import Codec, Packet, Transport, open_file, open_rtsp
+from plumewatch.cameras.sampler import Pace
+from plumewatch.cameras.source import Source
+from plumewatch.cameras.streams import Codec, Packet, open_file
 from plumewatch.errors import InputError
 
 log = logging.getLogger(__name__)
 
 # A connection that lasted this long was sound, and its loss starts the backoff afresh.
 _SOUND_S = 10.0
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where a camera's video comes from."""
-
-    address: Address
-    transport: Transport = Transport.TCP
 
 
 class Sink(Protocol):
@@ -46,14 +39,13 @@ class Reader:
     def __init__(
         self,
         source: Source,
-        frame_gap_s: float,
+        pace: Pace,
         sink: Sink,
         stop: threading.Event,
         gate: PasswordGate,
         media_dir: Path | None,
     ) -> None:
-        self._address, self._transport = source.address, source.transport
-        self._frame_gap_s = frame_gap_s
+        self._source, self._address, self._pace = source, source.address, pace
         self._sink, self._stop, self._gate, self._media_dir = sink, stop, gate, media_dir
 
     def run(self) -> None:
@@ -72,7 +64,7 @@ class Reader:
 
     def _attempt(self) -> Fault | None:
         try:
-            self._loop_file() if self._address.is_file else self._read_rtsp()
+            self._loop_file() if self._address.is_file else self._read_live()
         except StreamError as error:
             return error.fault
         except InputError as error:
@@ -82,15 +74,16 @@ class Reader:
             return Fault(Reason.UNDECODABLE, "reading failed unexpectedly; the log has more")
         return None
 
-    def _read_rtsp(self) -> None:
-        with open_rtsp(self._address, self._transport, self._frame_gap_s) as stream:
+    def _read_live(self) -> None:
+        with connect(self._source, self._pace, self._stop) as stream:
             self._gate.accepted(self._address)
             self._sink.on_connect(stream.codec)
             for packet in stream.packets():
                 if self._stop.is_set():
                     return
                 self._sink.on_packet(packet)
-        raise StreamError(Reason.UNREACHABLE, f"{self._address.host} ended the stream")
+        if not self._stop.is_set():
+            raise StreamError(Reason.UNREACHABLE, f"{self._address.host} ended the stream")
 
     def _loop_file(self) -> None:
         """Play a recording at its own pace, over and over, as one endless stream."""

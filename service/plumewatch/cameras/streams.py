@@ -1,37 +1,32 @@
-"""Opening a camera or a recording with FFmpeg, and reading its video packets.
+"""Reading the video packets of a camera or a recording with FFmpeg.
 
 FFmpeg's exceptions quote the URL, so none leaves this module: each becomes a `StreamError`.
 """
 
 import contextlib
-import errno
 import io
 import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
+from typing import Protocol
 
 import av
 import av.error
 from av.container import InputContainer
 
-from plumewatch.cameras.address import Address
 from plumewatch.cameras.clock import StreamClock
 from plumewatch.cameras.faults import Reason, StreamError
 
 READ_TIMEOUT_S = 8.0
+MAX_STREAM_PIXELS = 36_000_000
+"""8K fits."""
 _MAX_BAD_PACKETS_IN_A_ROW = 100
 _USUAL_FPS = 25
 _MAX_REORDERED = 16
 # Formats that cannot point at another file or a URL, as a playlist can.
-_SELF_CONTAINED_FORMATS = "mp4,matroska,avi,mpegts,mpeg,flv,asf,h264,hevc"
-
-
-class Transport(StrEnum):
-    TCP = "tcp"
-    UDP = "udp"
+SELF_CONTAINED_FORMATS = "mp4,matroska,avi,mpegts,mpeg,flv,asf,h264,hevc"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +52,14 @@ class Codec:
     """The track's parameters for an MP4, if that can hold it. It outlives the track too."""
 
 
+class Live(Protocol):
+    """Any source of packets."""
+
+    codec: Codec
+
+    def packets(self) -> Iterator[Packet]: ...
+
+
 class Stream:
     """The video track of an open container."""
 
@@ -67,6 +70,9 @@ class Stream:
         context = track.codec_context
         if context is None:
             raise StreamError(Reason.UNSUPPORTED_CODEC, "FFmpeg has no decoder for its video")
+        if context.width * context.height > MAX_STREAM_PIXELS:
+            size = f"{context.width} x {context.height}"
+            raise StreamError(Reason.TOO_LARGE, f"{size} is over {MAX_STREAM_PIXELS:,} pixels")
         self._container, self._track = container, track
         self.codec = Codec(context.name, context.extradata, context, _template(track))
         rate = float(track.guessed_rate or 0)
@@ -110,41 +116,11 @@ class Stream:
 
 
 @contextlib.contextmanager
-def open_rtsp(address: Address, transport: Transport, frame_gap_s: float) -> Iterator[Stream]:
-    """Connect to a camera, which has stalled if it sends no frame for `frame_gap_s`."""
-    options = {
-        "rtsp_transport": transport.value,
-        "allowed_media_types": "video",
-        "protocol_whitelist": "rtsp,rtsps,rtp,tcp,udp,tls",
-        "tls_verify": "1",
-        # The session description names the codec, so there is little to learn by waiting.
-        "analyzeduration": "100000",
-        "fpsprobesize": "0",
-    }
-    try:
-        # FFmpeg's own `timeout` watches only the socket, and so waits for ever on a camera
-        # whose video has stopped while its RTCP reports go on. PyAV's watches the whole call.
-        timeout = (frame_gap_s, frame_gap_s)
-        container = av.open(
-            address.secret_url,
-            "r",
-            "rtsp",
-            container_options=options,
-            timeout=timeout,
-            metadata_errors="replace",
-        )
-    except av.error.FFmpegError as error:
-        raise _explain_refusal(error, address, frame_gap_s) from None
-    with container:
-        yield Stream(container, max_gap_s=frame_gap_s)
-
-
-@contextlib.contextmanager
 def open_file(path: Path, *, trusted: bool) -> Iterator[Stream]:
     """Open a recording. One that is not `trusted` cannot make FFmpeg open anything else."""
     options = {"protocol_whitelist": "file"}
     if not trusted:
-        options["format_whitelist"] = _SELF_CONTAINED_FORMATS
+        options["format_whitelist"] = SELF_CONTAINED_FORMATS
     try:
         container = av.open(
             f"file:{path}", "r", container_options=options, metadata_errors="replace"
@@ -152,7 +128,7 @@ def open_file(path: Path, *, trusted: bool) -> Iterator[Stream]:
     except av.error.FFmpegError as error:
         if isinstance(error, OSError):
             raise StreamError(Reason.WRONG_PATH, str(error.strerror)) from None
-        kind = "a video file" if trusted else f"a video file of these: {_SELF_CONTAINED_FORMATS}"
+        kind = "a video file" if trusted else f"a video file of these: {SELF_CONTAINED_FORMATS}"
         raise StreamError(Reason.UNDECODABLE, f"it is damaged, or not {kind}") from None
     with container:
         yield Stream(container, max_gap_s=math.inf)
@@ -167,25 +143,3 @@ def _template(track: av.VideoStream) -> av.VideoStream | None:
 
 def _stalled(waited_s: float) -> StreamError:
     return StreamError(Reason.STALLED, f"no video came for {waited_s:g} s")
-
-
-def _explain_refusal(error: av.error.FFmpegError, address: Address, waited_s: float) -> StreamError:
-    host = address.host
-    match error:
-        case av.error.HTTPUnauthorizedError() | av.error.HTTPForbiddenError():
-            needs = "refused the username or password" if address.username else "needs a password"
-            return StreamError(Reason.WRONG_PASSWORD, f"{host} {needs}")
-        case av.error.HTTPNotFoundError() | av.error.HTTPBadRequestError():
-            return StreamError(Reason.WRONG_PATH, f"{host} has no stream at this path")
-        case av.error.HTTPServerError() | av.error.HTTPOtherClientError():
-            cause = "it may have no video track, or too many viewers"
-            return StreamError(Reason.UNREACHABLE, f"{host} refused to play the stream: {cause}")
-        case av.error.ExitError() | av.error.TimeoutError():
-            return StreamError(Reason.UNREACHABLE, f"{host} did not answer in {waited_s:g} s")
-        case av.error.InvalidDataError() | av.error.EOFError():
-            return StreamError(Reason.UNREACHABLE, f"{host} does not answer as an RTSP camera")
-    message = f"cannot connect to {host}: {error.strerror}"
-    if error.errno == errno.EIO:
-        # FFmpeg has this one code for a failed look-up and a failed TLS handshake.
-        message += "; check the host's name" + " and certificate" * address.url.startswith("rtsps")
-    return StreamError(Reason.UNREACHABLE, message)

@@ -24,14 +24,21 @@ def main() -> None:
 
 def _run() -> None:
     # Imported here because a worker process imports this module too, and needs none of them.
-    from plumewatch.cli import dataset, demo, detect, replay, serve
+    from plumewatch.cli import backup, dataset, demo, detect, replay, serve
     from plumewatch.cli.common import complain
 
     configure_logging()
     # A traceback with its local variables could show a password.
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    for command in (serve.serve, demo.demo, detect.detect, replay.replay, dataset.dataset):
+    for command in (
+        serve.serve,
+        demo.demo,
+        detect.detect,
+        replay.replay,
+        dataset.dataset,
+        backup.backup,
+    ):
         app.command()(command)
     for entry in entry_points(group="plumewatch.commands"):
         app.command(entry.name)(entry.load())

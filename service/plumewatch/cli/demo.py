@@ -48,7 +48,7 @@ def demo(
             present = {camera.url for camera in cameras.all()}
             for name, file in _CAMERAS.items():
                 if f"file://{file}" not in present:
-                    cameras.add(NewCamera(name=name, url=f"file://{file}"))
+                    cameras.add(NewCamera(name=name, url=f"file://{file}"), by="demo")
             service.serve()
 
 
@@ -82,9 +82,7 @@ def _print_alerts(service: "Service") -> None:
                 if event["type"] in ("alert.opened", "alert.escalated"):
                     print(_describe(service, event["type"], event["data"]), flush=True)
             news.clear()
-            recent = feed.read_recent(place)
-            messages = feed.read_old(place) if recent is None else recent
-            if recent == []:
+            if not (messages := feed.read(place)):
                 news.wait()
 
 

@@ -1,5 +1,7 @@
 """`plumewatch serve`."""
 
+import logging
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +15,7 @@ from plumewatch.cli.common import (
     finite,
     setting,
 )
-from plumewatch.hub.settings import AlertTimes, Settings
+from plumewatch.hub.settings import AlertTimes, Retention, Settings
 from plumewatch.watch.rules import Rules
 from plumewatch.worker.messages import Batching
 
@@ -32,6 +34,25 @@ def serve(
         Path | None, setting("media_dir", "Allow file:// cameras inside this folder.")
     ] = None,
     database_url: DatabaseUrl = None,
+    public_url: Annotated[
+        str | None, setting("public_url", "Where people reach it, for links in messages.")
+    ] = None,
+    tls_cert: Annotated[Path | None, setting("tls_cert", "Speak HTTPS with this PEM file.")] = None,
+    tls_key: Annotated[Path | None, setting("tls_key", "Its key, if that is a file apart.")] = None,
+    heartbeat_url: Annotated[
+        str | None, setting("heartbeat_url", "Call this again and again while cameras are watched.")
+    ] = None,
+    heartbeat_s: Annotated[
+        float, _seconds("heartbeat_s", "At this interval.")
+    ] = Settings.heartbeat_s,
+    keep_days: Annotated[
+        float,
+        setting("keep_days", "Delete what ended longer ago.", min=1, max=36_500, callback=finite),
+    ] = Retention.days,
+    keep_gb: Annotated[
+        float,
+        setting("keep_gb", "Room for evidence; the oldest goes first.", min=0, callback=finite),
+    ] = Retention.evidence_gb,
     resolve_after_s: Annotated[
         float, _seconds("resolve_after_s", "Resolve an alert after seeing nothing for this long.")
     ] = Rules.resolve_after_s,
@@ -64,9 +85,18 @@ def serve(
         device=device,
         media_dir=media_dir,
         database_url=database_url,
+        retention=Retention(keep_days, keep_gb),
+        public_url=public_url,
+        heartbeat_url=heartbeat_url,
+        heartbeat_s=heartbeat_s,
+        tls_cert=tls_cert,
+        tls_key=tls_key,
         rules=Rules(resolve_after_s=resolve_after_s),
         batching=Batching(batch_size, batch_deadline_s),
         times=AlertTimes(remind_after_s, acknowledge_for_s, dismiss_for_s),
     )
     with open_service(settings) as service:
         service.serve()
+    # All is stored. An orderly exit would wait for any request that is still stuck in a thread.
+    logging.shutdown()
+    os._exit(0)

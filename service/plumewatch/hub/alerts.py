@@ -80,10 +80,29 @@ class Alerts:
             )
         return [Alert.model_validate(row) for row in rows]
 
+    def standing(self) -> list[Alert]:
+        rows = self._recent.copy().values()
+        return [Alert.model_validate(row) for row in rows if row.state != "resolved"]
+
+    def follow_clock(self, tx: Transaction, jump: timedelta) -> None:
+        """Move what is timed by the wall clock along with it."""
+        for old in list(self._recent.values()):
+            row = old.copy()
+            row.announced_at += jump
+            if row.resolved_at:
+                row.resolved_at += jump
+                self._dismiss_by_verdict(row)
+            tx.put(row)
+            tx.afterwards.append(partial(self._recent.update, {row.id: row}))
+
+    def is_open(self, alert_id: str) -> bool:
+        """Or acknowledged."""
+        return alert_id in self._remind_at
+
     def is_recent(self, alert_id: str) -> bool:
         return alert_id in self._recent
 
-    def change(self, alert_id: str, change: AlertChange) -> Alert:
+    def change(self, alert_id: str, change: AlertChange, by: str) -> Alert:
         """An operator's decision. Saying what already holds changes nothing."""
         with self._journal.write() as tx:
             row = self._require(alert_id).copy()
@@ -94,7 +113,8 @@ class Alerts:
                 return Alert.model_validate(row)
             if row.state == "resolved" and state != "resolved":
                 raise ConflictError("a resolved alert stays resolved; its fire would alert anew")
-            row.verdict = verdict
+            row.verdict, row.changed_by = verdict, by
+            tx.audit(by, "alert.changed", row.id, f"{state}, verdict {verdict}")
             if state == "resolved" and row.state != "resolved":
                 self._resolve(tx, row, "operator")
             else:
@@ -184,7 +204,10 @@ class Alerts:
 
     def _call_attention(self, tx: Transaction, row: AlertRow, state: str) -> None:
         row.state, row.announced_at = state, tx.now
-        row.acknowledged_at = tx.now if state == "acknowledged" else None
+        seen = state == "acknowledged"
+        row.acknowledged_at, row.acknowledged_by = (
+            (tx.now, row.changed_by) if seen else (None, None)
+        )
         tx.afterwards.append(partial(self._schedule, row))
 
     def _schedule(self, row: AlertRow, waited_s: float = 0.0) -> None:

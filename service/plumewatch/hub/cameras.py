@@ -1,6 +1,7 @@
 """Registered cameras, and keeping the worker's cameras the same as the stored ones."""
 
 import itertools
+import time
 import uuid
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -11,20 +12,37 @@ from pydantic import SecretStr, ValidationError
 from sqlalchemy import select
 
 from plumewatch.cameras.address import Address
-from plumewatch.cameras.reader import Source
-from plumewatch.cameras.streams import Transport
-from plumewatch.errors import InputError, NotFoundError, describe_invalid
+from plumewatch.cameras.source import Source, Transport
+from plumewatch.errors import ConflictError, InputError, NotFoundError, describe_invalid
 from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.faults import Faults
 from plumewatch.hub.muting import Schedule, muting
-from plumewatch.hub.records import Camera, CameraChange, CameraState, NewCamera, Page, SuggestedZone
+from plumewatch.hub.outlines import Outlines
+from plumewatch.hub.quarantine import Quarantine
+from plumewatch.hub.records import (
+    Camera,
+    CameraChange,
+    CameraState,
+    Connection,
+    NewCamera,
+    Page,
+    SuggestedZone,
+)
 from plumewatch.hub.suggestions import suggest_zones
 from plumewatch.hub.supervisor import Supervisor
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.tables import CameraRow, utc_now
+from plumewatch.watch.judge import KnownAlert
 from plumewatch.watch.policy import Policy
-from plumewatch.worker.messages import AlertReport, Assignment, HealthReport
+from plumewatch.worker.messages import (
+    Assignment,
+    CameraReport,
+    HealthReport,
+    PictureReport,
+)
+
+MAX_CAMERAS = 1000
 
 
 class Cameras:
@@ -36,10 +54,12 @@ class Cameras:
         alerts: Alerts,
         faults: Faults,
         worker: Supervisor,
+        outlines: Outlines,
         media_dir: Path | None,
     ) -> None:
         self._journal, self._alerts, self._faults = journal, alerts, faults
         self._worker, self._media_dir = worker, media_dir
+        self._outlines, self._quarantine = outlines, Quarantine()
         self._next_lease = itertools.count(1)
         self._leases: dict[str, int] = {}
         self._online: set[str] = set()
@@ -60,26 +80,33 @@ class Cameras:
     def get(self, camera_id: str) -> Camera:
         return self._show(self._require(camera_id))
 
-    def add(self, new: NewCamera) -> Camera:
+    def add(self, new: NewCamera, by: str) -> Camera:
         """Register a camera. This never connects: trouble shows later, as a fault."""
-        address = Address.parse(new.url, new.username, _reveal(new.password))
+        address = source_of(new).address
         with self._journal.write() as tx:
+            if len(self._rows) >= MAX_CAMERAS:
+                raise ConflictError(f"a service takes {MAX_CAMERAS} cameras at most")
             row = CameraRow(id=uuid.uuid4().hex, name=new.name, created_at=tx.now)
             row.transport, row.paused = new.transport.value, new.paused
-            row.policy = {}
+            row.policy, row.verify_tls, row.ca_certificate = {}, new.verify_tls, new.ca_certificate
+            tx.audit(by, "camera.added", row.id, row.name)
             _set_judgement(row, new, tx.now)
             self._set_address(row, address)
             self._put(tx, row)
             self._place(tx, row)
         return self._show(row)
 
-    def change(self, camera_id: str, change: CameraChange) -> Camera:
+    def change(self, camera_id: str, change: CameraChange, by: str) -> Camera:
         with self._journal.write() as tx:
             old = self._require(camera_id)
             row = old.copy()
             row.name = change.name or row.name
             row.transport = (change.transport or Transport(row.transport)).value
             row.paused = row.paused if change.paused is None else change.paused
+            row.verify_tls = row.verify_tls if change.verify_tls is None else change.verify_tls
+            if "ca_certificate" in change.model_fields_set:
+                row.ca_certificate = change.ca_certificate
+            tx.audit(by, "camera.changed", row.id, ", ".join(sorted(change.model_fields_set)))
             _set_judgement(row, change, tx.now)
             self._set_address(row, _changed_address(_source(row).address, change))
             self._put(tx, row)
@@ -87,42 +114,86 @@ class Cameras:
             retry = change.password is not None and camera_id not in self._online
             before, now = ((_source(r), r.paused, _policy(r).preset) for r in (old, row))
             if now != before or retry:
-                self._place(tx, row)
+                tx.afterwards.append(partial(self._quarantine.release, row.id))
+                # Another stream or preset has another usual view.
+                same_view = (row.url, _policy(row).preset) == (old.url, _policy(old).preset)
+                self._place(tx, row, keep_view=same_view)
             elif row.policy != old.policy:
                 tx.afterwards.append(partial(self._worker.call, "set_policy", row.id, _policy(row)))
             self._alerts.follow_muting(tx, {row.id: row}.get)
         return self._show(row)
 
-    def delete(self, camera_id: str) -> None:
+    def accept_view(self, camera_id: str, by: str) -> Camera:
+        """Take what the camera shows from now on as its usual view."""
         with self._journal.write() as tx:
             row = self._require(camera_id)
+            tx.audit(by, "camera.view_accepted", row.id)
+            self._place(tx, row, keep_view=False)
+        return self._show(row)
+
+    def delete(self, camera_id: str, by: str) -> None:
+        with self._journal.write() as tx:
+            row = self._require(camera_id)
+            tx.audit(by, "camera.deleted", row.id, row.name)
             self._alerts.close_camera(tx, camera_id)
-            self._faults.set_camera(tx, row, None, cleared_by="the camera was deleted")
+            self._faults.close_camera(tx, row)
+            tx.afterwards += [
+                partial(forget, row.id)
+                for forget in (self._outlines.forget, self._quarantine.release)
+            ]
             tx.remove(row)
             tx.afterwards += [partial(self._rows.pop, row.id), partial(self._withdraw, row.id)]
 
     def suggested_zones(self, camera_id: str) -> list[SuggestedZone]:
         return suggest_zones(self._alerts.judged(camera_id), _policy(self._require(camera_id)))
 
-    def follow_muting(self, tx: Transaction) -> None:
-        """Snoozes end and schedules turn by themselves."""
+    def tend(self, tx: Transaction) -> None:
+        """What happens by itself: snoozes and isolation end, schedules turn, faults settle."""
         self._alerts.follow_muting(tx, self._rows.get)
+        self._faults.settle(tx, self._rows)
+        for camera_id in self._quarantine.due(time.monotonic()):
+            self._place(tx, self._rows[camera_id])
 
-    def place_all(self) -> None:
+    def follow_clock(self, tx: Transaction, jump: timedelta) -> None:
+        """A snooze lasts as long as it was asked to, whatever the wall clock does."""
+        for old in list(self._rows.values()):
+            if old.snoozed_until:
+                row = old.copy()
+                row.snoozed_until = old.snoozed_until + jump
+                self._put(tx, row)
+
+    def blame(self, tx: Transaction, camera_id: str) -> None:
+        """The worker died of this camera. Call it before the next worker gets the cameras."""
+        row = self._rows.get(camera_id)
+        if row and (fault := self._quarantine.strike(camera_id, time.monotonic())):
+            self._faults.expect_news(camera_id)
+            self._faults.set_link(tx, row, fault)
+
+    def place_all(self, tx: Transaction) -> None:
         """Give a new worker every camera."""
-        with self._journal.write() as tx:
-            for row in self._rows.values():
-                self._place(tx, row)
+        for row in self._rows.values():
+            self._place(tx, row)
 
-    def reporter(self, report: HealthReport | AlertReport) -> CameraRow | None:
+    def reporter(self, report: CameraReport) -> CameraRow | None:
         """The camera of a report, unless it has been changed, paused or deleted since."""
         current = self._leases.get(report.camera_id) == report.lease
         return self._rows[report.camera_id] if current else None
 
-    def apply(self, tx: Transaction, row: CameraRow, report: HealthReport) -> None:
+    def apply(self, tx: Transaction, row: CameraRow, report: HealthReport | PictureReport) -> None:
+        if isinstance(report, PictureReport):
+            self._faults.set_picture(tx, row, report.trouble)
+            if report.outline:
+                tx.afterwards.append(partial(self._outlines.keep, row.id, report.outline))
+            return
         mark = self._online.discard if report.fault else self._online.add
         tx.afterwards.append(partial(mark, row.id))
-        self._faults.set_camera(tx, row, report.fault)
+        self._faults.set_link(tx, row, report.fault)
+
+    def exists(self, camera_id: str) -> bool:
+        return camera_id in self._rows
+
+    def any_analysed(self) -> bool:
+        return bool(self._online)
 
     def _require(self, camera_id: str) -> CameraRow:
         if row := self._rows.get(camera_id):
@@ -138,20 +209,23 @@ class Cameras:
             address.file_in(self._media_dir)
         row.url, row.username, row.password = address.url, address.username, address.password
 
-    def _place(self, tx: Transaction, row: CameraRow) -> None:
-        if row.paused:
-            tx.afterwards.append(partial(self._withdraw, row.id))
-        else:
-            alerts = self._alerts.known_to_watch(tx, row.id)
-            assignment = Assignment(
-                row.id, next(self._next_lease), _source(row), _policy(row), alerts
-            )
-            tx.afterwards.append(partial(self._assign, assignment))
+    def _place(self, tx: Transaction, row: CameraRow, *, keep_view: bool = True) -> None:
+        if not keep_view:
+            self._faults.set_picture(tx, row, None)
+            tx.afterwards.append(partial(self._outlines.forget, row.id))
+        tx.afterwards.append(partial(self._assign, row, self._alerts.known_to_watch(tx, row.id)))
 
-    def _assign(self, assignment: Assignment) -> None:
-        self._leases[assignment.camera_id] = assignment.lease
-        self._online.discard(assignment.camera_id)
-        self._worker.call("set_camera", assignment)
+    def _assign(self, row: CameraRow, alerts: tuple[KnownAlert, ...]) -> None:
+        if row.paused or self._quarantine.holds(row.id):
+            self._withdraw(row.id)
+            return
+        lease = self._leases[row.id] = next(self._next_lease)
+        view = self._outlines.of(row.id), self._faults.trouble(row.id)
+        self._online.discard(row.id)
+        self._faults.expect_news(row.id)
+        self._worker.call(
+            "set_camera", Assignment(row.id, lease, _source(row), _policy(row), alerts, *view)
+        )
 
     def _withdraw(self, camera_id: str) -> None:
         self._leases.pop(camera_id, None)
@@ -171,6 +245,8 @@ class Cameras:
             username=row.username,
             has_password=row.password is not None,
             transport=Transport(row.transport),
+            verify_tls=row.verify_tls,
+            ca_certificate=row.ca_certificate,
             paused=row.paused,
             state=self._state(row, bool(faults)),
             faults=faults,
@@ -186,7 +262,13 @@ class Cameras:
 
 
 def _source(row: CameraRow) -> Source:
-    return Source(Address(row.url, row.username, row.password), Transport(row.transport))
+    address = Address(row.url, row.username, row.password)
+    return Source(address, Transport(row.transport), row.verify_tls, row.ca_certificate)
+
+
+def source_of(given: Connection) -> Source:
+    address = Address.parse(given.url, given.username, _reveal(given.password))
+    return Source(address, given.transport, given.verify_tls, given.ca_certificate)
 
 
 def _policy(row: CameraRow) -> Policy:
@@ -218,7 +300,7 @@ def _changed_address(old: Address, change: CameraChange) -> Address:
     kept_username = None if "username" in given else old.username
     new = Address.parse(url, change.username, _reveal(change.password), kept_username)
     if new.username and old.password and not new.password and "password" not in given:
-        if new.host != old.host:
+        if new.host != old.host or old.is_secure > new.is_secure:
             raise InputError("a stored password is not sent to a new host: give 'password' again")
         new = replace(new, password=old.password)
     return new

@@ -1,75 +1,113 @@
 """Faults that stand, of cameras and of the service, and their events."""
 
 import logging
+import time
 import uuid
+from collections.abc import Mapping
 from functools import partial
 
 from sqlalchemy import select
 
-from plumewatch.cameras.faults import Fault
+from plumewatch.cameras.faults import Fault, Reason
+from plumewatch.hub.damping import Damper
 from plumewatch.hub.records import StandingFault
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.tables import CameraRow, FaultRow
+from plumewatch.watch.picture import MESSAGES, Trouble
 
 log = logging.getLogger(__name__)
 
+_LINK, _PICTURE = "link", "picture"
+_Key = tuple[str | None, str]
+"""A camera and `_LINK` or `_PICTURE`; or else a channel or nothing, and the service's reason."""
+
 
 class Faults:
-    """A camera has one fault at most, and the service one for each reason."""
+    """A camera has one fault of its link and one of its picture at most."""
 
     def __init__(self, journal: Journal) -> None:
         with journal.read() as session:
             self._standing = {_key(row): row for row in session.scalars(select(FaultRow))}
+        self._dampers = {
+            row.camera_id: Damper(Fault(Reason(row.reason), row.message))
+            for (_, kind), row in self._standing.items()
+            if row.camera_id and kind == _LINK
+        }
 
     def of_camera(self, camera_id: str) -> list[StandingFault]:
-        row = self._standing.get(camera_id)
-        return [StandingFault.model_validate(row)] if row else []
+        rows = (self._standing.get((camera_id, kind)) for kind in (_LINK, _PICTURE))
+        return [StandingFault.model_validate(row) for row in rows if row]
 
-    def set_camera(
-        self,
-        tx: Transaction,
-        camera: CameraRow,
-        fault: Fault | None,
-        cleared_by: str = "it is watched again",
-    ) -> None:
+    def trouble(self, camera_id: str) -> Trouble | None:
+        row = self._standing.get((camera_id, _PICTURE))
+        return Trouble(row.reason) if row else None
+
+    def expect_news(self, camera_id: str) -> None:
+        self._dampers.setdefault(camera_id, Damper()).expect_news()
+
+    def set_link(self, tx: Transaction, camera: CameraRow, fault: Fault | None) -> None:
         """A fault of a new reason takes over from the old one, with no recovery in between."""
-        if fault:
-            self._raise(tx, camera, fault.reason.value, fault.message)
-        elif standing := self._standing.get(camera.id):
-            self._clear(tx, camera, standing, cleared_by)
+        self._dampers.setdefault(camera.id, Damper()).report(fault, time.monotonic())
+        self._follow_damper(tx, camera)
 
-    def set_service(self, tx: Transaction, reason: str, message: str | None) -> None:
+    def settle(self, tx: Transaction, cameras: Mapping[str, CameraRow]) -> None:
+        """Announce the recoveries and the new reasons that have lasted."""
+        for camera_id, damper in self._dampers.items():
+            if camera_id in cameras and not cameras[camera_id].paused:
+                damper.settle(time.monotonic())
+                self._follow_damper(tx, cameras[camera_id])
+
+    def set_picture(self, tx: Transaction, camera: CameraRow, trouble: Trouble | None) -> None:
+        if trouble:
+            self._raise(tx, camera, FaultRow(reason=trouble.value, message=MESSAGES[trouble]))
+        else:
+            self._clear(tx, camera, (camera.id, _PICTURE), "its picture is sound again")
+
+    def close_camera(self, tx: Transaction, camera: CameraRow) -> None:
+        for kind in (_LINK, _PICTURE):
+            self._clear(tx, camera, (camera.id, kind), "the camera was deleted")
+        tx.afterwards.append(partial(self._dampers.pop, camera.id, None))
+
+    def set_service(
+        self, tx: Transaction, reason: str, message: str | None, channel_id: str | None = None
+    ) -> None:
         """Raise the service's fault of this reason, or with no message clear it."""
         if message:
-            self._raise(tx, None, reason, message)
-        elif standing := self._standing.get(reason):
-            self._clear(tx, None, standing, f"the {reason} works again")
+            self._raise(tx, None, FaultRow(reason=reason, message=message, channel_id=channel_id))
+        elif standing := self._standing.get((channel_id, reason)):
+            self._clear(tx, None, (channel_id, reason), f"this is over: {standing.message}")
 
-    def _raise(self, tx: Transaction, camera: CameraRow | None, reason: str, message: str) -> None:
-        row = FaultRow(id=uuid.uuid4().hex, reason=reason, message=message, since=tx.now)
-        row.camera_id = camera.id if camera else None
+    def _follow_damper(self, tx: Transaction, camera: CameraRow) -> None:
+        if fault := self._dampers[camera.id].told:
+            self._raise(tx, camera, FaultRow(reason=fault.reason.value, message=fault.message))
+        else:
+            self._clear(tx, camera, (camera.id, _LINK), "it is watched again")
+
+    def _raise(self, tx: Transaction, camera: CameraRow | None, row: FaultRow) -> None:
+        row.id, row.since, row.camera_id = uuid.uuid4().hex, tx.now, camera.id if camera else None
         standing = self._standing.get(_key(row))
-        if standing and standing.reason == reason:
-            if standing.message == message:
+        if standing and standing.reason == row.reason:
+            if standing.message == row.message:
                 return
             row.id, row.since = standing.id, standing.since
         else:
             if standing:
                 tx.remove(standing)
-            _tell(tx, "fault", camera, row, message)
+            _tell(tx, "fault", camera, row, row.message)
         tx.put(row)
         tx.afterwards.append(partial(self._standing.update, {_key(row): row}))
 
-    def _clear(
-        self, tx: Transaction, camera: CameraRow | None, row: FaultRow, message: str
-    ) -> None:
-        tx.remove(row)
-        tx.afterwards.append(partial(self._standing.pop, _key(row)))
-        _tell(tx, "recovered", camera, row, message)
+    def _clear(self, tx: Transaction, camera: CameraRow | None, key: _Key, message: str) -> None:
+        if row := self._standing.get(key):
+            tx.remove(row)
+            tx.afterwards.append(partial(self._standing.pop, key))
+            _tell(tx, "recovered", camera, row, message)
 
 
-def _key(row: FaultRow) -> str:
-    return row.camera_id or row.reason
+def _key(row: FaultRow) -> _Key:
+    if row.camera_id:
+        return row.camera_id, _PICTURE if row.reason in MESSAGES else _LINK
+    return row.channel_id, row.reason
 
 
 def _tell(
@@ -77,6 +115,7 @@ def _tell(
 ) -> None:
     kind = f"{'camera' if camera else 'service'}.{news}"
     about = {"camera_id": camera.id, "camera_name": camera.name} if camera else {}
+    about |= {"channel_id": row.channel_id} if row.channel_id else {}
     tx.record(kind, row.id, {**about, "reason": row.reason, "message": message})
     level = logging.WARNING if news == "fault" else logging.INFO
     where = f" on {camera.name!r}" if camera else ""

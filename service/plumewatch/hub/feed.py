@@ -89,13 +89,21 @@ class Feed:
             with self._lock:
                 self._wakers.discard(wake)
 
+    def place_at(self, seq: int) -> Place:
+        """The place after a stored event, before all that has gone out unstored."""
+        with self._lock:
+            return Place(seq, min((n - 1 for n, _ in self._unstored), default=self._passing_count))
+
     def open(self, since: int | None) -> tuple[Place, list[str]]:
         """A new subscriber's place, and its first messages. Reads the database."""
+        passed = self.place_at(0).passed
         with self._lock:
-            passed = min((number - 1 for number, _ in self._unstored), default=self._passing_count)
             newest = self._tail[-1][0] if self._tail else self._before_tail
+        pruned_seq = self._journal.pruned_seq
         if since is not None and since <= newest:
-            return Place(since, passed), []
+            lost = 0 < since < pruned_seq
+            gap = _encode("gap", utc_now(), {"since": since, "last_seq": pruned_seq})
+            return Place(since, passed), [gap] * lost
         events, last_seq = self._journal.standing_events()
         messages = [_encode_stored(event) for event in events]
         if since is not None:
@@ -115,6 +123,13 @@ class Feed:
         place.seq = stored[-1][0] if stored else place.seq
         place.passed = passing[-1][0] if passing else place.passed
         return [text for _, text in stored + passing]
+
+    def read(self, place: Place) -> list[str]:
+        """What is next at a place; nothing once it has caught up. It may read the database."""
+        while (recent := self.read_recent(place)) is None:
+            if old := self.read_old(place):
+                return old
+        return recent
 
     def read_old(self, place: Place) -> list[str]:
         """The next page at a place, from the database."""

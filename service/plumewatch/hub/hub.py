@@ -1,32 +1,48 @@
 """The running service, but for its HTTP face. Every method may block."""
 
+import base64
 import logging
 import threading
 import time
 from contextlib import ExitStack
+from dataclasses import asdict
+from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
+from plumewatch.cameras.faults import Fault
+from plumewatch.delivery.events import Situation
 from plumewatch.errors import InputError, UnavailableError
 from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.archive import Archive
-from plumewatch.hub.cameras import Cameras
+from plumewatch.hub.cameras import Cameras, source_of
+from plumewatch.hub.channels import Channels
 from plumewatch.hub.clerk import Clerk
 from plumewatch.hub.faults import Faults
 from plumewatch.hub.feed import Feed
+from plumewatch.hub.heartbeat import Heartbeat
 from plumewatch.hub.metrics import Metrics
+from plumewatch.hub.outlines import Outlines
+from plumewatch.hub.periodic import repeating
+from plumewatch.hub.records import AuditEntry, Connection, Page, Probe
+from plumewatch.hub.retention import prune
 from plumewatch.hub.settings import Settings
 from plumewatch.hub.stats import Meter, Stats
 from plumewatch.hub.supervisor import Supervisor
+from plumewatch.hub.tokens import Tokens
+from plumewatch.hub.vitals import Load, WallClock, disk_problem
 from plumewatch.store.database import open_database
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal, Transaction
+from plumewatch.store.pages import read_page
+from plumewatch.store.tables import AuditRow, utc_now
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.watch.incidents import Change
 from plumewatch.worker.messages import (
+    AlertReport,
     ClipReport,
-    HealthReport,
     Report,
     ScoresReport,
     Statistics,
@@ -35,50 +51,61 @@ from plumewatch.worker.messages import (
 
 log = logging.getLogger(__name__)
 
-_TICK_S = 1.0
+_STATS_INTERVAL_S = 1.0
+_PRUNE_INTERVAL_S = 60.0
 _CALL_TIMEOUT_S = 20.0
+_PROBE_TIMEOUT_S = 40.0
+_PROBES_AT_ONCE = 2
 
 
 class Hub:
     """Watching starts when it is made, and ends with its `with` block."""
 
-    def __init__(self, settings: Settings, interrupted: threading.Event) -> None:
-        """Setting `interrupted` gives up the wait for the first worker."""
+    def __init__(self, settings: Settings, url: str, interrupted: threading.Event) -> None:
+        """Links start with `url`. Setting `interrupted` gives up the wait for the first worker."""
         media_dir = settings.media_dir and settings.media_dir.expanduser().absolute()
         if media_dir and not media_dir.is_dir():
             raise InputError(f"--media-dir {media_dir} is not a folder")
+        heartbeat = (
+            Heartbeat(settings.heartbeat_url, self.is_watching) if settings.heartbeat_url else None
+        )
         model = ModelFile.read(settings.model)
         config = WorkerConfig(model, settings.device, media_dir, settings.rules, settings.batching)
+        self._url, self._retention = url, settings.retention
+        self._load, self._clock = Load(), WallClock()
+        self._worker_problem: str | None = None
+        self._disk_problem: str | None = None
+        self._probes = threading.Semaphore(_PROBES_AT_ONCE)
         with ExitStack() as stack:
             self.folder = DataFolder(settings.data_dir)
             stack.callback(self.folder.close)
             engine = open_database(settings.database_url or self.folder.database_url)
             stack.callback(engine.dispose)
             self._journal = journal = Journal(engine)
-            self.feed, self._faults = Feed(journal), Faults(journal)
+            self.feed, self._faults, self.tokens = Feed(journal), Faults(journal), Tokens(journal)
             self._worker = Supervisor(config, self)
             tell_watch = partial(self._worker.call, "review_alert")
             self.archive = Archive(self.folder)
             stack.callback(self.archive.close)
             self.alerts = Alerts(journal, self.archive, settings.times, tell_watch)
-            self.cameras = Cameras(journal, self.alerts, self._faults, self._worker, media_dir)
+            outlines = Outlines(self.folder)
+            self.cameras = Cameras(
+                journal, self.alerts, self._faults, self._worker, outlines, media_dir
+            )
+            self.channels = Channels(journal, self.feed, self._faults, self, self.cameras.exists)
             self._meter, self.metrics = Meter(model.name), Metrics(self.stats)
 
-            chores = (
-                self._check_store,
-                self.cameras.follow_muting,
-                self.alerts.remind,
-                self.alerts.forget_old,
-            )
-            self._clerk = Clerk(journal, chores)
+            chores = (self._follow_clock, self._check_vitals, self.cameras.tend, self.channels.tend)
+            self._clerk = Clerk(journal, (*chores, self.alerts.remind, self.alerts.forget_old))
             stack.callback(self._clerk.stop)
+            stack.callback(self.channels.stop)
+            self.channels.start()
             stack.callback(self._worker.stop)
             self._worker.start(interrupted)
-            self._stop = threading.Event()
-            ticker = threading.Thread(target=self._send_stats, name="ticker", daemon=True)
-            ticker.start()
-            stack.callback(ticker.join)
-            stack.callback(self._stop.set)
+            stack.enter_context(repeating("stats event", _STATS_INTERVAL_S, self._send_stats))
+            stack.enter_context(repeating("pruning", _PRUNE_INTERVAL_S, self._prune))
+            if heartbeat:
+                stack.enter_context(repeating("heartbeat", settings.heartbeat_s, heartbeat.beat))
             self._cleanup = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -88,14 +115,28 @@ class Hub:
         self._cleanup.close()
 
     def problems(self) -> list[str]:
-        """What keeps the service from doing its job. One camera's fault is not among them."""
-        worker = None if self._worker.ready else "the worker is being restarted"
-        return [problem for problem in (worker, self._journal.trouble) if problem]
+        """What keeps the service from doing its job. A camera's or a channel's fault does not."""
+        worker = (
+            None if self._worker.ready else self._worker_problem or "the worker is being restarted"
+        )
+        return list(
+            filter(None, (worker, self._journal.trouble, self._disk_problem, self._load.problem))
+        )
+
+    def is_watching(self) -> bool:
+        return self.cameras.any_analysed() and not self.problems()
 
     def stats(self) -> Stats:
         cameras, engine = self.cameras.all(), self._worker.engine
-        unresolved, last_seq = self.alerts.unresolved, self._journal.last_seq
-        return self._meter.read(engine, cameras, self.problems(), unresolved, last_seq)
+        counts = self.alerts.unresolved, self._journal.last_seq, len(self.channels)
+        return self._meter.read(engine, cameras, self.problems(), *counts)
+
+    def audit(self, cursor: int | None, limit: int) -> Page[AuditEntry]:
+        with self._journal.read() as session:
+            rows, following = read_page(
+                session, AuditRow, cursor=cursor, limit=limit, newest_first=True
+            )
+        return Page(items=[AuditEntry.model_validate(row) for row in rows], next=following)
 
     def snapshot(self, camera_id: str) -> bytes:
         jpeg: bytes = self._ask("snapshot", self.cameras.get(camera_id).id)
@@ -105,22 +146,76 @@ class Hub:
         detections: list[Detection] = self._ask("detect", picture, min_score)
         return detections
 
+    def probe(self, connection: Connection) -> Probe:
+        source = source_of(connection)
+        if not self._probes.acquire(blocking=False):
+            raise UnavailableError(f"{_PROBES_AT_ONCE} probes are running; wait for one to end")
+        try:
+            found = self._ask("probe", source, timeout_s=_PROBE_TIMEOUT_S)
+        finally:
+            self._probes.release()
+        if isinstance(found, Fault):
+            return Probe(fault=found)
+        facts = asdict(found)
+        picture = f"data:image/jpeg;base64,{base64.b64encode(facts.pop('jpeg')).decode()}"
+        return Probe(**facts, picture=picture)
+
+    def situation(self) -> Situation:
+        cameras = [dict(camera) for camera in self.cameras.all()]
+        return Situation(cameras, [dict(alert) for alert in self.alerts.standing()])
+
+    def snapshot_path(self, alert_id: str) -> Path | None:
+        paths = (
+            self.folder.evidence(alert_id, escalation).snapshot for escalation in (True, False)
+        )
+        return next(filter(Path.exists, paths), None)
+
+    def link(self, alert_id: str) -> str:
+        return f"{self._url}/api/v1/alerts/{alert_id}"
+
     def on_report(self, report: Report) -> None:
         self._clerk.submit(partial(self._record, report, time.monotonic()))
 
     def on_statistics(self, statistics: Statistics) -> None:
         self._meter.add(statistics)
         self.metrics.add(statistics)
+        self._load.add(statistics, time.monotonic())
 
     def on_worker_ready(self) -> None:
-        self.cameras.place_all()
+        # Behind the old worker's last reports, or a fire that it had just seen would open twice.
+        self._clerk.submit(self.cameras.place_all)
         self._clerk.submit(partial(self._faults.set_service, reason="worker", message=None))
 
-    def on_worker_lost(self, message: str) -> None:
+    def on_worker_lost(self, message: str, culprit: str | None) -> None:
+        self._worker_problem = message
         self._clerk.submit(partial(self._faults.set_service, reason="worker", message=message))
+        if culprit:
+            self._clerk.submit(partial(self.cameras.blame, camera_id=culprit))
 
-    def _check_store(self, tx: Transaction) -> None:
-        self._faults.set_service(tx, "store", self._journal.trouble)
+    def _follow_clock(self, tx: Transaction) -> None:
+        if jump := self._clock.jump():
+            log.warning(
+                "The clock was set by %.0f s; snoozes and dismissals keep their length",
+                jump.total_seconds(),
+            )
+            self.cameras.follow_clock(tx, jump)
+            self.alerts.follow_clock(tx, jump)
+
+    def _check_vitals(self, tx: Transaction) -> None:
+        self._disk_problem = disk_problem(self.folder.path, had_one=bool(self._disk_problem))
+        vitals = {
+            "store": self._journal.trouble,
+            "disk": self._disk_problem,
+            "overload": self._load.problem,
+        }
+        for reason, message in vitals.items():
+            self._faults.set_service(tx, reason, message)
+
+    def _prune(self) -> None:
+        # A clock that leaps ahead must not make everything old.
+        age = timedelta(days=self._retention.days) + max(self._clock.lead(), timedelta())
+        most_bytes = self._retention.evidence_gb * 1e9
+        prune(self._journal, self.folder, utc_now() - age, most_bytes, self.alerts.is_open)
 
     def _record(self, report: Report, received_at: float, tx: Transaction) -> None:
         if isinstance(report, ClipReport | ScoresReport):
@@ -130,7 +225,7 @@ class Hub:
         camera = self.cameras.reporter(report)
         if camera is None:
             return
-        if isinstance(report, HealthReport):
+        if not isinstance(report, AlertReport):
             self.cameras.apply(tx, camera, report)
             return
         self.alerts.apply(tx, camera, report.finding, report.snapshot)
@@ -143,16 +238,12 @@ class Hub:
         self._meter.add_alert(delay_s)
         self.metrics.add_alert(label, delay_s)
 
-    def _ask(self, method: str, *arguments: Any) -> Any:
+    def _ask(self, method: str, *arguments: Any, timeout_s: float = _CALL_TIMEOUT_S) -> Any:
         try:
-            return self._worker.call(method, *arguments).result(_CALL_TIMEOUT_S)
+            return self._worker.call(method, *arguments).result(timeout_s)
         except TimeoutError:
             raise UnavailableError("the worker is too busy to answer") from None
 
     def _send_stats(self) -> None:
-        while not self._stop.wait(_TICK_S - time.monotonic() % _TICK_S):
-            try:
-                if self.feed.subscribers:
-                    self.feed.set_stats(self.stats())
-            except Exception:
-                log.exception("The stats event failed")
+        if self.feed.subscribers > len(self.channels):
+            self.feed.set_stats(self.stats())

@@ -10,6 +10,7 @@ from typing import Any
 
 from plumewatch.errors import UnavailableError
 from plumewatch.worker import process
+from plumewatch.worker.crashes import Inquest
 from plumewatch.worker.messages import Report
 from plumewatch.worker.wire import Call, Outbox, Reply
 
@@ -21,9 +22,14 @@ class WorkerLink:
         # Not a fork: the child must inherit neither threads nor the data folder's lock.
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=process.main, args=(far_end,), daemon=True)
+        hearing, last_words = context.Pipe(duplex=False)
+        self._process = context.Process(
+            target=process.main, args=(far_end, last_words), daemon=True
+        )
         self._process.start()
         far_end.close()
+        last_words.close()
+        self.inquest = Inquest(hearing)
         self._outbox = Outbox(self._pipe)
         self._numbers = itertools.count()
         self._lock = threading.Lock()

@@ -3,10 +3,12 @@
 from datetime import datetime
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, StrictBool, StringConstraints
+from pydantic import ConfigDict, Field, SecretStr, StrictBool
 
-from plumewatch.cameras.streams import Transport
+from plumewatch.cameras.faults import Fault
+from plumewatch.cameras.source import Transport
 from plumewatch.hub.muting import Muting, Schedule
+from plumewatch.records import Certificate, Name, Record, Url
 from plumewatch.vision.boxes import Box
 from plumewatch.watch.policy import Label, Labels, MinSize, Policy, Polygons, Preset, Sensitivity
 from plumewatch.watch.zones import Polygon
@@ -18,23 +20,8 @@ Moment = Literal["latest", "opening"]
 """An alert's latest escalation, if it has had one; or its opening."""
 CameraState = Literal["connecting", "online", "fault", "paused"]
 
-Name = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^\P{Cc}*$"),
-]
-Url = Annotated[str, StringConstraints(max_length=1000)]
 Snooze = Annotated[float, Field(ge=0, le=30 * 86_400, strict=True)]
 Item = TypeVar("Item")
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        from_attributes=True,
-        use_attribute_docstrings=True,
-        hide_input_in_errors=True,
-    )
 
 
 class Page(Record, Generic[Item]):
@@ -43,7 +30,46 @@ class Page(Record, Generic[Item]):
     """Pass it as `cursor` for the following page."""
 
 
-class NewCamera(Policy, Record):
+class Connection(Record):
+    url: Url = Field(repr=False)
+    """`rtsp(s)://`, `http(s)://`, or `file://` inside `--media-dir`, perhaps with a login."""
+    username: str | None = None
+    password: SecretStr | None = None
+    """As it is typed into the camera, with no encoding. It is never given back."""
+    transport: Transport = Transport.TCP
+    verify_tls: StrictBool = True
+    ca_certificate: Certificate | None = None
+    """For a camera with a certificate of its own making: that, or its authority's, as PEM text."""
+
+
+class Probe(Record):
+    """A fault, or else all the rest."""
+
+    fault: Fault | None = None
+    codec: str | None = None
+    width: int | None = None
+    height: int | None = None
+    fps: float | None = None
+    keyframe_gap_s: float | None = None
+    """`null` if it is longer than the probe waits."""
+    patrol_core_share: float | None = None
+    """The share of one core that decoding takes while the camera is quiet, as measured now."""
+    watch_core_share: float | None = None
+    advice: str | None = None
+    picture: str | None = None
+    """A JPEG, as a `data:` URL."""
+
+
+class AuditEntry(Record):
+    time: datetime
+    by: str
+    """The name of the token."""
+    action: str
+    subject_id: str
+    detail: str
+
+
+class NewCamera(Policy, Connection):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -58,12 +84,6 @@ class NewCamera(Policy, Record):
     )
 
     name: Name
-    url: Url = Field(repr=False)
-    """`rtsp://`, `rtsps://`, or `file://` inside `--media-dir`. It may hold `user:password@`."""
-    username: str | None = None
-    password: SecretStr | None = None
-    """As it is typed into the camera, with no encoding. It is never given back."""
-    transport: Transport = Transport.TCP
     paused: StrictBool = False
     schedule: Schedule | None = None
     snooze_s: Snooze = 0
@@ -71,7 +91,7 @@ class NewCamera(Policy, Record):
 
 
 class CameraChange(Record):
-    """Fields that are left out stay as they are. `null` clears username, password or schedule."""
+    """Fields that are left out stay as they are. `null` clears those that may be absent."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"paused": True}]})
 
@@ -80,6 +100,8 @@ class CameraChange(Record):
     username: str | None = None
     password: SecretStr | None = None
     transport: Transport | None = None
+    verify_tls: StrictBool | None = None
+    ca_certificate: Certificate | None = None
     paused: StrictBool | None = None
     preset: Preset | None = None
     sensitivity: Sensitivity | None = None
@@ -106,6 +128,8 @@ class Camera(Policy, Record):
     username: str | None
     has_password: bool
     transport: Transport
+    verify_tls: bool
+    ca_certificate: str | None
     paused: bool
     schedule: Schedule | None
     snoozed_until: datetime | None
@@ -136,6 +160,9 @@ class Alert(Record):
     opened_at: datetime
     updated_at: datetime
     acknowledged_at: datetime | None
+    acknowledged_by: str | None
+    changed_by: str | None
+    """The token that last changed its state or verdict."""
     resolved_at: datetime | None
     dismissed_until: datetime | None
     """After a verdict of `false` or `harmless`, the same thing stays quiet until then."""

@@ -22,6 +22,14 @@ class AlertTimes:
 
 
 @dataclass(frozen=True)
+class Retention:
+    days: float = 90.0
+    """Resolved alerts, events and the audit are deleted after this long."""
+    evidence_gb: float = 10.0
+    """Beyond this, the oldest resolved alerts lose their evidence."""
+
+
+@dataclass(frozen=True)
 class Settings:
     host: str = "127.0.0.1"
     port: int = 8000
@@ -33,3 +41,10 @@ class Settings:
     rules: Rules = field(default_factory=Rules)
     batching: Batching = field(default_factory=Batching)
     times: AlertTimes = field(default_factory=AlertTimes)
+    retention: Retention = field(default_factory=Retention)
+    public_url: str | None = None
+    """Where people reach the service, for the links in messages."""
+    heartbeat_url: str | None = field(default=None, repr=False)
+    heartbeat_s: float = 30.0
+    tls_cert: Path | None = None
+    tls_key: Path | None = None

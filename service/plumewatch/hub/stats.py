@@ -9,7 +9,8 @@ from statistics import fmean
 from typing import Literal
 
 from plumewatch.hub.muting import Muting
-from plumewatch.hub.records import Camera, CameraState, Record
+from plumewatch.hub.records import Camera, CameraState
+from plumewatch.records import Record
 from plumewatch.vision.devices import Device
 from plumewatch.worker.messages import CameraCounts, Engine, Statistics
 
@@ -49,6 +50,8 @@ class Stats(Record):
     mean_batch_size: float | None
     stage_ms: dict[str, float]
     """Mean time of each stage: `inference` for a batch, the others for a look."""
+    channels: int
+    """With none, alerts reach only the clients that ask for them."""
     alerts_opened: int
     alerts_unresolved: int
     last_alert_delay_ms: float | None
@@ -96,6 +99,7 @@ class Meter:
         problems: list[str],
         unresolved: int,
         last_seq: int,
+        channels: int,
     ) -> Stats:
         with self._lock:
             now = time.monotonic()
@@ -116,6 +120,7 @@ class Meter:
                 uptime_s=round(now - self._started_at, 1),
                 problems=problems,
                 last_seq=last_seq,
+                channels=channels,
                 batches=self._batches,
                 frames_batched=self._frames_batched,
                 mean_batch_size=round(fmean(sizes), 2) if sizes else None,

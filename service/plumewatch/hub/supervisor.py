@@ -15,20 +15,17 @@ from plumewatch.worker.messages import Engine, Report, Statistics, WorkerConfig
 log = logging.getLogger(__name__)
 
 POLL_INTERVAL_S = 1.0
-_HUNG_AFTER_S = 8.0
+_HUNG_AFTER_S = 6.0
 # TensorRT may build an engine first.
 _START_TIMEOUT_S = 1200.0
 _LONGEST_RESTART_DELAY_S = 10.0
-_SOUND_LIFE_S = 60.0
-# Generous, since one look may have to decode a minute of 4K from its keyframe.
-_LOOK_HUNG_AFTER_S = 60.0
 
 
 class Listener(Protocol):
     def on_report(self, report: Report) -> None: ...
     def on_statistics(self, statistics: Statistics) -> None: ...
     def on_worker_ready(self) -> None: ...
-    def on_worker_lost(self, message: str) -> None: ...
+    def on_worker_lost(self, message: str, culprit: str | None) -> None: ...
 
 
 class Supervisor:
@@ -41,6 +38,7 @@ class Supervisor:
         self._link: WorkerLink | None = None
         self.engine = Engine(Device.AUTO, "not started")
         self.ready = False
+        self._stuck: str | None = None
 
     def start(self, interrupted: threading.Event) -> None:
         """Start the first worker. A model or device that fails now is the caller's error."""
@@ -84,7 +82,7 @@ class Supervisor:
         return engine
 
     def _run(self) -> None:
-        began_at, short_lives = time.monotonic(), 0
+        failed_starts = 0
         problem = self._poll_until_trouble()
         while True:
             assert self._link is not None
@@ -92,17 +90,18 @@ class Supervisor:
             exit_code = self._link.close()
             if self._stop.is_set():
                 return
-            self._listener.on_worker_lost(f"{problem} (exit code {exit_code}); starting another")
-            short_lives = short_lives + 1 if time.monotonic() - began_at < _SOUND_LIFE_S else 1
-            if self._stop.wait(min(2.0 * (short_lives - 1), _LONGEST_RESTART_DELAY_S)):
+            culprit, self._stuck = self._stuck or self._link.inquest.culprit(), None
+            message = f"{problem} (exit code {exit_code}); starting another"
+            self._listener.on_worker_lost(message, culprit)
+            if self._stop.wait(min(2.0 * failed_starts, _LONGEST_RESTART_DELAY_S)):
                 return
-            began_at = time.monotonic()
             try:
                 self._launch(self._stop)
+                failed_starts = 0
                 self._listener.on_worker_ready()
                 problem = self._poll_until_trouble()
             except Exception as error:  # Whatever it was, giving up would leave all cameras blind.
-                problem = f"a new worker failed to start: {error}"
+                problem, failed_starts = f"a new worker failed to start: {error}", failed_starts + 1
 
     def _poll_until_trouble(self) -> str:
         while not self._stop.wait(POLL_INTERVAL_S):
@@ -114,7 +113,8 @@ class Supervisor:
                 return "the worker ended"
             if statistics.batch_running_s > _HUNG_AFTER_S:
                 return f"the device did not finish a batch in {_HUNG_AFTER_S:g} s"
-            if statistics.look_running_s > _LOOK_HUNG_AFTER_S:
-                return f"a decoder did not finish a look in {_LOOK_HUNG_AFTER_S:g} s"
+            if statistics.stuck_camera:
+                self._stuck = statistics.stuck_camera
+                return "a decoder is stuck"
             self._listener.on_statistics(statistics)
         return "the service is stopping"

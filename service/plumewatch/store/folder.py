@@ -1,5 +1,7 @@
 """The data folder: its lock, its token and its evidence files."""
 
+import os
+import re
 import secrets
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from plumewatch.errors import ConflictError
 from plumewatch.files import write_atomically
 from plumewatch.store.evidence import Evidence
 
-EVIDENCE_FOLDER = "evidence"
+EVIDENCE_FOLDER, OUTLINES_FOLDER = "evidence", "outlines"
 
 
 def sqlite_url(folder: Path) -> URL:
@@ -26,7 +28,8 @@ class DataFolder:
         self.token_path = self.path / "token"
         self.database_url = sqlite_url(self.path)
         self._evidence = self.path / EVIDENCE_FOLDER
-        for folder in (self.path, self._evidence):
+        self._outlines = self.path / OUTLINES_FOLDER
+        for folder in (self.path, self._evidence, self._outlines):
             folder.mkdir(0o700, parents=True, exist_ok=True)
         self._lock = FileLock(self.path / "lock", thread_local=False)
         try:
@@ -50,3 +53,15 @@ class DataFolder:
 
     def evidence(self, alert_id: str, escalation: bool = False) -> Evidence:
         return Evidence(self._evidence, alert_id, escalation)
+
+    def evidence_files(self) -> dict[str, list[os.DirEntry[str]]]:
+        """Every file there, by its alert's id."""
+        files: dict[str, list[os.DirEntry[str]]] = {}
+        with os.scandir(self._evidence) as entries:
+            for entry in entries:
+                if named := re.match(r"\.?([0-9a-f]{32})\b", entry.name):
+                    files.setdefault(named[1], []).append(entry)
+        return files
+
+    def outline_path(self, camera_id: str) -> Path:
+        return self._outlines / camera_id

@@ -2,9 +2,11 @@
 
 import logging
 import threading
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any, Protocol
 
 from sqlalchemy import Engine, delete, func, insert, select, union, update
@@ -12,15 +14,28 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from plumewatch.errors import UnavailableError
-from plumewatch.store.tables import AlertRow, CameraRow, EventRow, FaultRow, utc_now
+from plumewatch.store.tables import (
+    AlertRow,
+    AuditRow,
+    CameraRow,
+    ChannelRow,
+    EventRow,
+    FaultRow,
+    MarkRow,
+    TokenRow,
+    utc_now,
+)
 
 log = logging.getLogger(__name__)
 
 UNRESOLVED = AlertRow.state.in_(("open", "acknowledged"))
+_STANDING = union(select(AlertRow.id).where(UNRESOLVED), select(FaultRow.id))
+_PRUNED = "pruned_seq"
+_PRUNED_AT_ONCE = 1000
 # Days of an outage. Beyond it the oldest events go; the alerts themselves are still kept.
 _MAX_UNSTORED_EVENTS = 100_000
 
-Row = AlertRow | CameraRow | FaultRow
+Row = AlertRow | AuditRow | CameraRow | ChannelRow | FaultRow | TokenRow
 _Rows = dict[tuple[type[Row], str], dict[str, Any] | None]
 """The values to store by table and id, or None to delete."""
 
@@ -48,6 +63,11 @@ class Transaction:
     def record(self, kind: str, subject_id: str, data: dict[str, Any]) -> None:
         self.events.append(EventRow(type=kind, time=self.now, subject_id=subject_id, data=data))
 
+    def audit(self, by: str, action: str, subject_id: str, detail: str = "") -> None:
+        row = AuditRow(id=uuid.uuid4().hex, time=self.now, by=by, action=action)
+        row.subject_id, row.detail = subject_id, detail
+        self.put(row)
+
 
 class Journal:
     """Tells its `audience` of events in the order of their `seq`."""
@@ -61,7 +81,10 @@ class Journal:
         self.trouble: str | None = None
         """Why the last write failed, until one succeeds."""
         with self.read() as session:
-            self.last_seq: int = session.scalar(select(func.max(EventRow.seq))) or 0
+            mark = session.get(MarkRow, _PRUNED)
+            self.pruned_seq = mark.value if mark else 0
+            """Events up to this one may be gone."""
+            self.last_seq = self._newest_seq(session)
 
     def read(self) -> Session:
         """A consistent view that holds up no writer. Use it in a `with`."""
@@ -105,17 +128,46 @@ class Journal:
 
     def standing_events(self) -> tuple[list[EventRow], int]:
         """The first and the latest event of each alert and fault that stands, and the last seq."""
-        subjects = union(select(AlertRow.id).where(UNRESOLVED), select(FaultRow.id))
         firsts, latests = (
             select(end(EventRow.seq))
-            .where(EventRow.subject_id.in_(subjects))
+            .where(EventRow.subject_id.in_(_STANDING))
             .group_by(EventRow.subject_id)
             for end in (func.min, func.max)
         )
         query = select(EventRow).where(EventRow.seq.in_(union(firsts, latests)))
         with self.read() as session:
             events = list(session.scalars(query.order_by(EventRow.seq)))
-            return events, session.scalar(select(func.max(EventRow.seq))) or 0
+            return events, self._newest_seq(session)
+
+    def prune(self, before: datetime) -> list[str] | None:
+        """Delete some of what ended before a time, and give those alerts' ids; None at the end.
+
+        A little at a time, since an alarm waits for it. The events of what stands are kept.
+        """
+        old = (
+            select(EventRow.seq).where(
+                EventRow.time < before, EventRow.subject_id.not_in(_STANDING)
+            ),
+            select(AuditRow.id).where(AuditRow.time < before),
+            select(AlertRow.id).where(AlertRow.resolved_at < before),
+        )
+        with self.read() as session:
+            seqs, audits, alerts = (list(session.scalars(q.limit(_PRUNED_AT_ONCE))) for q in old)
+        if self.trouble or not (seqs or audits or alerts):
+            return None
+        with self._lock, self.read() as session, session.begin():
+            for column, keys in (
+                (EventRow.seq, seqs),
+                (AuditRow.id, audits),
+                (AlertRow.id, alerts),
+            ):
+                session.execute(delete(column.class_).where(column.in_(keys)))
+            self.pruned_seq = max([self.pruned_seq, *seqs])
+            session.merge(MarkRow(id=_PRUNED, value=self.pruned_seq))
+        return alerts
+
+    def _newest_seq(self, session: Session) -> int:
+        return max(session.scalar(select(func.max(EventRow.seq))) or 0, self.pruned_seq)
 
     def _store(self, tx: Transaction) -> list[EventRow] | None:
         """Write what is waiting and then `tx`. Gives the numbered events, or None on failure."""

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     false,
+    true,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -77,6 +78,8 @@ class CameraRow(Table):
     policy: Mapped[dict[str, Any]] = mapped_column(JSON, server_default="{}")
     schedule: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
     snoozed_until: Mapped[datetime | None]
+    verify_tls: Mapped[bool] = mapped_column(server_default=true())
+    ca_certificate: Mapped[str | None]
     created_at: Mapped[datetime]
 
 
@@ -105,6 +108,8 @@ class AlertRow(Table):
     announced_at: Mapped[datetime]
     """When it last called for attention, or got it; reminders count from here."""
     acknowledged_at: Mapped[datetime | None]
+    acknowledged_by: Mapped[str | None]
+    changed_by: Mapped[str | None]
     resolved_at: Mapped[datetime | None]
     dismissed_until: Mapped[datetime | None]
 
@@ -117,6 +122,7 @@ class FaultRow(Table):
     id: Mapped[str] = mapped_column(primary_key=True)
     camera_id: Mapped[str | None] = mapped_column(index=True)
     """None for a fault of the service."""
+    channel_id: Mapped[str | None]
     reason: Mapped[str]
     message: Mapped[str]
     since: Mapped[datetime]
@@ -132,3 +138,55 @@ class EventRow(Table):
     subject_id: Mapped[str] = mapped_column(index=True)
     """The alert or fault that it is about."""
     data: Mapped[dict[str, Any]] = mapped_column(JSON)
+
+
+class ChannelRow(Table):
+    __tablename__ = "channels"
+    __table_args__ = _NEVER_REUSE
+
+    number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    settings: Mapped[dict[str, Any]] = mapped_column(JSON)
+    """With its secrets."""
+    cursor: Mapped[int] = mapped_column(BigInteger)
+    """Every event up to this seq has been delivered, parked or passed over."""
+    last_result: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    parked: Mapped[list[dict[str, Any]]] = mapped_column(JSON)
+    created_at: Mapped[datetime]
+
+
+class TokenRow(Table):
+    __tablename__ = "tokens"
+    __table_args__ = _NEVER_REUSE
+
+    number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    role: Mapped[str]
+    sha256: Mapped[str]
+    """A token is 256 random bits, so a quick hash is as safe as a slow one."""
+    created_at: Mapped[datetime]
+
+
+class AuditRow(Table):
+    """Who changed what."""
+
+    __tablename__ = "audit"
+    __table_args__ = _NEVER_REUSE
+
+    number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    time: Mapped[datetime]
+    by: Mapped[str]
+    action: Mapped[str]
+    subject_id: Mapped[str]
+    detail: Mapped[str]
+
+
+class MarkRow(Table):
+    """A number that must outlast a restart."""
+
+    __tablename__ = "marks"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[int] = mapped_column(BigInteger)

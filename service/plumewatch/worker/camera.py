@@ -28,12 +28,14 @@ from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.evidence import Recorder, take_snapshot
 from plumewatch.worker.looks import PACES, Look
 from plumewatch.worker.messages import AlertReport, Assignment, HealthReport, Report, WorkerConfig
+from plumewatch.worker.picture import PictureWatch
 from plumewatch.worker.tally import Tally
 
 log = logging.getLogger(__name__)
 
 # Times the read deadline, so that a stalled stream is reported as that.
 _BLIND_AFTER_GAPS = 1.5
+_CONNECTING_S = 5.0
 # A frame that ends a blind spell gets this long to be analysed.
 _ON_ITS_WAY_S = 3.0
 # A new session cures a stream whose codec has changed. Longer than any usual keyframe gap.
@@ -52,6 +54,8 @@ class Shared:
     """Turns at decoding for a watch. A patrol needs none, so it goes on under any load."""
     clip_pool: Executor
     report: Callable[[Report], None]
+    on_behalf: Callable[[str, Callable[[], None]], None] = lambda _, work: work()
+    """Runs a camera's thread, so that a crash in it can be laid at that camera's door."""
 
 
 @dataclass
@@ -76,6 +80,7 @@ class Camera:
         self._watch = Watch(shared.config.rules, assignment.policy, lambda: uuid.uuid4().hex)
         self._pace = PACES[assignment.policy.preset]
         self._blind_after_s = _BLIND_AFTER_GAPS * self._pace.frame_gap_s
+        self._picture = PictureWatch(assignment, self._pace, shared.report)
         self._recorder = Recorder(shared.report, shared.clip_pool)
         self._wide_looks = 0
         """Those of several parts that are still being analysed."""
@@ -94,10 +99,11 @@ class Camera:
         self.frame: Frame | None = None
         """The newest analysed frame, while the camera is healthy."""
 
-        gap_s, media_dir = self._pace.frame_gap_s, shared.config.media_dir
-        reader = Reader(assignment.source, gap_s, self, self._stop, shared.gate, media_dir)
+        pace, media_dir = self._pace, shared.config.media_dir
+        reader = Reader(assignment.source, pace, self, self._stop, shared.gate, media_dir)
         for name, target in (("judge", self._run), ("read", reader.run)):
-            threading.Thread(target=target, name=f"{name}-{self._id}", daemon=True).start()
+            work = partial(shared.on_behalf, self._id, target)
+            threading.Thread(target=work, name=f"{name}-{self._id}", daemon=True).start()
 
     @property
     def watching(self) -> bool:
@@ -232,6 +238,7 @@ class Camera:
             if finding.change in (Change.OPENED, Change.ESCALATED):
                 self._recorder.begin(finding, connection.sampler, frame)
         self._recorder.observe(frame, detections, self._watch.alert_boxes)
+        self._picture.observe(time_s, look.grey)
         if (self._watch.watching and not was_watching) or len(by_part) > 1:
             self._post_look()
 
@@ -248,6 +255,15 @@ class Camera:
     def _check_sight(self) -> None:
         """Health is the age of the last analysed frame; packets alone prove nothing."""
         connection, since = self._connection, time.monotonic() - self._blind_after_s
+        waited_s = time.monotonic() - self._began_at
+        if (
+            self._health is None
+            and waited_s > self._blind_after_s + _CONNECTING_S
+            and not self._busy_since
+        ):
+            # Each step has its deadline, but a slow name look-up has none, and steps add up.
+            reason = Reason.STALLED if connection else Reason.UNREACHABLE
+            self._set_health(Fault(reason, f"no picture came in {waited_s:.0f} s of connecting"))
         if connection is None or connection.analysed_at > since:
             return
         newest, waiting_since = connection.sampler.buffer.newest, connection.waiting_since
@@ -264,7 +280,13 @@ class Camera:
                 Reason.UNDECODABLE, f"no intact picture came for {self._blind_after_s:g} s"
             )
         self._set_health(fault)
-        if time.monotonic() - connection.decoded_at > _RECONNECT_AFTER_S:
+        # Keyframes that do not decode will not start to. Otherwise one may still be on its way.
+        futile = (
+            fault.reason is Reason.UNDECODABLE and 0 < connection.sampler.buffer.keyframe_gap_s < 5
+        )
+        if futile or time.monotonic() - connection.decoded_at > max(
+            _RECONNECT_AFTER_S, self._blind_after_s
+        ):
             self._hopeless = (connection.sampler, fault)
 
     def _set_health(self, fault: Fault | None) -> None:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from plumewatch.cameras.clips import Clip
 from plumewatch.cameras.faults import Fault
-from plumewatch.cameras.reader import Source
+from plumewatch.cameras.source import Source
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import DEFAULT_BATCH, Device
 from plumewatch.watch.incidents import Finding
 from plumewatch.watch.judge import KnownAlert
+from plumewatch.watch.picture import Trouble
 from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import Rules
 
@@ -50,6 +51,10 @@ class Assignment:
     source: Source
     policy: Policy = field(default_factory=Policy)
     alerts: tuple[KnownAlert, ...] = ()
+    outline: bytes | None = field(default=None, repr=False)
+    """Of its usual view, as an earlier watch reported it."""
+    trouble: Trouble | None = None
+    """The picture fault that stands."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,16 @@ class HealthReport:
     camera_id: str
     lease: int
     fault: Fault | None
+
+
+@dataclass(frozen=True)
+class PictureReport:
+    """Sent when the trouble changes, and now and then for the outline's sake."""
+
+    camera_id: str
+    lease: int
+    trouble: Trouble | None
+    outline: bytes | None = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -103,7 +118,8 @@ class ClipReport:
     """Or else it is the part before the alert, and the whole follows."""
 
 
-Report = HealthReport | AlertReport | ScoresReport | ClipReport
+CameraReport = HealthReport | PictureReport | AlertReport
+Report = CameraReport | ScoresReport | ClipReport
 
 
 @dataclass
@@ -126,5 +142,5 @@ class Statistics:
     """The cameras that are watched now, and not just patrolled."""
     batch_running_s: float = 0.0
     """How long the present batch has been on the device."""
-    look_running_s: float = 0.0
-    """The longest that any camera has been busy with its present look."""
+    stuck_camera: str | None = None
+    """One whose decoder has been at a single look for far too long."""

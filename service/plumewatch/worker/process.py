@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from plumewatch.errors import PlumewatchError, UnavailableError
 from plumewatch.logs import configure_logging
+from plumewatch.worker.crashes import Witness
 from plumewatch.worker.wire import Call, Outbox, Reply
 
 if TYPE_CHECKING:
@@ -19,23 +20,25 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SLOW_METHODS = ("snapshot", "detect")
+_SLOW_METHODS = ("snapshot", "detect", "probe")
 
 
-def main(pipe: Connection) -> None:
+def main(pipe: Connection, last_words: Connection) -> None:
     """Take a `WorkerConfig`, answer with the `Engine` or an error, then serve calls."""
     # Ctrl-C reaches the whole process group; the hub decides when its worker ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Only now, since loading it takes long enough for a Ctrl-C to land in it.
+    from plumewatch.net import guard_connections
     from plumewatch.worker.worker import Worker
 
     configure_logging()
+    guard_connections()
     threading.Thread(target=_exit_with_hub, name="hub-watch", daemon=True).start()
     outbox = Outbox(pipe)
     try:
         call = pipe.recv()
         try:
-            worker = Worker(call.arguments[0], outbox.put)
+            worker = Worker(call.arguments[0], outbox.put, Witness(last_words).on_behalf)
         except PlumewatchError as error:
             outbox.put(Reply(call.number, error=error))
             return
@@ -70,11 +73,11 @@ def _serve(worker: "Worker", pipe: Connection, outbox: Outbox) -> None:
                 # Its cameras no longer match the hub's. A new worker is set up from scratch.
                 os._exit(1)
 
-    pool = ThreadPoolExecutor(2, "call")
+    pools = {method: ThreadPoolExecutor(2, method) for method in _SLOW_METHODS}
     with contextlib.suppress(EOFError, OSError):
         while True:
             call = pipe.recv()
             if call.method in _SLOW_METHODS:
-                pool.submit(answer, call)
+                pools[call.method].submit(answer, call)
             else:
                 answer(call)

@@ -8,7 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import cv2
 
+from plumewatch.cameras.faults import Fault
+from plumewatch.cameras.probe import Findings, probe
 from plumewatch.cameras.retry import PasswordGate
+from plumewatch.cameras.source import Source
 from plumewatch.errors import ModelError, UnavailableError
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import Detector
@@ -24,6 +27,9 @@ from plumewatch.worker.tally import Tally
 
 log = logging.getLogger(__name__)
 
+# Generous, since one look may have to decode a minute of 4K from its keyframe.
+_LOOK_HUNG_AFTER_S = 60.0
+
 
 def load_alarm_detector(config: WorkerConfig) -> Detector:
     """The configured detector, unless it could never raise an alarm."""
@@ -38,9 +44,14 @@ def load_alarm_detector(config: WorkerConfig) -> Detector:
 
 
 class Worker:
-    """`snapshot` and `detect` take time, and may be called from any thread; the rest from one."""
+    """`snapshot`, `detect` and `probe` take time, on any thread. The rest are called from one."""
 
-    def __init__(self, config: WorkerConfig, report: Callable[[Report], None]) -> None:
+    def __init__(
+        self,
+        config: WorkerConfig,
+        report: Callable[[Report], None],
+        on_behalf: Callable[[str, Callable[[], None]], None],
+    ) -> None:
         # Cameras already keep the cores busy side by side.
         cv2.setNumThreads(0)
         detector, self._tally = load_alarm_detector(config), Tally()
@@ -48,7 +59,9 @@ class Worker:
         self._batcher = Batcher(detector, config.batching, self._tally)
         budget = threading.Semaphore(usable_cores())
         gate, clip_pool = PasswordGate(), ThreadPoolExecutor(1, "clips")
-        self._shared = Shared(config, self._batcher, self._tally, gate, budget, clip_pool, report)
+        self._shared = Shared(
+            config, self._batcher, self._tally, gate, budget, clip_pool, report, on_behalf
+        )
         self._cameras: dict[str, Camera] = {}
 
     def run(self) -> None:
@@ -75,7 +88,8 @@ class Worker:
         statistics = self._tally.collect()
         statistics.watching = frozenset(key for key, c in self._cameras.items() if c.watching)
         statistics.batch_running_s = self._batcher.running_s
-        statistics.look_running_s = max((c.check_busy() for c in self._cameras.values()), default=0)
+        stuck = [key for key, c in self._cameras.items() if c.check_busy() > _LOOK_HUNG_AFTER_S]
+        statistics.stuck_camera = next(iter(stuck), None)
         return statistics
 
     def snapshot(self, camera_id: str) -> bytes:
@@ -85,6 +99,9 @@ class Worker:
         if frame is None:
             raise UnavailableError("the camera has no live picture now")
         return encode_jpeg(frame.picture())
+
+    def probe(self, source: Source) -> Findings | Fault:
+        return probe(source, self._shared.config.media_dir)
 
     def detect(self, data: bytes, min_score: float | None) -> list[Detection]:
         """Analyse an encoded picture, taking a turn among the cameras."""

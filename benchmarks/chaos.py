@@ -1,0 +1,185 @@
+"""Eight cameras under a hail of faults, with the service's record checked against our own.
+
+python -m benchmarks.chaos [--minutes 30] [--seed 0]
+
+The data folder is a tmpfs that it mounts, so it needs root, or `unshare -rm` before the command.
+"""
+
+import argparse
+import contextlib
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import httpx
+
+from benchmarks.chaos_record import Record
+from benchmarks.chaos_site import Site
+from tests.support.mediamtx import MediaMtx
+from tests.support.network import eventually
+from tests.support.service import Service
+from tests.support.web import Web
+
+CAMERAS = 8
+# Long enough to show a blind spell that goes unreported.
+LONGEST_OUTAGE_S = 26.0
+
+
+class Storm:
+    """Each fault returns once it is over, but for those that others may fall into."""
+
+    def __init__(self, service: Service, site: Site, receiver: Web, rng: random.Random) -> None:
+        self._service, self._site, self._receiver, self._rng = service, site, receiver, rng
+        self._lasting: dict[str, threading.Timer] = {}
+        self.dealt: Counter[str] = Counter()
+
+    def faults(self) -> Iterator[Callable[[], None]]:
+        """Every kind, in another order each round."""
+        kinds = [self.kill_service, self.freeze_service, self.kill_worker, self.freeze_worker]
+        kinds += [
+            self.kill_rtsp,
+            self.freeze_rtsp,
+            self.stall_camera,
+            self.drop_receiver,
+            self.fill_disk,
+        ]
+        while True:
+            yield from self._rng.sample(kinds, len(kinds))
+
+    def calm_down(self) -> None:
+        for timer in self._lasting.values():
+            timer.join()
+
+    def kill_service(self) -> None:
+        self._service.process.kill()
+        self._service.__exit__()
+        self._pause(0, 3)
+        self._service.__enter__()
+
+    def freeze_service(self) -> None:
+        with _frozen(self._service.process.pid):
+            self._pause(2, 12)
+
+    def kill_worker(self) -> None:
+        self._lose_worker(signal.SIGKILL)
+
+    def freeze_worker(self) -> None:
+        self._lose_worker(signal.SIGSTOP)
+
+    def kill_rtsp(self) -> None:
+        with self._site.dark():
+            self._site.rtsp.__exit__()
+            self._pause(1, LONGEST_OUTAGE_S)
+            self._site.rtsp.__enter__()
+
+    def freeze_rtsp(self) -> None:
+        with self._site.dark(), _frozen(self._site.rtsp.process.pid):
+            self._pause(1, LONGEST_OUTAGE_S)
+
+    def stall_camera(self) -> None:
+        camera = self._rng.choice(self._site.cameras)
+        self._for_a_while(camera.name, camera.stall, camera.resume)
+
+    def drop_receiver(self) -> None:
+        self._for_a_while("receiver", self._receiver.__exit__, self._receiver.__enter__)
+
+    def fill_disk(self) -> None:
+        filler = self._service.data_dir / "filler"
+        with filler.open("wb") as file, contextlib.suppress(OSError):
+            os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(filler.parent).free)
+        self._pause(3, 15)
+        filler.unlink()
+        # What went out unstored may be lost in a crash, so the next kill waits until it is stored.
+        eventually(lambda: "database" not in self._service.http.get("/readyz").text)
+
+    def _lose_worker(self, number: signal.Signals) -> None:
+        worker = self._service.worker()
+        worker.send_signal(number)
+        eventually(lambda: not worker.is_running())
+        eventually(lambda: "worker" not in self._service.http.get("/readyz").text)
+
+    def _for_a_while(
+        self, name: str, begin: Callable[[], object], end: Callable[[], object]
+    ) -> None:
+        if name in self._lasting:
+            self._lasting[name].join()
+        begin()
+        self._lasting[name] = threading.Timer(self._rng.uniform(5, 1.5 * LONGEST_OUTAGE_S), end)
+        self._lasting[name].start()
+
+    def _pause(self, least_s: float, most_s: float) -> None:
+        time.sleep(self._rng.uniform(least_s, most_s))
+
+
+@contextlib.contextmanager
+def _frozen(pid: int) -> Iterator[None]:
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def _small_disk(folder: Path) -> Iterator[None]:
+    folder.mkdir()
+    subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=600m,mode=700", "tmpfs", folder], check=True
+    )
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def run(folder: Path, minutes: float, seed: int) -> list[str]:
+    """The promises that were broken. It deals each kind of fault at least once."""
+    rng = random.Random(seed)
+    with (
+        _small_disk(folder / "data"),
+        MediaMtx(folder) as rtsp,
+        Site(folder, rtsp, CAMERAS, random.Random(seed)) as site,
+        Web() as receiver,
+        Service(folder, "--resolve-after-s", 10) as service,
+    ):
+        service.channel("webhook", url=receiver.url)
+        for camera in site.cameras:
+            camera.id = service.add(camera.url, camera.name)
+        storm, end_at = Storm(service, site, receiver, rng), time.monotonic() + 60 * minutes
+        with Record(service, site) as record:
+            for number, fault in enumerate(storm.faults()):
+                if time.monotonic() > end_at and fault.__name__ in storm.dealt:
+                    break
+                time.sleep(rng.uniform(1, 9))
+                with contextlib.suppress(httpx.HTTPError):
+                    record.write(rng.choice(site.cameras), number)
+                storm.dealt[fault.__name__] += 1
+                fault()
+            storm.calm_down()
+            broken = record.check(receiver)
+        print(f"{storm.dealt.total()} faults: {dict(storm.dealt)}\n{record.summary()}")
+        return broken
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        broken = run(Path(name), options.minutes, options.seed)
+    print("\n".join(broken) or "No promise was broken")
+    sys.exit(bool(broken))
+
+
+if __name__ == "__main__":
+    main()

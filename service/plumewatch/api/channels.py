@@ -1,0 +1,52 @@
+"""`/api/v1/channels`."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body
+
+from plumewatch.api.parameters import TheHub, Who
+from plumewatch.delivery.courier import Result
+from plumewatch.delivery.settings import ChannelSettings
+from plumewatch.hub.channels import Channel, MadeChannel
+from plumewatch.hub.records import Page
+
+router = APIRouter(prefix="/api/v1/channels", tags=["Channels"])
+
+
+@router.post("", status_code=201)
+def add_channel(hub: TheHub, who: Who, settings: ChannelSettings) -> MadeChannel:
+    """It gets the events from now on."""
+    return hub.channels.add(settings, who.name)
+
+
+@router.get("")
+def list_channels(hub: TheHub) -> Page[Channel]:
+    return Page(items=hub.channels.all(), next=None)
+
+
+@router.get("/{channel_id}")
+def get_channel(hub: TheHub, channel_id: str) -> Channel:
+    return hub.channels.get(channel_id)
+
+
+@router.patch("/{channel_id}")
+def change_channel(
+    hub: TheHub,
+    who: Who,
+    channel_id: str,
+    changes: Annotated[dict[str, Any], Body(examples=[{"labels": ["fire"]}])],
+) -> Channel:
+    """Any of the fields that it was made with, but for `kind`. The others stay."""
+    return hub.channels.change(channel_id, changes, who.name)
+
+
+@router.delete("/{channel_id}", status_code=204)
+def delete_channel(hub: TheHub, who: Who, channel_id: str) -> None:
+    """A relay is switched off, and Home Assistant's sensors are removed."""
+    hub.channels.delete(channel_id, who.name)
+
+
+@router.post("/{channel_id}/test")
+def test_channel(hub: TheHub, channel_id: str) -> Result:
+    """Send a test, and wait for the outcome. A relay is switched on for a second."""
+    return hub.channels.test(channel_id)

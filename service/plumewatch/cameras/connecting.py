@@ -1,0 +1,17 @@
+"""Opening a live camera of any kind."""
+
+import threading
+from contextlib import AbstractContextManager
+
+from plumewatch.cameras.rtsp import open_rtsp
+from plumewatch.cameras.sampler import Pace
+from plumewatch.cameras.source import Source
+from plumewatch.cameras.streams import Live
+from plumewatch.cameras.web import open_http
+
+
+def connect(source: Source, pace: Pace, stop: threading.Event) -> AbstractContextManager[Live]:
+    """Raises `StreamError`. Setting `stop` ends a camera that is polled between two pictures."""
+    if source.address.is_rtsp:
+        return open_rtsp(source, pace.frame_gap_s)
+    return open_http(source, pace, stop)

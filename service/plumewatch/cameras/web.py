@@ -1,0 +1,191 @@
+"""Cameras on HTTP: FLV and the like, MJPEG, and a snapshot URL that is polled.
+
+The bytes come through Python, and never FFmpeg's own client, so that every connection is checked.
+"""
+
+import contextlib
+import io
+import itertools
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import av
+import av.error
+import httpx
+from av.container import InputContainer
+
+from plumewatch import net
+from plumewatch.cameras.address import Address
+from plumewatch.cameras.faults import Reason, StreamError, refused_password
+from plumewatch.cameras.sampler import Pace
+from plumewatch.cameras.source import Source
+from plumewatch.cameras.streams import SELF_CONTAINED_FORMATS, Live, Packet, Stream
+
+_MAX_SNAPSHOT_BYTES = 25_000_000
+# By their first bytes, since cameras are careless with Content-Type.
+_PICTURE_FORMATS = {b"\xff\xd8": "jpeg_pipe", b"\x89P": "png_pipe"}
+# Half of a patrol's interval, so that a watch gets more pictures than a patrol.
+_POLL_SHARE = 0.5
+
+
+@contextlib.contextmanager
+def open_http(source: Source, pace: Pace, stop: threading.Event) -> Iterator[Live]:
+    """Connect, and read whichever kind the reply turns out to be."""
+    address = source.address
+    tls = source.tls() if address.is_secure else None
+    client = net.http_client(
+        pace.frame_gap_s, address.username, address.password, tls, use_proxy=False
+    )
+    with client, _get(client, address, pace) as body:
+        if body.start(2) in _PICTURE_FORMATS:
+
+            def fetch() -> bytes:
+                with _get(client, address, pace) as again:
+                    return again.whole()
+
+            interval_s = pace.patrol_s * (_POLL_SHARE if pace.watch_s else 1)
+            yield _Snapshots(body.whole(), fetch, interval_s, stop)
+            return
+        multipart = body.content_type.startswith("multipart/")
+        with _demux(body, "mpjpeg" if multipart else None) as container:
+            stream = Stream(container, pace.frame_gap_s)
+            yield _Relay(stream, body, timed_by_arrival=multipart)
+
+
+class _Body(io.RawIOBase):
+    """A reply as a file for FFmpeg. A failure looks like its end, and is kept in `failure`."""
+
+    def __init__(self, response: httpx.Response, host: str, gap_s: float) -> None:
+        self.content_type = response.headers.get("content-type", "").lower()
+        self.failure: StreamError | None = None
+        self._chunks, self._held, self._host, self._gap_s = response.iter_bytes(), b"", host, gap_s
+        self.allow_time()
+
+    def allow_time(self) -> None:
+        """Bytes alone prove nothing: sound may go on after the video has stopped."""
+        self._deadline = time.monotonic() + self._gap_s
+
+    def readable(self) -> bool:
+        return True
+
+    def start(self, count: int) -> bytes:
+        while len(self._held) < count and (chunk := self._next()):
+            self._held += chunk
+        return self._held[:count]
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._held or self._next()
+        self._held = data[size:]
+        return data[:size]
+
+    def whole(self) -> bytes:
+        data = bytearray()
+        while chunk := self.read(_MAX_SNAPSHOT_BYTES):
+            data += chunk
+            if len(data) > _MAX_SNAPSHOT_BYTES:
+                raise StreamError(
+                    Reason.TOO_LARGE, f"a picture is over {_MAX_SNAPSHOT_BYTES:,} bytes"
+                )
+        if self.failure:
+            raise self.failure
+        return bytes(data)
+
+    def _next(self) -> bytes:
+        stalled = StreamError(Reason.STALLED, f"no video came for {self._gap_s:g} s")
+        try:
+            if time.monotonic() < self._deadline:
+                return next(self._chunks, b"")
+            self.failure = self.failure or stalled
+        except httpx.HTTPError as error:
+            broken = StreamError(Reason.UNREACHABLE, f"{self._host} broke off the stream")
+            self.failure = stalled if isinstance(error, httpx.TimeoutException) else broken
+        return b""
+
+
+@contextlib.contextmanager
+def _get(client: httpx.Client, address: Address, pace: Pace) -> Iterator[_Body]:
+    host = address.host
+    try:
+        response = client.send(
+            client.build_request("GET", address.url), stream=True, follow_redirects=True
+        )
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        raise StreamError(
+            Reason.UNREACHABLE, f"cannot connect to {host}: {net.explain(error)}"
+        ) from None
+    with contextlib.closing(response):
+        if response.status_code in (401, 403):
+            raise refused_password(address)
+        if response.status_code in (400, 404):
+            raise StreamError(Reason.WRONG_PATH, f"{host} has no stream at this path")
+        if not response.is_success:
+            raise StreamError(
+                Reason.UNREACHABLE, f"{host} answered with status {response.status_code}"
+            )
+        yield _Body(response, host, pace.frame_gap_s)
+
+
+def _demux(body: _Body, kind: str | None) -> InputContainer:
+    options = {
+        "format_whitelist": f"{SELF_CONTAINED_FORMATS},mpjpeg",
+        "protocol_whitelist": "none",
+        "analyzeduration": "500000",
+        "fpsprobesize": "0",
+    }
+    if kind:
+        options["probesize"] = "32"
+    try:
+        container: InputContainer = av.open(
+            body, "r", kind, container_options=options, metadata_errors="replace"
+        )
+    except av.error.FFmpegError:
+        page = "it gives a web page or a playlist, not FLV, MJPEG or a picture"
+        raise body.failure or StreamError(Reason.NO_VIDEO, page) from None
+    body.allow_time()
+    return container
+
+
+class _Relay:
+    """A stream whose end may have been a failure of its connection."""
+
+    def __init__(self, stream: Stream, body: _Body, *, timed_by_arrival: bool) -> None:
+        self.codec, self._stream, self._body = stream.codec, stream, body
+        # MJPEG has no timestamps, and FFmpeg makes up 25 a second.
+        self._timed_by_arrival = timed_by_arrival
+
+    def packets(self) -> Iterator[Packet]:
+        began_at = time.monotonic()
+        for packet in self._stream.packets():
+            self._body.allow_time()
+            yield (
+                replace(packet, time_s=packet.arrived_at - began_at)
+                if self._timed_by_arrival
+                else packet
+            )
+        if self._body.failure:
+            raise self._body.failure
+
+
+class _Snapshots:
+    """Pictures as a stream of keyframes."""
+
+    def __init__(
+        self, first: bytes, fetch: Callable[[], bytes], interval_s: float, stop: threading.Event
+    ) -> None:
+        self._first, self._fetch, self._interval_s, self._stop = first, fetch, interval_s, stop
+        try:
+            with av.open(io.BytesIO(first), "r", _PICTURE_FORMATS[first[:2]]) as container:
+                self.codec = Stream(container, interval_s).codec
+        except av.error.FFmpegError:
+            raise StreamError(Reason.UNDECODABLE, "its picture is damaged") from None
+
+    def packets(self) -> Iterator[Packet]:
+        began_at, data = time.monotonic(), self._first
+        for index in itertools.count():
+            now = time.monotonic()
+            yield Packet(index, now - began_at, True, av.Packet(data), now)  # type: ignore[arg-type]
+            if self._stop.wait(self._interval_s - (time.monotonic() - began_at) % self._interval_s):
+                return
+            data = self._fetch()

@@ -1,0 +1,1 @@
+"""Getting events to people and machines: webhooks, relays, MQTT and Apprise."""

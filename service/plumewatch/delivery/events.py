@@ -1,0 +1,95 @@
+"""What senders are given, and what they may answer."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from plumewatch.delivery.settings import Filters
+
+ALARMS = ("alert.opened", "alert.escalated", "alert.reminder")
+TEST = "channel.test"
+TIMEOUT_S = 8.0
+
+
+class Undelivered(Exception):
+    """It may work later. The message holds no secret."""
+
+
+class Refused(Undelivered):
+    """The receiver will never take this event."""
+
+
+@dataclass(frozen=True)
+class Event:
+    type: str
+    time: str
+    data: Mapping[str, Any]
+    text: str
+    """All of it as JSON, as the WebSocket has it."""
+    seq: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Event":
+        fields = json.loads(text)
+        return cls(fields["type"], fields["time"], fields["data"], text, fields.get("seq"))
+
+    @property
+    def id(self) -> str:
+        """The same at every attempt, and whether or not it was stored yet."""
+        facts = json.dumps([self.type, self.time, self.data], sort_keys=True)
+        return f"evt_{hashlib.sha256(facts.encode()).hexdigest()[:32]}"
+
+    @property
+    def is_alert(self) -> bool:
+        return self.type.startswith("alert.")
+
+    @property
+    def thread(self) -> str:
+        """Events of one thread are delivered in order: an alert's, or a camera's faults."""
+        data = self.data
+        return str(
+            data["id"]
+            if self.is_alert
+            else data.get("camera_id") or data.get("channel_id") or data.get("reason")
+        )
+
+
+@dataclass(frozen=True)
+class Situation:
+    """How things stand now, as the API's records."""
+
+    cameras: Sequence[Mapping[str, Any]]
+    alerts: Sequence[Mapping[str, Any]]
+    """Those that are not resolved."""
+
+
+class Site(Protocol):
+    """What a sender may ask of the service."""
+
+    def situation(self) -> Situation: ...
+    def snapshot_path(self, alert_id: str) -> Path | None: ...
+    def link(self, alert_id: str) -> str: ...
+
+
+class Sender:
+    """One kind of channel. All of it runs on its courier's thread, and raises `Undelivered`."""
+
+    def send(self, event: Event) -> None:
+        raise NotImplementedError
+
+    def sync(self) -> bool:
+        """Bring a receiver that holds a state up to date. True if it is known to be reachable."""
+        return False
+
+    def close(self, *, forget: bool) -> None:
+        """With `forget`, the channel is gone for good and should leave nothing behind."""
+
+
+def concerns(filters: Filters, data: Mapping[str, Any]) -> bool:
+    """Whether an alert or a fault passes the filters by camera and label."""
+    camera_id, label = data.get("camera_id"), data.get("label")
+    of_camera = filters.cameras is None or camera_id is None or camera_id in filters.cameras
+    return of_camera and label in (None, *filters.labels)

@@ -1,0 +1,112 @@
+"""Channels on HTTP: signed webhooks, and a siren's relay."""
+
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+import httpx
+from standardwebhooks import Webhook
+
+from plumewatch import net
+from plumewatch.delivery.events import (
+    ALARMS,
+    TEST,
+    TIMEOUT_S,
+    Event,
+    Refused,
+    Sender,
+    Site,
+    Undelivered,
+    concerns,
+)
+from plumewatch.delivery.settings import RelaySettings, WebhookSettings
+
+# These are about the event. Any other status is about the receiver or its settings, and may pass.
+_REFUSALS = (400, 410, 413, 415, 422)
+_TEST_BLAST_S = 1.0
+
+
+class _Caller(Sender):
+    def __init__(self, settings: WebhookSettings | RelaySettings) -> None:
+        tls = net.tls_context(settings.ca_certificate)
+        # A siren is on the site's own network, which a proxy cannot reach.
+        outside = isinstance(settings, WebhookSettings)
+        self._client = net.http_client(
+            TIMEOUT_S, settings.username, settings.password, tls, use_proxy=outside
+        )
+
+    def _call(self, method: str, url: str, **options: Any) -> int:
+        """The status. The reply's body is never read, so it cannot be endless."""
+        try:
+            with self._client.stream(method, url, **options) as response:
+                return response.status_code
+        except (httpx.HTTPError, UnicodeError) as error:
+            raise Undelivered(f"cannot reach the receiver: {net.explain(error)}") from None
+
+    def close(self, *, forget: bool) -> None:
+        self._client.close()
+
+
+class WebhookSender(_Caller):
+    def __init__(self, settings: WebhookSettings) -> None:
+        super().__init__(settings)
+        self._url, self._signer = settings.url, Webhook(settings.secret)
+
+    def send(self, event: Event) -> None:
+        now = datetime.now(UTC)
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": event.id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": self._signer.sign(event.id, now, event.text),
+        }
+        status = self._call("POST", self._url, content=event.text, headers=headers)
+        if not httpx.codes.is_success(status):
+            failure = Refused if status in _REFUSALS else Undelivered
+            raise failure(f"the receiver answered with status {status}")
+
+
+class RelaySender(_Caller):
+    """It follows how things stand, so a backlog never sounds for a fire that is long over."""
+
+    def __init__(self, settings: RelaySettings, site: Site) -> None:
+        super().__init__(settings)
+        self._settings, self._site = settings, site
+        self._is_on: bool | None = None
+        """None until it has been told."""
+        self._called_for: set[str] = set()
+        """The alerts whose alarms have passed this channel's filters."""
+
+    def send(self, event: Event) -> None:
+        if event.type == TEST:
+            self._switch(True)
+            time.sleep(_TEST_BLAST_S)
+        elif event.type in ALARMS:
+            # Again even if it is on: it may have a timer, or have lost its power meanwhile.
+            self._called_for.add(event.thread)
+            self._is_on = None
+        self.sync()
+
+    def sync(self) -> bool:
+        alerts = [a for a in self._site.situation().alerts if concerns(self._settings, a)]
+        calling = {a["id"] for a in alerts if a["state"] == "open" and not a["muted"]}
+        self._called_for &= calling
+        wanted = bool(calling if "alert.opened" in self._settings.events else self._called_for)
+        if wanted != self._is_on:
+            self._switch(wanted)
+        return True
+
+    def close(self, *, forget: bool) -> None:
+        try:
+            if forget and self._is_on is not False:
+                self._switch(False)
+        finally:
+            super().close(forget=forget)
+
+    def _switch(self, on: bool) -> None:
+        settings, self._is_on = self._settings, None
+        status = self._call(settings.method, settings.on_url if on else settings.off_url)
+        # Many relays answer a command by redirecting to their front page.
+        if status not in (302, 303) and not httpx.codes.is_success(status):
+            raise Undelivered(f"the relay answered with status {status}")
+        self._is_on = on

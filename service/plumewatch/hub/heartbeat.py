@@ -1,0 +1,37 @@
+"""A call to somebody else's monitor, which raises the alarm when the calls stop."""
+
+import logging
+from collections.abc import Callable
+
+import httpx
+from pydantic import TypeAdapter, ValidationError
+
+from plumewatch import net
+from plumewatch.delivery.events import TIMEOUT_S
+from plumewatch.delivery.settings import HttpUrl
+from plumewatch.errors import InputError, describe_invalid
+
+log = logging.getLogger(__name__)
+
+
+class Heartbeat:
+    def __init__(self, url: str, is_watching: Callable[[], bool]) -> None:
+        try:
+            self._url: str = TypeAdapter(HttpUrl).validate_python(url)
+        except ValidationError as error:
+            raise InputError(f"--heartbeat-url: {describe_invalid(error.errors())}") from None
+        self._is_watching, self._client = is_watching, net.http_client(TIMEOUT_S)
+        self._trouble: str | None = None
+
+    def beat(self) -> None:
+        """One GET, but only while the service is watching."""
+        if not self._is_watching():
+            return
+        try:
+            with self._client.stream("GET", self._url) as response:
+                trouble = None if response.is_success else f"status {response.status_code}"
+        except httpx.HTTPError as error:
+            trouble = net.explain(error)
+        if trouble and trouble != self._trouble:
+            log.warning("The heartbeat does not arrive: %s", trouble)
+        self._trouble = trouble

@@ -1,0 +1,136 @@
+"""Outgoing connections: where they may not go, and the HTTP client of cameras and channels."""
+
+import errno
+import ipaddress
+import socket
+import ssl
+import sys
+from collections.abc import Generator
+from typing import Any
+
+import certifi
+import httpx
+
+from plumewatch import __version__
+from plumewatch.errors import InputError
+
+_REFUSAL = "link-local addresses are refused"
+# Cloud machines give out their credentials at link-local addresses, and at these.
+_METADATA = frozenset(map(ipaddress.ip_address, ("fd00:ec2::254", "100.100.100.200")))
+
+
+def is_forbidden(host: str) -> bool:
+    """Whether the host is a link-local address, however it is spelt. It looks no name up."""
+    literal = host.strip("[]").partition("%")[0].rstrip(".")
+    try:
+        found = socket.getaddrinfo(literal, None, flags=socket.AI_NUMERICHOST)
+    except (OSError, ValueError):
+        return False
+    address = ipaddress.ip_address(found[0][4][0])
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_link_local or address in _METADATA
+
+
+def check_host(host: str) -> None:
+    """Refuse a forbidden address in what a user gave."""
+    if is_forbidden(host):
+        raise InputError(_REFUSAL)
+
+
+def check_connection(event: str, arguments: tuple[Any, ...]) -> None:
+    """An audit hook. It sees the address after any look-up and redirect, in every library."""
+    if (
+        event == "socket.connect"
+        and isinstance(arguments[1], tuple)
+        and is_forbidden(str(arguments[1][0]))
+    ):
+        raise PermissionError(errno.EACCES, _REFUSAL)
+
+
+def guard_connections() -> None:
+    """From now on no Python code in this process can connect to a forbidden address."""
+    sys.addaudithook(check_connection)
+
+
+def system_authorities() -> str:
+    """The file of certificates that this machine trusts."""
+    return ssl.get_default_verify_paths().cafile or certifi.where()
+
+
+def tls_context(ca_certificate: str | None = None, *, verify: bool = True) -> ssl.SSLContext:
+    """Trusts the given PEM text, or else the machine's authorities."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif ca_certificate:
+        context.load_verify_locations(cadata=ca_certificate)
+    else:
+        context.load_verify_locations(system_authorities())
+    return context
+
+
+def check_certificate(pem: str) -> str:
+    """For a pydantic field."""
+    try:
+        tls_context(pem)
+    except (ssl.SSLError, ValueError, TypeError):
+        raise ValueError("it must be a certificate as PEM text") from None
+    return pem
+
+
+class _BasicOrDigest(httpx.Auth):
+    """Answers in the way that the server asks, so a digest server never sees the password."""
+
+    def __init__(self, username: str, password: str) -> None:
+        self._basic, self._digest = (
+            httpx.BasicAuth(username, password),
+            httpx.DigestAuth(username, password),
+        )
+        self._takes_basic = False
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        if not self._takes_basic:
+            flow = self._digest.auth_flow(request)
+            response = yield next(flow)
+            try:
+                yield flow.send(response)
+                return
+            except StopIteration:
+                self._takes_basic = response.status_code == httpx.codes.UNAUTHORIZED
+        if self._takes_basic:
+            yield from self._basic.auth_flow(request)
+
+
+def http_client(
+    timeout_s: float,
+    username: str | None = None,
+    password: str | None = None,
+    tls: ssl.SSLContext | None = None,
+    *,
+    use_proxy: bool = True,
+) -> httpx.Client:
+    """It follows no redirect unless a request asks for that."""
+    return httpx.Client(
+        auth=_BasicOrDigest(username, password or "") if username else None,
+        headers={"User-Agent": f"Plumewatch/{__version__}", "Accept-Encoding": "identity"},
+        timeout=timeout_s,
+        verify=tls or tls_context(),
+        trust_env=use_proxy,
+        max_redirects=5,
+    )
+
+
+def explain(error: Exception) -> str:
+    """Why a connection failed. A library's own message may quote a URL with its secrets."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return f"its certificate is not trusted: {cause.verify_message}"
+        if isinstance(cause, ssl.SSLError):
+            return "the TLS handshake failed"
+        if isinstance(cause, TimeoutError | httpx.TimeoutException):
+            return "it did not answer in time"
+        if isinstance(cause, OSError) and cause.strerror:
+            return cause.strerror
+        cause = cause.__cause__ or cause.__context__
+    return "it does not answer as expected"

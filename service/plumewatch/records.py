@@ -1,0 +1,24 @@
+"""What all the records that clients send and see have in common."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
+
+from plumewatch.net import check_certificate
+
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^\P{Cc}*$"),
+]
+Url = Annotated[str, StringConstraints(max_length=1000)]
+Certificate = Annotated[str, StringConstraints(min_length=1), AfterValidator(check_certificate)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        from_attributes=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )

@@ -1,0 +1,51 @@
+"""A copy of a data folder that is whole, though its service is running."""
+
+import contextlib
+import shutil
+import sqlite3
+from pathlib import Path
+
+from plumewatch.errors import InputError
+from plumewatch.store.folder import EVIDENCE_FOLDER, OUTLINES_FOLDER, sqlite_url
+
+
+def back_up(folder: Path, database: Path, out: Path) -> int:
+    """Write a new data folder, and count its files. It is called `out` only once it is whole."""
+    if not database.is_file():
+        raise InputError(f"there is no database {database}")
+    if out.exists() and any(out.iterdir()):
+        raise InputError(f"{out} is not empty: choose another --out")
+    partial = out.with_name(f".{out.name}.partial")
+    partial.mkdir(0o700, parents=True)
+    try:
+        # The database first: evidence is written before its alert, so none can then be missing.
+        _copy_database(database, Path(sqlite_url(partial).database or ""))
+        for name in (EVIDENCE_FOLDER, OUTLINES_FOLDER):
+            (partial / name).mkdir(0o700)
+        files = [
+            folder / "token",
+            *(f for n in (EVIDENCE_FOLDER, OUTLINES_FOLDER) for f in (folder / n).glob("[!.]*")),
+        ]
+        for file in files:
+            # Retention may delete one meanwhile, and a given token has no file.
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copy2(file, partial / file.relative_to(folder))
+        partial.replace(out)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    return sum(path.is_file() for path in out.rglob("*"))
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    target.touch(0o600)
+    try:
+        with (
+            contextlib.closing(sqlite3.connect(source)) as live,
+            contextlib.closing(sqlite3.connect(target)) as copy,
+        ):
+            live.backup(copy)
+            (verdict,) = copy.execute("PRAGMA quick_check").fetchone()
+    except sqlite3.Error as error:
+        raise InputError(f"{source} could not be copied: {error}") from None
+    if verdict != "ok":
+        raise InputError(f"{source} is damaged: {verdict}")

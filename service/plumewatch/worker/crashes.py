@@ -1,0 +1,66 @@
+"""Finding the camera on whose thread a worker crashed.
+
+Python's fault handler names the thread, by its number, on a pipe of its own. Each camera's thread
+has said its own number there before.
+"""
+
+import faulthandler
+import logging
+import os
+import re
+import threading
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+
+log = logging.getLogger(__name__)
+
+_TOLD_LINES = 8
+
+
+class Witness:
+    """The worker's end."""
+
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe = pipe
+        faulthandler.enable(pipe.fileno())
+
+    def on_behalf(self, camera_id: str, work: Callable[[], None]) -> None:
+        """Run `work` on this thread, which belongs to the camera until then."""
+        self._say(camera_id)
+        try:
+            work()
+        finally:
+            self._say("")
+
+    def _say(self, camera_id: str) -> None:
+        os.write(self._pipe.fileno(), f"owner {threading.get_ident():#x} {camera_id}\n".encode())
+
+
+class Inquest:
+    """The hub's end."""
+
+    def __init__(self, pipe: Connection) -> None:
+        self._culprit: str | None = None
+        self._thread = threading.Thread(
+            target=self._listen, args=(pipe,), name="inquest", daemon=True
+        )
+        self._thread.start()
+
+    def culprit(self) -> str | None:
+        """The camera whose thread crashed, if one did. Call it once the worker has ended."""
+        self._thread.join()
+        return self._culprit
+
+    def _listen(self, pipe: Connection) -> None:
+        owners: dict[int, str] = {}
+        stack: list[str] = []
+        with pipe, open(pipe.fileno(), errors="replace", closefd=False) as lines:
+            for line in lines:
+                if owned := re.match(r"owner (0x\w+) (\w*)", line):
+                    owners[int(owned[1], 16)] = owned[2]
+                elif crashed := re.match(r"Current thread (0x\w+)", line):
+                    self._culprit, stack = owners.get(int(crashed[1], 16)) or None, [line]
+                elif stack:
+                    stack.append(line)
+        if stack:
+            log.error("The worker crashed in:\n%s", "".join(stack[:_TOLD_LINES]).rstrip())

@@ -1,0 +1,180 @@
+"""The service's own troubles: it says so, and alarms still go out."""
+
+import os
+import shutil
+import subprocess
+import time
+
+import cv2
+import numpy as np
+import pytest
+
+from plumewatch.vision.pictures import resize
+from plumewatch_models.data.conditions import grain
+from tests.support.footage import write_clip, yard_pictures
+from tests.support.hooks import running_first
+from tests.support.network import eventually
+from tests.support.service import Service, run
+from tests.support.web import Web
+
+CRASH_ON_TINY_PICTURES = """
+import ctypes, sys
+
+if "--multiprocessing-fork" in sys.orig_argv:
+    from plumewatch.cameras.decoding import Decoder
+
+    decode = Decoder.decode
+    Decoder.decode = lambda d, p: ctypes.string_at(0) if d._context.width == 64 else decode(d, p)
+"""
+MOVABLE_CLOCK = """
+import datetime, pathlib, time
+
+real, step = time.time, pathlib.Path(__file__).with_name("step")
+time.time = lambda: real() + (float(step.read_text() or 0) if step.exists() else 0)
+
+import plumewatch.store.tables as tables
+
+class Moved(datetime.datetime):
+    @classmethod
+    def now(cls, tz=None):
+        return datetime.datetime.fromtimestamp(time.time(), tz)
+
+tables.datetime = Moved
+"""
+
+
+def test_a_camera_that_crashes_the_decoder_is_isolated(tmp_path, media):
+    write_clip(media / "tiny.mp4", [resize(picture, 64, 64) for picture in yard_pictures(0, 2)])
+    hook = running_first(tmp_path, CRASH_ON_TINY_PICTURES)
+    with Service(tmp_path, "--media-dir", media, **hook) as service, service.events() as events:
+        innocent, guilty = service.add("file://burning.mp4"), service.add("file://tiny.mp4")
+        events.next("camera.fault", camera_id=guilty, reason="crashes_decoder")
+        events.next("service.recovered", reason="worker")
+        eventually(lambda: service.get("alerts", camera_id=innocent)["items"])
+        events.listen(3)
+        assert len(events.of("service.fault", reason="worker")) == 3
+        assert events.of("camera.fault", camera_id=innocent) == []
+        service.patch(f"cameras/{guilty}", url="file://calm.mp4")
+        events.next("camera.recovered", camera_id=guilty)
+
+
+@pytest.mark.parametrize("mishap", ["kill", "suspend"])
+def test_cameras_are_watched_again_within_15_s_and_the_heartbeat_pauses(
+    tmp_path, publish, media, mishap
+):
+    with (
+        Web() as monitor,
+        Service(tmp_path, "--heartbeat-url", monitor.url, "--heartbeat-s", 1) as service,
+    ):
+        time.sleep(2)
+        assert monitor.calls == []
+        camera = service.add(publish(media / "calm.mp4").url)
+        eventually(lambda: monitor.calls)
+        with service.events() as events:
+            getattr(service.worker(), mishap)()
+            began_at = time.monotonic()
+            events.next("service.fault", reason="worker")
+            lost_at = time.monotonic()
+            events.next("service.recovered", reason="worker")
+            back_at = time.monotonic()
+        eventually(lambda: monitor.calls[-1].at > back_at)
+        service.await_state(camera, "online")
+        # The promise, and half as much again for a busy machine.
+        assert time.monotonic() - began_at < 22
+        assert not any(lost_at + 0.2 < call.at < back_at - 0.2 for call in monitor.calls)
+
+
+@pytest.fixture
+def small_disk(tmp_path, needs_mount):
+    folder = tmp_path / "data"
+    folder.mkdir()
+    subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=300m,mode=700", "tmpfs", folder], check=True
+    )
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def test_on_a_full_disk_alarms_still_go_out_and_are_stored_later(
+    tmp_path, small_disk, publish, media
+):
+    stream = publish(media / "calm.mp4")
+    with Service(tmp_path) as service, service.events() as events, Web() as receiver:
+        service.channel("webhook", url=receiver.url, events=["alert.opened"])
+        service.await_state(service.add(stream.url), "online")
+        with (small_disk / "filler").open("wb") as filler:
+            os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(small_disk).free)
+        events.next("service.fault", reason="disk")
+        assert "disk is full" in service.http.get("/readyz").text
+        stream.clip = media / "burning.mp4"
+        assert eventually(receiver.events)[0]["stored"] is False
+
+        (small_disk / "filler").unlink()
+        events.next("service.recovered", reason="disk")
+        eventually(lambda: service.get("alerts")["items"])
+        events.listen(2)
+        assert len(receiver.events()) == 1
+
+
+def test_a_clock_that_jumps_changes_no_timing(tmp_path, media):
+    hook = running_first(tmp_path, MOVABLE_CLOCK)
+    with Service(tmp_path, "--media-dir", media, **hook) as service, service.events() as events:
+        snoozed = service.add("file://burning.mp4", snooze_s=600)
+        events.next("alert.opened", camera_id=snoozed)
+        dismissed = events.next("alert.opened", camera_id=service.add("file://burning.mp4"))["data"]
+        service.patch(f"alerts/{dismissed['id']}", verdict="harmless")
+        (tmp_path / "hook/step").write_text(str(400 * 86_400))
+        eventually(lambda: "The clock was set" in service.log())
+        service.worker().kill()
+        events.next("service.recovered", reason="worker")
+        events.listen(8)
+        assert service.get(f"cameras/{snoozed}")["muted"] == "snooze"
+        assert (len(events.of("alert.opened")), events.of("alert.reminder")) == (2, [])
+
+        service.patch(f"cameras/{snoozed}", snooze_s=3)
+        (tmp_path / "hook/step").write_text("0")
+        events.next("alert.reminder", 20, camera_id=snoozed, muted=False)
+
+
+def test_a_backup_of_a_running_service_serves_and_sigterm_is_quick_whatever_hangs(tmp_path, media):
+    with (
+        Service(tmp_path, "--media-dir", media) as service,
+        service.events() as events,
+        Web(lambda *_: time.sleep(30)) as hangs,
+    ):
+        service.channel("webhook", url=hangs.url)
+        service.add(hangs.url)
+        service.add("file://burning.mp4")
+        alert = events.next("alert.opened")["data"]["id"]
+        copied = run("backup", "--data-dir", service.data_dir, "--out", tmp_path / "copy/data")
+        assert copied.returncode == 0, copied.stderr
+        began_at = time.monotonic()
+        service.process.terminate()
+        assert (service.process.wait(), time.monotonic() - began_at < 5) == (0, True)
+    with Service(tmp_path / "copy", "--media-dir", media) as restored:
+        assert (restored.token, len(restored.get("cameras")["items"])) == (service.token, 2)
+        assert restored.http.get(f"/api/v1/alerts/{alert}/snapshot.jpg").status_code == 200
+
+
+def test_a_blurred_camera_is_a_fault_and_still_alarms_until_its_view_is_accepted(
+    service, publish, tmp_path
+):
+    rng, clips = np.random.default_rng(0), []
+    for number, (start_s, blur_px) in enumerate(((0, 0.1), (0, 6), (10, 4))):
+        pictures = [
+            grain(cv2.GaussianBlur(p, (0, 0), blur_px), 3, rng)
+            for p in (yard_pictures(start_s, 2) * 2)[::3]
+        ]
+        clips.append(write_clip(tmp_path / f"{number}.mp4", pictures, fps=5))
+    stream = publish(clips[0])
+    with service.events() as events:
+        camera = service.add(stream.url)
+        service.await_state(camera, "online")
+        stream.clip = clips[1]
+        events.next("camera.fault", 60, camera_id=camera, reason="out_of_focus")
+        stream.clip = clips[2]
+        events.next("alert.opened", camera_id=camera)
+        assert service.get(f"cameras/{camera}")["state"] == "fault"
+        service.http.post(f"/api/v1/cameras/{camera}/accept-view").raise_for_status()
+        events.next("camera.recovered", camera_id=camera, reason="out_of_focus")
+        assert events.of("alert.resolved", camera_id=camera) == []
