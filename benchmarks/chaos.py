@@ -9,9 +9,7 @@ import argparse
 import contextlib
 import os
 import random
-import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -24,12 +22,14 @@ import httpx
 
 from benchmarks.chaos_record import Record
 from benchmarks.chaos_site import Site
+from tests.support.disk import filled, small_disk
 from tests.support.mediamtx import MediaMtx
 from tests.support.network import eventually
 from tests.support.service import Service
 from tests.support.web import Web
 
 CAMERAS = 8
+FAULTS_A_MINUTE = 100 / 30
 # Long enough to show a blind spell that goes unreported.
 LONGEST_OUTAGE_S = 26.0
 
@@ -41,6 +41,8 @@ class Storm:
         self._service, self._site, self._receiver, self._rng = service, site, receiver, rng
         self._lasting: dict[str, threading.Timer] = {}
         self.dealt: Counter[str] = Counter()
+        self.returns_s: list[float] = []
+        """From each loss of the worker until every camera that sends video was online again."""
 
     def faults(self) -> Iterator[Callable[[], None]]:
         """Every kind, in another order each round."""
@@ -78,12 +80,12 @@ class Storm:
     def kill_rtsp(self) -> None:
         with self._site.dark():
             self._site.rtsp.__exit__()
-            self._pause(1, LONGEST_OUTAGE_S)
+            time.sleep(self._outage_s("kill_rtsp"))
             self._site.rtsp.__enter__()
 
     def freeze_rtsp(self) -> None:
         with self._site.dark(), _frozen(self._site.rtsp.process.pid):
-            self._pause(1, LONGEST_OUTAGE_S)
+            time.sleep(self._outage_s("freeze_rtsp"))
 
     def stall_camera(self) -> None:
         camera = self._rng.choice(self._site.cameras)
@@ -93,19 +95,26 @@ class Storm:
         self._for_a_while("receiver", self._receiver.__exit__, self._receiver.__enter__)
 
     def fill_disk(self) -> None:
-        filler = self._service.data_dir / "filler"
-        with filler.open("wb") as file, contextlib.suppress(OSError):
-            os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(filler.parent).free)
-        self._pause(3, 15)
-        filler.unlink()
+        with filled(self._service.data_dir):
+            self._pause(3, 15)
         # What went out unstored may be lost in a crash, so the next kill waits until it is stored.
         eventually(lambda: "database" not in self._service.http.get("/readyz").text)
 
     def _lose_worker(self, number: signal.Signals) -> None:
         worker = self._service.worker()
         worker.send_signal(number)
+        began_at = time.monotonic()
         eventually(lambda: not worker.is_running())
         eventually(lambda: "worker" not in self._service.http.get("/readyz").text)
+
+        def all_watched() -> bool:
+            states = {c["id"]: c["state"] for c in self._service.get("cameras")["items"]}
+            return all(
+                states[camera.id] == "online" or camera.stalled_at for camera in self._site.cameras
+            )
+
+        eventually(all_watched, pause_s=0.2)
+        self.returns_s.append(time.monotonic() - began_at)
 
     def _for_a_while(
         self, name: str, begin: Callable[[], object], end: Callable[[], object]
@@ -113,8 +122,12 @@ class Storm:
         if name in self._lasting:
             self._lasting[name].join()
         begin()
-        self._lasting[name] = threading.Timer(self._rng.uniform(5, 1.5 * LONGEST_OUTAGE_S), end)
+        self._lasting[name] = threading.Timer(self._rng.uniform(LONGEST_OUTAGE_S, 40), end)
         self._lasting[name].start()
+
+    def _outage_s(self, kind: str) -> float:
+        """The first of a kind is a long one."""
+        return LONGEST_OUTAGE_S if self.dealt[kind] == 1 else self._rng.uniform(1, LONGEST_OUTAGE_S)
 
     def _pause(self, least_s: float, most_s: float) -> None:
         time.sleep(self._rng.uniform(least_s, most_s))
@@ -129,23 +142,11 @@ def _frozen(pid: int) -> Iterator[None]:
         os.kill(pid, signal.SIGCONT)
 
 
-@contextlib.contextmanager
-def _small_disk(folder: Path) -> Iterator[None]:
-    folder.mkdir()
-    subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=600m,mode=700", "tmpfs", folder], check=True
-    )
-    try:
-        yield
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
-
-
 def run(folder: Path, minutes: float, seed: int) -> list[str]:
     """The promises that were broken. It deals each kind of fault at least once."""
     rng = random.Random(seed)
     with (
-        _small_disk(folder / "data"),
+        small_disk(folder / "data"),
         MediaMtx(folder) as rtsp,
         Site(folder, rtsp, CAMERAS, random.Random(seed)) as site,
         Web() as receiver,
@@ -159,14 +160,21 @@ def run(folder: Path, minutes: float, seed: int) -> list[str]:
             for number, fault in enumerate(storm.faults()):
                 if time.monotonic() > end_at and fault.__name__ in storm.dealt:
                     break
-                time.sleep(rng.uniform(1, 9))
+                time.sleep(rng.uniform(1, 8))
                 with contextlib.suppress(httpx.HTTPError):
                     record.write(rng.choice(site.cameras), number)
                 storm.dealt[fault.__name__] += 1
                 fault()
+                if service.process.poll() is not None:
+                    return [
+                        f"the service ended with {service.process.returncode}:\n{service.log()}"
+                    ]
             storm.calm_down()
             broken = record.check(receiver)
         print(f"{storm.dealt.total()} faults: {dict(storm.dealt)}\n{record.summary()}")
+        print(f"Watched again after a lost worker: {max(storm.returns_s):.1f} s at most")
+        if storm.dealt.total() < FAULTS_A_MINUTE * minutes:
+            broken.append("too few faults were dealt")
         return broken
 
 

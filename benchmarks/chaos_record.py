@@ -20,6 +20,7 @@ BLIND_LIMIT_S = 20.0
 SEEN_ENOUGH_S = 12
 # Longer without a `stats` event is a service that is down, which its silence reports.
 SILENT_S = 2.5
+DELIVERED = ("alert.opened", "alert.escalated", "alert.resolved", "camera.fault", "service.fault")
 
 
 class Record:
@@ -33,7 +34,8 @@ class Record:
         self._analysed: dict[str, tuple[int, float]] = {}
         """Each camera's count of frames, and when it last rose."""
         self._looks: dict[str, list[float]] = {camera.id: [] for camera in site.cameras}
-        self._heard_at = self._up_since = time.time()
+        self._heard_at = time.time()
+        self._unreported_s: dict[str, float] = {}
         self._longest_unreported_s, self._spells = 0.0, set[tuple[str, float]]()
         self._confirmed: dict[str, list[str]] = {}
         self._tried: dict[str, str] = {}
@@ -67,7 +69,8 @@ class Record:
         broken += [
             f"event {seq}, {event['type']}, was not delivered"
             for seq, event in log.items()
-            if event["type"] in ("alert.opened", "alert.escalated", "camera.fault")
+            if event["type"] in DELIVERED
+            and "channel_id" not in event["data"]
             and (event["type"], event["time"]) not in delivered
         ]
         alerts = service.get("alerts", limit=1000)["items"]
@@ -86,6 +89,10 @@ class Record:
                 broken.append(f"{camera.name}: a confirmed write is lost")
             if shown["state"] != "online":
                 broken.append(f"{camera.name} is still {shown['state']}: {shown['faults']}")
+        if not (
+            self._thread.is_alive() and seen and self._spells and time.time() - self._heard_at < 10
+        ):
+            broken.append("this record is no proof: it saw no event or blind spell, or broke off")
         if self._longest_unreported_s > BLIND_LIMIT_S:
             broken.append(f"a camera was blind for {self._longest_unreported_s:.1f} s unreported")
         return broken
@@ -113,10 +120,14 @@ class Record:
             if (count := sum(began <= opened < following for opened, _ in spans)) > 1:
                 broken.append(f"{camera.name} had {count} alerts for one fire")
             looks = [at for at in self._looks[camera.id] if began < at < ended]
+            # Standing at the last of them, so that one that resolved in mid-fire does not count.
             if len(looks) >= SEEN_ENOUGH_S and not any(
-                o < following and r > began for o, r in spans
+                o < following and r > looks[-1] for o, r in spans
             ):
                 broken.append(f"{camera.name} had no alert for a fire")
+            calm = [at for at in self._looks[camera.id] if ended < at < following]
+            if len(calm) >= 3 * SEEN_ENOUGH_S and any(o < ended and r > calm[-1] for o, r in spans):
+                broken.append(f"{camera.name} kept an alert long after its fire")
         return broken
 
     def _read_log(self) -> dict[int, Json]:
@@ -148,10 +159,7 @@ class Record:
     def _watch_for_blindness(self, analysed: dict[str, int]) -> None:
         """Blind is what we know to be dark, or what the service's own count shows to be."""
         now = time.time()
-        self._up_since, self._heard_at = (
-            now if now - self._heard_at > SILENT_S else self._up_since,
-            now,
-        )
+        step_s, self._heard_at = now - self._heard_at, now
         for camera in self._site.cameras:
             count, risen_at = self._analysed.get(camera.id, (0, now))
             if analysed[camera.id] > count:
@@ -160,9 +168,12 @@ class Record:
             since = min(filter(None, (risen_at, camera.stalled_at, self._site.dark_since)))
             if now - since > BLIND_LIMIT_S:
                 self._spells.add((camera.id, risen_at))
-            if not self._faults & {camera.id, "worker"}:
-                unreported_s = now - max(since, self._up_since)
-                self._longest_unreported_s = max(self._longest_unreported_s, unreported_s)
+            # The unreported parts of one spell add up, whatever was reported between them.
+            unreported_s = min(self._unreported_s.get(camera.id, 0.0), now - since)
+            if not self._faults & {camera.id, "worker"} and step_s <= SILENT_S:
+                unreported_s = min(unreported_s + step_s, now - since)
+            self._unreported_s[camera.id] = unreported_s
+            self._longest_unreported_s = max(self._longest_unreported_s, unreported_s)
 
 
 def _unix(stamp: str | None) -> float:

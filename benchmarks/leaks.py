@@ -48,35 +48,50 @@ def await_a_look_at_each(service: Service) -> None:
     eventually(lambda: all(count > before[key] for key, count in counts().items()), pause_s=0.5)
 
 
-def churn(service: Service, rtsp: MediaMtx, clip: Path, rounds: int) -> None:
-    """Each round adds cameras, makes each lose its stream and find it again, and removes them."""
-    url = rtsp.url("open")
+def reconnect(service: Service, url: str, clip: Path, rounds: int) -> None:
+    """In each round the stream comes, every camera finds it, and it ends."""
     for _ in range(rounds):
         with Publisher(clip, url):
-            cameras = [service.add(url) for _ in range(AT_ONCE)]
             await_a_look_at_each(service)
-        with Publisher(clip, url):
-            eventually(
-                lambda: all(c["reconnects"] for c in service.get("stats")["cameras"]), pause_s=0.5
-            )
-            await_a_look_at_each(service)
-            for camera in cameras:
-                service.http.delete(f"/api/v1/cameras/{camera}").raise_for_status()
+
+
+def add(service: Service, url: str) -> list[str]:
+    return [service.add(url) for _ in range(AT_ONCE)]
+
+
+def remove(service: Service, cameras: list[str]) -> None:
+    for camera in cameras:
+        service.http.delete(f"/api/v1/cameras/{camera}").raise_for_status()
+
+
+def compare(what: str, before: Use, after: Use) -> list[str]:
+    print(f"{what}: from {before} to {after}", flush=True)
+    allowed = before._replace(megabytes=before.megabytes * (1 + MEMORY_GROWTH))
+    sizes = zip(Use._fields, after, allowed, strict=True)
+    return [f"{name} in {what}" for name, now, most in sizes if now > most]
 
 
 def run(folder: Path, count: int) -> list[str]:
-    """What leaked. The first round counts as the start, since it fills pools and caches."""
+    """What leaked. Each start is taken after a first round, which fills pools and caches."""
     pictures = [resize(picture, 180, 320) for picture in yard_pictures(0, 2)[::3]]
     clip = write_clip(folder / "calm.mp4", pictures, fps=5, keyframe_gap_s=0.4)
     with MediaMtx(folder) as rtsp, Service(folder) as service:
-        print(f"With no camera yet: {use(service)}")
-        churn(service, rtsp, clip, 1)
-        before = use(service)
-        churn(service, rtsp, clip, count // AT_ONCE)
-        after = use(service)
-    print(f"After the first {AT_ONCE}: {before}\nAfter {count} more, each reconnected: {after}")
-    allowed = before._replace(megabytes=before.megabytes * (1 + MEMORY_GROWTH))
-    return [name for name, now, most in zip(Use._fields, after, allowed, strict=True) if now > most]
+        url, uses = rtsp.url("open"), []
+        cameras = add(service, url)
+        for rounds in (2, count // AT_ONCE - 1):
+            reconnect(service, url, clip, rounds)
+            with Publisher(clip, url):
+                await_a_look_at_each(service)
+                uses.append(use(service))
+        remove(service, cameras)
+        uses.append(use(service))
+        with Publisher(clip, url):
+            for _ in range(count // AT_ONCE):
+                cameras = add(service, url)
+                await_a_look_at_each(service)
+                remove(service, cameras)
+        uses.append(use(service))
+    return compare(f"{count} reconnects", *uses[:2]) + compare(f"{count} cameras", *uses[2:])
 
 
 def main() -> None:

@@ -6,9 +6,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
 from plumewatch.net import check_certificate
 
+ONE_LINE = r"^[^\x00-\x1f\x7f-\x9f]*$"
+"""No control characters."""
 Name = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^\P{Cc}*$"),
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=ONE_LINE),
 ]
 Url = Annotated[str, StringConstraints(max_length=1000)]
 Certificate = Annotated[str, StringConstraints(min_length=1), AfterValidator(check_certificate)]

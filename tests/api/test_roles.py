@@ -18,6 +18,7 @@ from websockets.sync.client import connect
 from plumewatch.api.auth import MAX_WRONG_TOKENS
 from plumewatch.api.events import MAX_SOCKETS
 from tests.support.hooks import NO_CONNECTIONS, running_first
+from tests.support.network import free_port
 from tests.support.service import Events, Service, environment, run
 
 METRICS = {"GET /metrics"}
@@ -70,8 +71,10 @@ def test_no_route_is_open_to_a_role_that_should_lack_it(sealed):
         assert {route for route, status in statuses.items() if status != 403} == ALLOWED.get(
             role, set(statuses)
         )
-        with pytest.raises(InvalidStatus, match="403") if role == "metrics" else ExitStack():
-            connect(sealed.events_url, additional_headers=headers, proxy=None).close()
+        assert not {401, 500} & set(statuses.values())
+        refused = pytest.raises(InvalidStatus, match="403") if role == "metrics" else ExitStack()
+        with refused, connect(sealed.events_url, additional_headers=headers, proxy=None):
+            pass
 
 
 def test_changes_carry_their_maker_and_revoking_closes_the_sockets(sealed):
@@ -127,32 +130,26 @@ def test_guessing_is_stopped_without_locking_out_who_was_there_and_sockets_are_l
     assert statuses == [b"101"] * MAX_SOCKETS + [b"503"]
 
 
-def test_schemathesis_finds_no_500(sealed, tmp_path):
-    sealed.add("file://calm.mp4")
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{sealed.url}/openapi.json"]
-    command += [
-        "--header",
-        f"Authorization: Bearer {sealed.token}",
-        "--checks",
-        "not_a_server_error",
-    ]
-    command += [
-        "--seed",
-        "0",
-        "--max-examples",
-        "25",
-        "--phases",
-        "examples,coverage,fuzzing",
-        "--generation-database",
-        "none",
-    ]
+@pytest.mark.parametrize("choice", ["--exclude-method", "--include-method"])
+def test_schemathesis_finds_no_500(sealed, tmp_path, choice):
+    """Deleting is tried apart, so that the other routes have things to work on."""
+    with sealed.events() as events:
+        ids = {
+            "camera_id": sealed.add("file://burning.mp4"),
+            "token_id": issue(sealed, "viewer")[0],
+        }
+        ids["alert_id"] = events.next("alert.opened")["data"]["id"]
+    ids["channel_id"] = sealed.channel("webhook", url=f"http://127.0.0.1:{free_port()}")["id"]
     # 503 is a refusal with a reason here, such as a camera without a live picture.
-    (tmp_path / "schemathesis.toml").write_text(
-        '[checks.not_a_server_error]\nexpected-statuses = ["2xx", "3xx", "4xx", "503"]\n'
-    )
-    done = subprocess.run(
-        command, cwd=tmp_path, capture_output=True, text=True, env=environment(NO_PROXY="127.0.0.1")
-    )
+    settings = ["[checks.not_a_server_error]", 'expected-statuses = ["2xx", "3xx", "4xx", "503"]']
+    settings += ["[parameters]", *(f'"path.{name}" = "{value}"' for name, value in ids.items())]
+    (tmp_path / "schemathesis.toml").write_text("\n".join(settings))
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{sealed.url}/openapi.json"]
+    command += ["--header", f"Authorization: Bearer {sealed.token}", choice, "DELETE"]
+    command += ["--checks", "not_a_server_error", "--seed", "0", "--max-examples", "25"]
+    command += ["--phases", "examples,coverage,fuzzing", "--generation-database", "none"]
+    env = environment(NO_PROXY="127.0.0.1")
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=env)
     assert done.returncode == 0, done.stdout[-5000:]
     assert "Traceback" not in sealed.log()
 

@@ -30,7 +30,8 @@ class Rig:
 
     def feed(self, until_s):
         while self.packets and self.packets[0].time_s <= until_s:
-            self.sampler.buffer.add(self.packets.pop(0))
+            packet = self.packets.pop(0)
+            self.sampler.buffer.add(replace(packet, arrived_at=packet.time_s))
             yield
 
     def play(self, until_s, watching=False, afford=True):

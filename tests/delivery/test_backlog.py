@@ -53,12 +53,24 @@ def test_filters_and_muting():
         event("alert.opened", "other", 3, label="fire", camera_id="d"),
         event("alert.opened", "muted", 4, label="fire", camera_id="c", muted=True),
         event("alert.resolved", "muted", 5, label="fire", camera_id="c", muted=True),
-        event("alert.resolved", "smoke", 6, label="fire", camera_id="c", muted=True),
+        event(
+            "alert.resolved", "smoke", 6, label="fire", camera_id="c", muted=True, announced=True
+        ),
         event("service.fault", None, 7, reason="channel", channel_id="own"),
         event("service.fault", None, 8, reason="channel", channel_id="another"),
     ]
     made = backlog(*events, cameras=["c"], labels=["fire"])
     assert (drain(made), made.cursor) == ([2, 6, 8], 8)
+
+
+def test_who_heard_of_smoke_hears_of_its_flames_and_a_muted_alert_opens_when_it_is_unmuted():
+    flames = event("alert.escalated", "a", 1, label="fire", began_as_smoke=True)
+    assert drain(
+        backlog(flames, event("alert.opened", "b", 2, label="fire"), labels=["smoke"])
+    ) == [1]
+    reminders = [event("alert.reminder", "a", count + 1, reminders=count) for count in range(5)]
+    assert drain(backlog(*reminders, events=["alert.opened"])) == [1]
+    assert drain(backlog(*reminders, events=["alert.reminder"])) == [2, 5]
 
 
 def test_what_went_out_unstored_is_not_sent_twice_nor_lost():

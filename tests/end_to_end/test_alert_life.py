@@ -107,6 +107,11 @@ def test_an_alarm_goes_out_and_stays_one_while_the_database_is_locked(tmp_path, 
             assert service.http.get("/readyz").status_code == 503
             assert service.http.delete(f"/api/v1/cameras/{camera}").status_code == 503
 
+            silenced = service.http.patch(
+                f"/api/v1/alerts/{early['data']['id']}", json={"state": "acknowledged"}
+            )
+            assert (silenced.status_code, silenced.json()["state"]) == (202, "acknowledged")
+
             service.worker().kill()
             events.next("service.recovered", reason="worker")
             seen = service.camera_stats(camera)["frames_analysed"]

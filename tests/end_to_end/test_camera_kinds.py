@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from plumewatch.cameras.streams import open_file
 from plumewatch.vision.pictures import decode_picture, encode_jpeg, resize
 from tests.support.footage import write_clip, yard_pictures
 from tests.support.mediamtx import PASSWORDS, MediaMtx
@@ -82,13 +83,18 @@ def test_a_stream_of_sound_alone_and_an_unknown_codec_say_so(service, rtsp):
             "tcp",
             "-f",
             "rtsp",
-            rtsp.url("open-sound"),
+            rtsp.url("locked-sound"),
         ),
         scripted(description) as odd,
     ):
-        eventually(lambda: "open-sound" in rtsp.log())
-        for url, reason in ((rtsp.url("open-sound"), "no_video"), (odd, "unsupported_codec")):
-            assert service.await_state(service.add(url), "fault")["faults"][0]["reason"] == reason
+        eventually(lambda: "locked-sound" in rtsp.log())
+        for url, reason in ((rtsp.url("locked-sound"), "no_video"), (odd, "unsupported_codec")):
+            assert (
+                service.await_state(
+                    service.add(url, username="guard", password=PASSWORDS["guard"]), "fault"
+                )["faults"][0]["reason"]
+                == reason
+            )
 
 
 @contextmanager
@@ -159,6 +165,25 @@ def test_4k_portrait_and_a_change_of_size_and_codec(service, rtsp, tmp_path):
         assert service.camera_stats(camera)["reconnects"] == 0
     with Publisher(clips[2], url):
         eventually(lambda: shown() == shapes[2])
+
+
+def test_a_stream_without_timestamps_is_timed_by_its_arrival(service, tmp_path):
+    """Its header says 15 frames a second, and it sends three."""
+    with open_file(write_clip(tmp_path / "a.h264", yard_pictures(0, 2)), trusted=True) as stream:
+        packets = [bytes(packet.data) for packet in stream.packets()]
+
+    def answer(request, _):
+        begin(request, 200)
+        for number, data in enumerate(itertools.cycle(packets)):
+            request.wfile.write(data)
+            time.sleep(1 / 3 * (number > 60))
+
+    with Web(answer) as web:
+        camera = service.add(web.url)
+        service.await_state(camera, "online")
+        time.sleep(3)
+        before = service.camera_stats(camera)["frames_analysed"]
+        eventually(lambda: service.camera_stats(camera)["frames_analysed"] >= before + 3, 15)
 
 
 def test_http_flv_with_its_password_in_the_query(service, media):

@@ -66,6 +66,10 @@ def test_a_wrong_password_is_not_hammered_and_a_new_one_is_tried_at_once(
         before = connections()
         events.listen(4)
         assert connections() == before > 0
+        # A recorder's other cameras: each attempt is two connections, the first with no password.
+        for other in [service.add(url, username="guard", password=WRONG) for _ in range(8)]:
+            assert service.await_state(other, "fault")["faults"][0]["reason"] == "wrong_password"
+        assert connections() - before <= 4
 
         service.patch(f"cameras/{camera}", password=PASSWORDS["guard"])
         events.next("camera.recovered", 30, camera_id=camera, reason="wrong_password")

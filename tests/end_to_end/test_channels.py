@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import getpass
 import json
 import subprocess
 import time
@@ -14,6 +15,7 @@ from paho.mqtt import client as mqtt
 from standardwebhooks import Webhook
 
 from plumewatch.delivery.people import load_service
+from plumewatch.errors import InputError
 from tests.support.network import eventually, free_port, is_listening
 from tests.support.service import Service
 from tests.support.web import Web
@@ -127,6 +129,14 @@ def test_mail_has_the_snapshot_a_link_urgency_for_alarms_alone_and_the_name_as_t
     assert (f"{service.url}/api/v1/alerts/{alert}" in text, "@everyone" in text) == (True, False)
 
 
+@pytest.mark.parametrize(
+    "url", ["mailto://127.0.0.1?from=a@b.org&to=c@b.org,d@b.org", "json://a/, json://b/"]
+)
+def test_one_recipients_failure_cannot_flood_another(url):
+    with pytest.raises(InputError, match="a channel for each"):
+        load_service(url)
+
+
 def test_a_push_service_is_urgent_for_alarms_alone():
     url = "ntfy://127.0.0.1/fire"
     assert [load_service(url, urgent=urgent).priority for urgent in (False, True)] == [
@@ -136,9 +146,9 @@ def test_a_push_service_is_urgent_for_alarms_alone():
 
 
 @contextmanager
-def mosquitto(folder, port):
+def mosquitto(folder, port, more=""):
     """It yields all that a subscriber has heard, the newest of each topic."""
-    (folder / "broker.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    (folder / "broker.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n{more}")
     broker = subprocess.Popen(
         ["mosquitto", "-c", folder / "broker.conf"], stderr=subprocess.DEVNULL
     )
@@ -196,6 +206,16 @@ def test_home_assistant_never_shows_a_blind_camera_as_clear(tmp_path, media):
             eventually(lambda: heard.get(config["state_topic"]) == "ON")
             service.process.kill()
             eventually(lambda: heard["plumewatch/status"] == "offline")
+
+
+@pytest.mark.usefixtures("needs_mosquitto")
+def test_a_broker_that_forbids_the_topics_fails_the_test_call(service, tmp_path):
+    port = free_port()
+    (tmp_path / "acl").write_text("topic read #\n")
+    with mosquitto(tmp_path, port, f"user {getpass.getuser()}\nacl_file {tmp_path / 'acl'}\n"):
+        channel = service.channel("mqtt", url=f"mqtt://127.0.0.1:{port}")["id"]
+        result = service.http.post(f"/api/v1/channels/{channel}/test").json()
+    assert (result["ok"], "Not authorized" in result["message"]) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,7 @@
 """The service's own troubles: it says so, and alarms still go out."""
 
-import os
-import shutil
-import subprocess
 import time
+from contextlib import ExitStack
 
 import cv2
 import numpy as np
@@ -11,6 +9,7 @@ import pytest
 
 from plumewatch.vision.pictures import resize
 from plumewatch_models.data.conditions import grain
+from tests.support.disk import filled, small_disk
 from tests.support.footage import write_clip, yard_pictures
 from tests.support.hooks import running_first
 from tests.support.network import eventually
@@ -25,6 +24,20 @@ if "--multiprocessing-fork" in sys.orig_argv:
 
     decode = Decoder.decode
     Decoder.decode = lambda d, p: ctypes.string_at(0) if d._context.width == 64 else decode(d, p)
+"""
+SLOW_PARTS = """
+import pathlib, shutil, time
+from plumewatch.vision.detector import Detector
+
+infer, usage, hang = Detector.infer, shutil.disk_usage, pathlib.Path(__file__).with_name("hang")
+Detector.infer = lambda *arguments: time.sleep(1) or infer(*arguments)
+
+def hanging(path):
+    while hang.exists():
+        time.sleep(0.1)
+    return usage(path)
+
+shutil.disk_usage = hanging
 """
 MOVABLE_CLOCK = """
 import datetime, pathlib, time
@@ -84,36 +97,28 @@ def test_cameras_are_watched_again_within_15_s_and_the_heartbeat_pauses(
         assert not any(lost_at + 0.2 < call.at < back_at - 0.2 for call in monitor.calls)
 
 
-@pytest.fixture
-def small_disk(tmp_path, needs_mount):
-    folder = tmp_path / "data"
-    folder.mkdir()
-    subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=300m,mode=700", "tmpfs", folder], check=True
-    )
-    yield folder
-    subprocess.run(["umount", "--lazy", folder], check=True)
-
-
-def test_on_a_full_disk_alarms_still_go_out_and_are_stored_later(
-    tmp_path, small_disk, publish, media
+@pytest.mark.usefixtures("needs_mount")
+def test_on_a_full_disk_it_restarts_and_alarms_still_go_out_and_are_stored_later(
+    tmp_path, publish, media
 ):
-    stream = publish(media / "calm.mp4")
-    with Service(tmp_path) as service, service.events() as events, Web() as receiver:
-        service.channel("webhook", url=receiver.url, events=["alert.opened"])
-        service.await_state(service.add(stream.url), "online")
-        with (small_disk / "filler").open("wb") as filler:
-            os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(small_disk).free)
-        events.next("service.fault", reason="disk")
-        assert "disk is full" in service.http.get("/readyz").text
-        stream.clip = media / "burning.mp4"
-        assert eventually(receiver.events)[0]["stored"] is False
+    stream, service = publish(media / "calm.mp4"), Service(tmp_path)
+    with small_disk(service.data_dir), Web() as receiver, ExitStack() as full:
+        with service, service.events() as events:
+            service.channel("webhook", url=receiver.url, events=["alert.opened"])
+            service.await_state(service.add(stream.url), "online")
+            full.enter_context(filled(service.data_dir))
+            events.next("service.fault", reason="disk")
+            assert "disk is full" in service.http.get("/readyz").text
+            service.process.kill()
+        with service, service.events() as events:
+            stream.clip = media / "burning.mp4"
+            assert eventually(receiver.events)[0]["stored"] is False
 
-        (small_disk / "filler").unlink()
-        events.next("service.recovered", reason="disk")
-        eventually(lambda: service.get("alerts")["items"])
-        events.listen(2)
-        assert len(receiver.events()) == 1
+            full.close()
+            events.next("service.recovered", reason="disk")
+            eventually(lambda: service.get("alerts")["items"])
+            events.listen(2)
+            assert len(receiver.events()) == 1
 
 
 def test_a_clock_that_jumps_changes_no_timing(tmp_path, media):
@@ -134,6 +139,19 @@ def test_a_clock_that_jumps_changes_no_timing(tmp_path, media):
         service.patch(f"cameras/{snoozed}", snooze_s=3)
         (tmp_path / "hook/step").write_text("0")
         events.next("alert.reminder", 20, camera_id=snoozed, muted=False)
+
+
+def test_a_start_with_the_clock_behind_does_not_prolong_a_snooze(tmp_path, media):
+    service = Service(tmp_path, "--media-dir", media, **running_first(tmp_path, MOVABLE_CLOCK))
+    with service:
+        camera = service.add("file://calm.mp4", snooze_s=1)
+        service.process.kill()
+    (tmp_path / "hook/step").write_text(str(-20 * 86_400))
+    with service:
+        (tmp_path / "hook/step").write_text("0")
+        eventually(lambda: "The clock was set" in service.log())
+        time.sleep(1)
+        assert service.get(f"cameras/{camera}")["muted"] is None
 
 
 def test_a_backup_of_a_running_service_serves_and_sigterm_is_quick_whatever_hangs(tmp_path, media):
@@ -178,3 +196,29 @@ def test_a_blurred_camera_is_a_fault_and_still_alarms_until_its_view_is_accepted
         service.http.post(f"/api/v1/cameras/{camera}/accept-view").raise_for_status()
         events.next("camera.recovered", camera_id=camera, reason="out_of_focus")
         assert events.of("alert.resolved", camera_id=camera) == []
+
+
+def test_a_covered_camera_does_not_give_the_all_clear(tmp_path, publish, media):
+    stream = publish(media / "burning.mp4")
+    black = write_clip(tmp_path / "black.mp4", [np.zeros((360, 640, 3), np.uint8)] * 30)
+    # Two keyframes: with one, each look would see the very same picture, as on a frozen camera.
+    calm = write_clip(tmp_path / "calm.mp4", yard_pictures(0, 3) + yard_pictures(0, 1))
+    with Service(tmp_path, "--resolve-after-s", 6) as service, service.events() as events:
+        service.add(stream.url)
+        events.next("alert.opened")
+        stream.clip = black
+        events.next("camera.fault", 60, reason="too_dark")
+        assert events.of("alert.resolved") == []
+        stream.clip = calm
+        events.next("alert.resolved", 60)
+
+
+def test_overload_and_a_disk_that_does_not_answer_fail_readiness(tmp_path, media):
+    hook = running_first(tmp_path, SLOW_PARTS)
+    with Service(tmp_path, "--media-dir", media, **hook) as service, service.events() as events:
+        service.add("file://burning.mp4")
+        events.next("service.fault", reason="overload")
+        assert "overloaded" in service.http.get("/readyz").text
+        (tmp_path / "hook/hang").touch()
+        eventually(lambda: "does not answer" in service.http.get("/readyz").text)
+        (tmp_path / "hook/hang").unlink()

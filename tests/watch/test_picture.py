@@ -43,6 +43,21 @@ def test_each_fault_comes_within_a_minute_outlasts_a_restart_and_ends(trouble):
     assert show(again, YARD, 600, 620) == [trouble, None]
 
 
+def test_a_turn_to_a_darker_place_is_a_fault_and_a_lookout_takes_its_time():
+    check = PictureCheck(2)
+    assert show(check, YARD, 0, 20) + show(check, SPOILT["turned_away"] // 3, 20, 70) == [
+        None,
+        None,
+        "turned_away",
+    ]
+    tower = PictureCheck(30)
+    assert show(tower, SPOILT["too_dark"], 0, 300) + show(tower, SPOILT["too_dark"], 300, 600) == [
+        None,
+        None,
+        "too_dark",
+    ]
+
+
 def test_a_frozen_picture_is_a_fault():
     assert show(PictureCheck(2), h264(YARD, 28), 0, 50, noise=0) == [None, "frozen"]
 

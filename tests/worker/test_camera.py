@@ -1,13 +1,19 @@
 """A camera whose packets flow, and which is blind all the same, says so."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
+
+import av
 
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.decoding import Decoder
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.sampler import Pace
 from plumewatch.cameras.source import Source
+from plumewatch.cameras.streams import open_file
+from plumewatch.vision.pictures import encode_jpeg
 from plumewatch.worker import camera
 from plumewatch.worker.batcher import Batcher
 from plumewatch.worker.messages import Assignment, WorkerConfig
@@ -22,7 +28,9 @@ def without_a_device(detector, media, monkeypatch):
     config, tally, reports = WorkerConfig(None, media_dir=media), Tally(), []
     batcher = Batcher(detector, config.batching, tally)
     budget = threading.Semaphore()
-    shared = camera.Shared(config, batcher, tally, PasswordGate(), budget, None, reports.append)
+    shared = camera.Shared(
+        config, batcher, tally, PasswordGate(), budget, ThreadPoolExecutor(), reports.append
+    )
     live = camera.Camera(Assignment("a", 1, Source(Address("file://calm.mp4"))), shared)
     try:
         yield live, tally, lambda: reports and reports[-1].fault.reason
@@ -51,3 +59,11 @@ def test_a_decoder_that_hangs(detector, media, monkeypatch):
         eventually(lambda: live.check_busy() > 3)
         assert reason() == "not_analysed"
     release.set()
+
+
+def test_a_jpeg_that_was_cut_short_is_not_looked_at(tmp_path, fire_picture):
+    (tmp_path / "a.jpg").write_bytes(jpeg := encode_jpeg(fire_picture))
+    with open_file(tmp_path / "a.jpg", trusted=True) as stream:
+        (packet,), decoder = stream.packets(), Decoder(stream.codec)
+    assert len(decoder.decode(packet)) == 1
+    assert decoder.decode(replace(packet, data=av.Packet(jpeg[: len(jpeg) // 2]))) == []

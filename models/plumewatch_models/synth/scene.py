@@ -14,9 +14,9 @@ CLASSES = ("smoke", "fire")
 # Shares of the scenes: smoke alone, flames alone, flames under their smoke, and nothing.
 _KINDS = {("smoke",): 0.25, ("fire",): 0.3, ("smoke", "fire"): 0.2, (): 0.25}
 # The least, the most common and the largest share of the picture's width.
-_WIDTHS = {"smoke": (0.02, 0.25, 0.6), "fire": (0.02, 0.04, 0.18)}
+_WIDTHS = {"smoke": (0.02, 0.25, 0.6), "fire": (0.02, 0.05, 0.4)}
 # Mean change in grey levels within its box. Anything fainter would teach the detector to guess.
-_LEAST_CONTRAST = {"smoke": 13, "fire": 22}
+_LEAST_CONTRAST = {"smoke": 13, "fire": 17}
 _LOOKALIKES = {"lamps": 0.45, "glare": 0.13, "fog": 0.1, "rain": 0.1, "web": 0.11, "insects": 0.11}
 _PAINTERS = {
     "lamps": lookalikes.lamps,
@@ -113,9 +113,11 @@ class Canvas:
         """A flame is blown out at night, and pale and thin in the sun."""
         colour, cover = flame.layers[..., :3], flame.layers[..., 3:]
         gain = 1 + self._rng.uniform(0, 0.9) * (1.15 - self._daylight)
-        pallor = self._rng.uniform(0, 0.4) * self._daylight * self._rng.integers(2)
+        pallor = self._rng.uniform(0, 0.55) * self._daylight * self._rng.integers(2)
         colour = np.minimum(colour * gain, 255 * cover) * (1 - pallor) + 240 * cover * pallor
-        return Sprite(np.dstack([colour, cover]) * np.float32(self._rng.uniform(0.8, 1)))
+        # In the sun only its brightest strands hide what is behind it.
+        strands = (flame.layers[..., 1:2] / 255) ** (3 * pallor) * np.float32(1 - 0.4 * pallor)
+        return Sprite(np.dstack([colour, cover]) * strands)
 
     def _lay(self, sprite: Sprite, foot: Floats, label: str) -> Box | None:
         """Paint a sprite. Gives its box in 0..1, unless it is faint or mostly outside."""

@@ -1,6 +1,6 @@
 """`/api/v1/alerts`."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
@@ -32,12 +32,18 @@ def get_alert(hub: TheHub, alert_id: str) -> Alert:
 
 
 @router.patch("/{alert_id}")
-def change_alert(hub: TheHub, who: Who, alert_id: str, change: AlertChange) -> Alert:
+def change_alert(
+    hub: TheHub, who: Who, alert_id: str, change: AlertChange, response: Response
+) -> Alert:
     """Acknowledge or resolve it, or give a verdict.
 
     A resolved fire that still burns alerts again, unless the verdict is `false` or `harmless`.
+    While the database cannot be written the answer is 202: it holds, but a crash would undo it.
     """
-    return hub.alerts.change(alert_id, change, who.name)
+    alert = hub.alerts.change(alert_id, change, who.name)
+    if not hub.is_storing():
+        response.status_code = 202
+    return alert
 
 
 @router.get("/{alert_id}/snapshot.jpg", response_class=Jpeg)

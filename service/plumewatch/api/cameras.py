@@ -31,7 +31,7 @@ def list_cameras(hub: TheHub, cursor: Cursor = None, limit: Limit = DEFAULT_LIMI
 
 @router.post("/probe")
 def probe_camera(hub: TheHub, connection: Connection) -> Probe:
-    """Try a URL without saving it. It takes one keyframe gap, and 12 s at most once connected."""
+    """Try a URL without saving it. It waits for two keyframes, and 12 s at most for each."""
     return hub.probe(connection)
 
 

@@ -58,7 +58,11 @@ def open_service(settings: Settings) -> Iterator[Service]:
         scheme = "https" if settings.tls_cert else "http"
         url = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
         hub = stack.enter_context(
-            Hub(settings, (settings.public_url or url).rstrip("/"), interrupted)
+            Hub(
+                settings,
+                (settings.public_url or url.replace("0.0.0.0", socket.gethostname())).rstrip("/"),
+                interrupted,
+            )
         )
         token_path = None if token else hub.folder.token_path
         hub.tokens.set_owner(token or _checked(hub.folder.token(), str(token_path)))
@@ -68,6 +72,8 @@ def open_service(settings: Settings) -> Iterator[Service]:
             log_config=None,
             access_log=False,
             lifespan="off",
+            # Or a client could choose the address under which its wrong tokens are counted.
+            proxy_headers=False,
             timeout_graceful_shutdown=_CLOSE_TIMEOUT_S,
             ws_max_size=_WEBSOCKET_MAX_BYTES,
             ssl_certfile=settings.tls_cert,

@@ -17,7 +17,7 @@ _HOST = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?", re.ASCII | re.IGNORE
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 # Some makes want the password in the path or the query, as in /user=admin&password=secret.
 _SECRET_PARAMETER = re.compile(
-    r"((?:pass?(?:word|wd)?|pwd?|psw|\bp|token|secret|auth|key)=)([^&]+)", re.IGNORECASE
+    r"((?:pass?(?:word|wd|code)?|\bpin|pwd?|psw|\bp|token|secret|auth|key)=)([^&]+)", re.IGNORECASE
 )
 # FFmpeg keeps an encoded "username:password" in 128 bytes, and silently cuts off the rest.
 _MAX_CREDENTIAL_BYTES = 127

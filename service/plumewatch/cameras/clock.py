@@ -14,9 +14,9 @@ class StreamClock:
         self._latest_stamp_s: float | None = None
         self._previous_stamp_s: float | None = None
 
-    def advance(self, stamp_s: float | None) -> float:
-        """The time of the next packet, given its timestamp."""
-        step_s = self._frame_s
+    def advance(self, stamp_s: float | None, waited_s: float | None = None) -> float:
+        """The time of the next packet, from its timestamp and, if live, the wait for it."""
+        step_s = self._frame_s if waited_s is None else waited_s
         if stamp_s is not None and stamp_s != self._previous_stamp_s:
             lead_s = None if self._latest_stamp_s is None else stamp_s - self._latest_stamp_s
             if lead_s is not None and -_REORDER_S < lead_s <= self._max_gap_s:

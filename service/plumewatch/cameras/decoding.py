@@ -10,6 +10,8 @@ from av.video.reformatter import VideoReformatter
 from plumewatch.cameras.streams import MAX_STREAM_PIXELS, Codec, Packet
 from plumewatch.vision.boxes import Picture
 
+_JPEG_END = b"\xff\xd9"
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -56,6 +58,13 @@ class Decoder:
 
     def decode(self, packet: Packet) -> list[Frame]:
         """The frames that this packet completes."""
+        # The decoder fills in a JPEG that was cut short with green, and does not say so.
+        if (
+            self._context.name == "mjpeg"
+            and _JPEG_END not in bytes(packet.data)[packet.data.size // 2 :]
+        ):
+            self.damaged += 1
+            return []
         return self._frames(packet.data, packet)
 
     def drain(self, last: Packet) -> list[Frame]:

@@ -42,7 +42,7 @@ class Findings:
 
 
 def probe(source: Source, media_dir: Path | None) -> Findings | Fault:
-    """Read from one keyframe to the next, or for `_LONGEST_S`."""
+    """Read from one keyframe to the next, waiting `_LONGEST_S` for each."""
     pace, address = Pace(), source.address
     opening: AbstractContextManager[Live] = (
         open_file(address.file_in(media_dir), trusted=False)
@@ -72,11 +72,14 @@ def _measure(stream: Live, pace: Pace) -> Findings | Fault:
             frame = next(iter(decoder.decode(packet)), frame)
             costs_s.append(time.thread_time() - before_s)
             times_s.append(packet.time_s)
-        if max(time.monotonic() - began_at, packet.time_s) > _LONGEST_S:
+        began_at = time.monotonic() if len(times_s) == 1 else began_at
+        if max(time.monotonic() - began_at, packet.time_s - (times_s or [0])[0]) > _LONGEST_S:
             break
     if not times_s:
         advice = _SETTING.format(frames="twice its frame rate in")
-        return Fault(Reason.STALLED, f"no keyframe came in {_LONGEST_S:g} s. {advice}")
+        return Fault(
+            Reason.STALLED, f"its {stream.codec.name} had no keyframe in {_LONGEST_S:g} s. {advice}"
+        )
     if frame is None:
         return Fault(Reason.UNDECODABLE, "its video holds no intact picture")
 

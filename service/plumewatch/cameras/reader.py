@@ -5,6 +5,7 @@ import random
 import threading
 import time
 import traceback
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
@@ -56,7 +57,9 @@ class Reader:
             if fault is None:
                 return
             self._sink.on_failure(fault)
-            if fault.reason is Reason.WRONG_PASSWORD:
+            # Some cameras refuse a password in the URL with a page that says so, and status 200.
+            page = fault.reason is Reason.NO_VIDEO and self._address.url != self._address.public_url
+            if fault.reason is Reason.WRONG_PASSWORD or page:
                 self._wait_for_gate()
             else:
                 failures = 1 if time.monotonic() - began_at > _SOUND_S else failures + 1
@@ -75,7 +78,9 @@ class Reader:
         return None
 
     def _read_live(self) -> None:
-        with connect(self._source, self._pace, self._stop) as stream:
+        with ExitStack() as stack:
+            with self._gate.trying(self._address):
+                stream = stack.enter_context(connect(self._source, self._pace, self._stop))
             self._gate.accepted(self._address)
             self._sink.on_connect(stream.codec)
             for packet in stream.packets():

@@ -9,10 +9,12 @@ import re
 import socket
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from urllib.parse import urlsplit
 
 import av
 import av.error
+from av.container import InputContainer
 
 from plumewatch import net
 from plumewatch.cameras.address import Address
@@ -40,20 +42,26 @@ def open_rtsp(source: Source, frame_gap_s: float) -> Iterator[Stream]:
     }
     with _authorities(source) as options["ca_file"]:
         try:
-            # FFmpeg's own `timeout` watches only the socket, and so waits for ever on a camera
-            # whose video has stopped while its RTCP reports go on. PyAV's watches the whole call.
-            container = av.open(
-                address.secret_url,
-                "r",
-                "rtsp",
-                container_options=options,
-                timeout=(frame_gap_s, frame_gap_s),
-                metadata_errors="replace",
-            )
+            container = _open(address, options, frame_gap_s)
         except av.error.FFmpegError as error:
             raise _explain_refusal(error, address, frame_gap_s) from None
     with container:
         yield Stream(container, max_gap_s=frame_gap_s)
+
+
+def _open(address: Address, options: dict[str, str], timeout_s: float) -> InputContainer:
+    # FFmpeg's own `timeout` watches only the socket, and so waits for ever on a camera whose video
+    # has stopped while its RTCP reports go on. PyAV's watches the whole call.
+    timeout = (timeout_s, timeout_s)
+    attempt = partial(
+        av.open, address.secret_url, "r", "rtsp", timeout=timeout, metadata_errors="replace"
+    )
+    try:
+        return attempt(container_options=options)
+    except (av.error.HTTPServerError, av.error.HTTPOtherClientError):
+        # That is also the answer to playing no track at all. With its sound, it shows what it has.
+        with_sound = options | {"allowed_media_types": "video+audio"}
+        return attempt(container_options=with_sound)
 
 
 @contextlib.contextmanager
@@ -121,7 +129,7 @@ def _explain_refusal(error: av.error.FFmpegError, address: Address, waited_s: fl
         case av.error.HTTPNotFoundError() | av.error.HTTPBadRequestError():
             return StreamError(Reason.WRONG_PATH, f"{host} has no stream at this path")
         case av.error.HTTPServerError() | av.error.HTTPOtherClientError():
-            cause = "it may have no video track, or too many viewers"
+            cause = "it may have too many viewers"
             return StreamError(Reason.UNREACHABLE, f"{host} refused to play the stream: {cause}")
         case av.error.ExitError() | av.error.TimeoutError():
             return StreamError(Reason.UNREACHABLE, f"{host} did not answer in {waited_s:g} s")

@@ -82,7 +82,9 @@ class Stream:
         # Other containers guess their duration, or count the sound's.
         indexed = "mp4" in container.format.name
         self.stated_duration_s = (track.duration or 0) * self.tick_s if indexed else 0.0
-        self._max_gap_s = max_gap_s
+        self._max_gap_s, self._is_live = max_gap_s, math.isfinite(max_gap_s)
+        # These have no timestamps, and FFmpeg makes some up from a rate that may be far off.
+        self._is_untimed = self._is_live and container.format.name in ("mpjpeg", "h264", "hevc")
         self._clock = StreamClock(self.frame_s, max_gap_s)
 
     def packets(self) -> Iterator[Packet]:
@@ -100,7 +102,10 @@ class Stream:
                         early = index < self._reordered
                         stamp = data.pts if data.dts is None and not early else data.dts
                         stamp_s = None if stamp is None else stamp * self.tick_s
-                        time_s = self._clock.advance(stamp_s)
+                        waited_s = time.monotonic() - asked_at if self._is_live else None
+                        time_s = self._clock.advance(
+                            None if self._is_untimed else stamp_s, waited_s
+                        )
                         yield Packet(index, time_s, data.is_keyframe, data, time.monotonic())
                         index, bad_in_a_row = index + 1, 0
                         asked_at = time.monotonic()

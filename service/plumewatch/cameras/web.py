@@ -9,7 +9,6 @@ import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import av
 import av.error
@@ -51,7 +50,7 @@ def open_http(source: Source, pace: Pace, stop: threading.Event) -> Iterator[Liv
         multipart = body.content_type.startswith("multipart/")
         with _demux(body, "mpjpeg" if multipart else None) as container:
             stream = Stream(container, pace.frame_gap_s)
-            yield _Relay(stream, body, timed_by_arrival=multipart)
+            yield _Relay(stream, body)
 
 
 class _Body(io.RawIOBase):
@@ -150,20 +149,13 @@ def _demux(body: _Body, kind: str | None) -> InputContainer:
 class _Relay:
     """A stream whose end may have been a failure of its connection."""
 
-    def __init__(self, stream: Stream, body: _Body, *, timed_by_arrival: bool) -> None:
+    def __init__(self, stream: Stream, body: _Body) -> None:
         self.codec, self._stream, self._body = stream.codec, stream, body
-        # MJPEG has no timestamps, and FFmpeg makes up 25 a second.
-        self._timed_by_arrival = timed_by_arrival
 
     def packets(self) -> Iterator[Packet]:
-        began_at = time.monotonic()
         for packet in self._stream.packets():
             self._body.allow_time()
-            yield (
-                replace(packet, time_s=packet.arrived_at - began_at)
-                if self._timed_by_arrival
-                else packet
-            )
+            yield packet
         if self._body.failure:
             raise self._body.failure
 

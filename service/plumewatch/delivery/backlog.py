@@ -7,6 +7,8 @@ from plumewatch.delivery.events import ALARMS, Event, concerns
 from plumewatch.delivery.settings import Filters
 
 _REMEMBERED = 1000
+# Of one camera's faults and recoveries, a receiver that was away gets the latest so many.
+_MOST_FAULTS = 100
 
 
 @dataclass
@@ -30,7 +32,6 @@ class Backlog:
         self._threads: dict[str, _Thread] = {}
         self._ahead_of_store: deque[str] = deque(maxlen=_REMEMBERED)
         """The ids of events that came unstored, and will come again with a seq."""
-        self._announced: set[str] = set()
 
     def __len__(self) -> int:
         return sum(len(thread.events) for thread in self._threads.copy().values())
@@ -53,9 +54,11 @@ class Backlog:
             return False
         events = self._threads.setdefault(event.thread, _Thread()).events
         # After an outage, one reminder says as much as a hundred in a row. So does one update.
-        if len(events) > 1 and events[-1].type == event.type in ("alert.reminder", "alert.updated"):
+        if len(events) > 1 and events[-1].kind == event.kind in ("alert.reminder", "alert.updated"):
             events.pop()
         events.append(event)
+        if len(events) > _MOST_FAULTS and not event.is_alert:
+            events.popleft()
         return event.type in ALARMS
 
     def next(self) -> Event | None:
@@ -79,18 +82,11 @@ class Backlog:
 
     def _wants(self, event: Event) -> bool:
         data, filters = event.data, self._filters
-        if event.is_alert:
-            # Who was told of a fire hears of its end, though its camera has been muted since.
-            over = event.type == "alert.resolved"
-            silent = data.get("muted") and not (over and event.thread in self._announced)
-            if over:
-                self._announced.discard(event.thread)
-            elif not silent:
-                self._announced.add(event.thread)
-            if silent:
-                return False
+        # Who was told of a fire hears of its end, though its camera has been muted since.
+        if data.get("muted") and not (event.type == "alert.resolved" and data.get("announced")):
+            return False
         own_fault = data.get("channel_id") == self._channel_id
-        return event.type in filters.events and concerns(filters, data) and not own_fault
+        return event.kind in filters.events and concerns(filters, data) and not own_fault
 
     def _number(self, stored: Event) -> None:
         """If it is still owed, the cursor must wait for it now that it has a seq."""

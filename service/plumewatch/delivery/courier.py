@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 1.0, 15.0
 _SYNC_INTERVAL_S = 1.0
+_CLOSING_WAITS_S = (0, 1, 2, 4)
 
 Reading = Callable[[int, Callable[[], object]], AbstractContextManager[Callable[[], Iterable[str]]]]
 """From a seq and a way to be woken, a function that gives what is new in the log."""
@@ -58,7 +59,7 @@ class Courier:
         after: "Courier | None" = None,
     ) -> None:
         """It begins once the courier that it comes `after` has ended."""
-        self._settings, self._site = settings, site
+        self._id, self._settings, self._site = channel_id, settings, site
         self._backlog = Backlog(channel_id, settings, cursor)
         self._wake, self._stop, self._forget = threading.Event(), threading.Event(), False
         self._tests: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
@@ -108,9 +109,17 @@ class Courier:
                 self.cursor, self.pending = self._backlog.cursor, len(self._backlog)
                 if wait_s or not self.pending:
                     self._wake.wait(_SYNC_INTERVAL_S / 4 if wait_s else _SYNC_INTERVAL_S)
-        if self._sender:
+        self._close()
+
+    def _close(self) -> None:
+        """A siren that is given up must be off, so that is tried more than once."""
+        for wait_s in _CLOSING_WAITS_S if self._forget else _CLOSING_WAITS_S[:1]:
+            time.sleep(wait_s)
             with contextlib.suppress(Undelivered):
-                self._sender.close(forget=self._forget)
+                return self._sender.close(forget=self._forget) if self._sender else None
+        if self._forget:
+            log.error("The receiver of channel %r could not be switched off", self._settings.name)
+        return None
 
     def _take(self, read: Callable[[], Iterable[str]]) -> bool:
         """Read the log to its end. True if that brought an alarm."""
@@ -139,7 +148,9 @@ class Courier:
         """Send the event, or with none just sync. False if it should be tried again later."""
         owed = event if event and event.type != TEST else None
         try:
-            self._sender = sender = self._sender or _make_sender(self._settings, self._site)
+            self._sender = sender = self._sender or _make_sender(
+                self._id, self._settings, self._site
+            )
             if event:
                 sender.send(event)
             if event or (sender.sync() and not (self.last_result and self.last_result.ok)):
@@ -169,16 +180,19 @@ class Courier:
         self.last_result = Result.model_validate(
             {"time": utc_now(), "ok": ok, "message": message, **about}
         )
-        self.failing_since = None if ok else self.failing_since or time.monotonic()
+        is_test = event is not None and event.type == TEST
+        # A test starts no fault, and ends one only if nothing is owed.
+        if not is_test or (ok and not self.pending):
+            self.failing_since = None if ok else self.failing_since or time.monotonic()
         return self.last_result
 
 
-def _make_sender(settings: ChannelSettings, site: Site) -> Sender:
+def _make_sender(channel_id: str, settings: ChannelSettings, site: Site) -> Sender:
     match settings:
         case RelaySettings():
             return RelaySender(settings, site)
         case MqttSettings():
-            return MqttSender(settings, site)
+            return MqttSender(channel_id, settings, site)
         case AppriseSettings():
             return AppriseSender(settings, site)
     return WebhookSender(settings)

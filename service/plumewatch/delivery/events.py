@@ -43,6 +43,12 @@ class Event:
         return f"evt_{hashlib.sha256(facts.encode()).hexdigest()[:32]}"
 
     @property
+    def kind(self) -> str:
+        """Its type as a filter takes it: a muted alert opens when it is first heard of."""
+        first = self.type == "alert.reminder" and self.data.get("reminders") == 0
+        return "alert.opened" if first else self.type
+
+    @property
     def is_alert(self) -> bool:
         return self.type.startswith("alert.")
 
@@ -90,6 +96,11 @@ class Sender:
 
 def concerns(filters: Filters, data: Mapping[str, Any]) -> bool:
     """Whether an alert or a fault passes the filters by camera and label."""
-    camera_id, label = data.get("camera_id"), data.get("label")
+    camera_id = data.get("camera_id")
     of_camera = filters.cameras is None or camera_id is None or camera_id in filters.cameras
-    return of_camera and label in (None, *filters.labels)
+    return of_camera and ("label" not in data or bool(labels_of(data) & set(filters.labels)))
+
+
+def labels_of(alert: Mapping[str, Any]) -> set[str]:
+    """Smoke that has turned to flame is still news to whoever was told of the smoke."""
+    return {alert["label"], *["smoke"] * alert.get("began_as_smoke", False)}

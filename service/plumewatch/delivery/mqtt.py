@@ -2,7 +2,6 @@
 
 import json
 import threading
-import uuid
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,7 +10,15 @@ from paho.mqtt import client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 
 from plumewatch import __version__, net
-from plumewatch.delivery.events import TIMEOUT_S, Event, Sender, Site, Undelivered, concerns
+from plumewatch.delivery.events import (
+    TIMEOUT_S,
+    Event,
+    Sender,
+    Site,
+    Undelivered,
+    concerns,
+    labels_of,
+)
 from plumewatch.delivery.settings import MqttSettings
 
 # A broker tells Home Assistant that the service is gone after one and a half of these.
@@ -22,8 +29,9 @@ _LABELS = ("smoke", "fire")
 class MqttSender(Sender):
     """Topics hold ids, never names. It is the courier that retries, and so reconnects."""
 
-    def __init__(self, settings: MqttSettings, site: Site) -> None:
-        self._settings, self._site = settings, site
+    def __init__(self, channel_id: str, settings: MqttSettings, site: Site) -> None:
+        self._id, self._settings, self._site = channel_id, settings, site
+        self._denial: str | None = None
         self._status_topic = f"{settings.topic}/status"
         self._client: mqtt.Client | None = None
         self._published: dict[str, str] = {}
@@ -53,9 +61,7 @@ class MqttSender(Sender):
             alerts = [
                 a for a in situation.alerts if a["camera_id"] == camera["id"] and not a["muted"]
             ]
-            wanted |= self._topics(
-                camera, {a["label"] for a in alerts if concerns(self._settings, a)}
-            )
+            wanted |= self._topics(camera, set().union(*map(labels_of, alerts)))
         changes = {
             topic: text for topic, text in wanted.items() if self._published.get(topic) != text
         }
@@ -82,6 +88,7 @@ class MqttSender(Sender):
         available = burning or (camera["state"] == "online" and not camera["muted"])
         topics = {f"{base}/{label}": "ON" if label in burning else "OFF" for label in _LABELS}
         topics[f"{base}/availability"] = "online" if available else "offline"
+        topics[f"{base}/owner"] = self._id
         if not (prefix := self._settings.discovery_topic):
             return topics
         device = {"identifiers": [f"plumewatch_{camera_id}"], "name": camera["name"]}
@@ -108,9 +115,11 @@ class MqttSender(Sender):
     def _connect(self) -> None:
         self._disconnect()
         settings, url, answered = self._settings, urlsplit(self._settings.url), threading.Event()
+        # The same id each time, so that a dead session's will cannot fire after the new one began.
         client = mqtt.Client(
             CallbackAPIVersion.VERSION2,
-            f"plumewatch-{uuid.uuid4().hex[:12]}",
+            f"plumewatch-{self._id[:12]}",
+            protocol=mqtt.MQTTv5,
             reconnect_on_failure=False,
         )
         client.username, client.password = settings.username, settings.password
@@ -123,7 +132,11 @@ class MqttSender(Sender):
             answers.append(str(arguments[3]))
             answered.set()
 
-        client.on_connect, client.on_message = on_connect, self._on_message
+        def on_publish(*arguments: Any) -> None:
+            self._denial = str(arguments[3]) if arguments[3].is_failure else self._denial
+
+        client.on_connect, client.on_publish = on_connect, on_publish
+        client.on_message, self._denial = self._on_message, None
         try:
             client.connect(url.hostname or "", url.port or (8883 if secure else 1883), _KEEPALIVE_S)
         except (OSError, ValueError) as error:
@@ -135,13 +148,16 @@ class MqttSender(Sender):
                 f"the broker did not let us in: {answers[0] if answers else 'no answer'}"
             )
         births = [f"{settings.discovery_topic}/status"] if settings.discovery_topic else []
-        client.subscribe([(t, 0) for t in (*births, f"{settings.topic}/cameras/+/availability")])
+        client.subscribe(
+            [(t, 0) for t in (*births, self._status_topic, f"{settings.topic}/cameras/+/owner")]
+        )
 
     def _on_message(self, _: mqtt.Client, __: object, message: mqtt.MQTTMessage) -> None:
-        if not message.topic.endswith("/availability"):
+        if message.topic.endswith("/owner"):
+            if message.retain and message.payload == self._id.encode():
+                self._known_cameras.add(message.topic.split("/")[-2])
+        elif message.topic != self._status_topic or message.payload != b"online":
             self._stale.set()
-        elif message.retain and message.payload:
-            self._known_cameras.add(message.topic.split("/")[-2])
 
     def _publish(self, messages: Mapping[str, str], *, retain: bool) -> None:
         assert self._client is not None
@@ -153,6 +169,9 @@ class MqttSender(Sender):
         except (RuntimeError, ValueError, TimeoutError):
             self._disconnect()
             raise Undelivered("the broker did not confirm a message") from None
+        if self._denial:
+            self._disconnect()
+            raise Undelivered(f"the broker refuses the topics: {self._denial}")
 
     def _disconnect(self) -> None:
         if client := self._client:

@@ -37,6 +37,9 @@ def load_service(url: str, *, urgent: bool = False) -> Any:
     service = apprise.Apprise.instantiate(url, asset=asset)
     if service is None or not service.enabled:
         raise InputError("Apprise cannot use this URL; see its page for the service")
+    # Apprise fails the whole if one target fails, and each retry would reach the others again.
+    if len(service) > 1 or re.search(r"[,\s]\w+://", url):
+        raise InputError("a channel takes one URL with one recipient: add a channel for each")
     for name in ("host", "smtp_host"):
         check_host(str(getattr(service, name, "")))
     if not urgent:
@@ -69,7 +72,7 @@ class AppriseSender(Sender):
     def send(self, event: Event) -> None:
         data, is_alarm = event.data, event.type in ALARMS
         label, camera = data.get("label", ""), _inert(data.get("camera_name", ""))
-        title = _HEADINGS[event.type].format(
+        title = _HEADINGS[event.kind].format(
             LABEL=label.upper(), label=label, camera=camera, state=data.get("state")
         )
         lines = [
@@ -80,6 +83,9 @@ class AppriseSender(Sender):
         if event.is_alert:
             lines[1:2] = [f"Score {data['score']:.2f}." if is_alarm else ""]
             lines.append(self._site.link(event.thread))
+        is_urgent = is_alarm and any(a["id"] == event.thread for a in self._site.situation().alerts)
+        if is_alarm and not is_urgent:
+            lines.insert(1, "This message is late, and the alert is over by now.")
         snapshot = self._site.snapshot_path(event.thread) if is_alarm else None
         kind = (
             apprise.NotifyType.WARNING if event.type.endswith(".fault") else apprise.NotifyType.INFO
@@ -87,9 +93,9 @@ class AppriseSender(Sender):
         message = {
             "title": title,
             "body": "\n".join(filter(None, lines)),
-            "notify_type": apprise.NotifyType.FAILURE if is_alarm else kind,
+            "notify_type": apprise.NotifyType.FAILURE if is_urgent else kind,
         }
-        services = self._urgent if is_alarm else self._usual
+        services = self._urgent if is_urgent else self._usual
         try:
             self._notify(services, attach=snapshot and str(snapshot), **message)
         except Undelivered:

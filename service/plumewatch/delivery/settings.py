@@ -3,14 +3,14 @@
 import base64
 import re
 import secrets
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 import httpx
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from plumewatch.net import is_forbidden
-from plumewatch.records import Certificate, Name, Record
+from plumewatch.records import ONE_LINE, Certificate, Name, Record
 
 EventType = Literal[
     "alert.opened",
@@ -70,7 +70,7 @@ def new_secret() -> str:
     return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
 
 
-_Text = Annotated[str, StringConstraints(max_length=2000, pattern=r"^\P{Cc}*$")]
+_Text = Annotated[str, StringConstraints(max_length=2000, pattern=ONE_LINE)]
 _Url = Annotated[_Text, StringConstraints(strip_whitespace=True)]
 HttpUrl = Annotated[_Url, _url_of("http", "https")]
 _Topic = Annotated[
@@ -115,6 +115,14 @@ class RelaySettings(_Login):
     on_url: HttpUrl = Field(repr=False)
     off_url: HttpUrl = Field(repr=False)
     method: Literal["GET", "POST", "PUT"] = "GET"
+
+    @model_validator(mode="after")
+    def _can_sound(self) -> Self:
+        if not {"alert.opened", "alert.reminder"} & set(self.events):
+            raise ValueError(
+                "a relay sounds for alert.opened or alert.reminder; events has neither"
+            )
+        return self
 
 
 class MqttSettings(_Login):

@@ -74,8 +74,6 @@ class RelaySender(_Caller):
         self._settings, self._site = settings, site
         self._is_on: bool | None = None
         """None until it has been told."""
-        self._called_for: set[str] = set()
-        """The alerts whose alarms have passed this channel's filters."""
 
     def send(self, event: Event) -> None:
         if event.type == TEST:
@@ -83,30 +81,28 @@ class RelaySender(_Caller):
             time.sleep(_TEST_BLAST_S)
         elif event.type in ALARMS:
             # Again even if it is on: it may have a timer, or have lost its power meanwhile.
-            self._called_for.add(event.thread)
             self._is_on = None
         self.sync()
 
     def sync(self) -> bool:
         alerts = [a for a in self._site.situation().alerts if concerns(self._settings, a)]
-        calling = {a["id"] for a in alerts if a["state"] == "open" and not a["muted"]}
-        self._called_for &= calling
-        wanted = bool(calling if "alert.opened" in self._settings.events else self._called_for)
+        at_once = "alert.opened" in self._settings.events
+        wanted = any(
+            a["state"] == "open" and not a["muted"] and (at_once or a["reminders"]) for a in alerts
+        )
         if wanted != self._is_on:
             self._switch(wanted)
         return True
 
     def close(self, *, forget: bool) -> None:
-        try:
-            if forget and self._is_on is not False:
-                self._switch(False)
-        finally:
-            super().close(forget=forget)
+        if forget and self._is_on is not False:
+            self._switch(False)
+        super().close(forget=forget)
 
     def _switch(self, on: bool) -> None:
         settings, self._is_on = self._settings, None
         status = self._call(settings.method, settings.on_url if on else settings.off_url)
-        # Many relays answer a command by redirecting to their front page.
-        if status not in (302, 303) and not httpx.codes.is_success(status):
+        # A redirect may as well lead to a login page.
+        if not httpx.codes.is_success(status):
             raise Undelivered(f"the relay answered with status {status}")
         self._is_on = on

@@ -47,6 +47,8 @@ class Alerts:
         self._recent: dict[str, AlertRow] = {}
         self._remind_at: dict[str, float] = {}
         """For each unresolved alert, on the monotonic clock."""
+        self._stamped: set[str] = set()
+        """Those that this run has written. The others' times are from before any jump."""
         now = utc_now()
         matters = or_(UNRESOLVED, AlertRow.dismissed_until > now)
         with journal.read() as session:
@@ -85,8 +87,8 @@ class Alerts:
         return [Alert.model_validate(row) for row in rows if row.state != "resolved"]
 
     def follow_clock(self, tx: Transaction, jump: timedelta) -> None:
-        """Move what is timed by the wall clock along with it."""
-        for old in list(self._recent.values()):
+        """Move what this run has timed by the wall clock along with it."""
+        for old in [row for row in self._recent.values() if row.id in self._stamped]:
             row = old.copy()
             row.announced_at += jump
             if row.resolved_at:
@@ -103,8 +105,11 @@ class Alerts:
         return alert_id in self._recent
 
     def change(self, alert_id: str, change: AlertChange, by: str) -> Alert:
-        """An operator's decision. Saying what already holds changes nothing."""
-        with self._journal.write() as tx:
+        """An operator's decision. Saying what already holds changes nothing.
+
+        It holds even while the store cannot be written, so that a siren can always be silenced.
+        """
+        with self._journal.write(urgent=True) as tx:
             row = self._require(alert_id).copy()
             dismisses = change.verdict in _DISMISSING_VERDICTS
             state = change.state or ("resolved" if dismisses else row.state)
@@ -136,7 +141,8 @@ class Alerts:
             row = AlertRow(
                 id=finding.alert_id, camera_id=camera.id, camera_name=camera.name, opened_at=tx.now
             )
-            row.muted = muting(camera, tx.now) is not None
+            row.muted, row.reminders = muting(camera, tx.now) is not None, 0
+            row.announced, row.began_as_smoke = not row.muted, finding.subject.label == "smoke"
         elif known is None or known.state == "resolved" or finding.change is Change.OPENED:
             return
         else:
@@ -151,7 +157,9 @@ class Alerts:
         if finding.change is not Change.UPDATED:
             # A verdict was given on what it was before, and must not silence what it has become.
             row.verdict = None if row.verdict in _DISMISSING_VERDICTS else row.verdict
-            self._call_attention(tx, row, "open")
+            # An alert that is open keeps its timer, or a growing fire would be repeated later.
+            if row.state != "open":
+                self._call_attention(tx, row, "open")
         if snapshot:
             self._archive.keep_snapshot(row.id, finding.change is Change.ESCALATED, snapshot)
         self._record(tx, row, f"alert.{finding.change}")
@@ -161,6 +169,7 @@ class Alerts:
         for alert_id, due_at in self._remind_at.items():
             if due_at <= time.monotonic():
                 row = self._recent[alert_id].copy()
+                row.reminders += not row.muted
                 self._call_attention(tx, row, "open")
                 self._record(tx, row, "alert.reminder")
 
@@ -174,6 +183,8 @@ class Alerts:
             row = row.copy()
             row.muted = not row.muted
             announces = not row.muted and row.state == "open"
+            row.reminders += announces and row.announced
+            row.announced |= not row.muted
             if announces:
                 self._call_attention(tx, row, "open")
             self._record(tx, row, "alert.reminder" if announces else "alert.updated")
@@ -183,6 +194,7 @@ class Alerts:
         for row in list(self._recent.values()):
             if row.resolved_at and (row.dismissed_until or row.resolved_at) + _LINGER < tx.now:
                 del self._recent[row.id]
+                self._stamped.discard(row.id)
 
     def close_camera(self, tx: Transaction, camera_id: str) -> None:
         """Resolve the alerts of a camera that is being deleted."""
@@ -229,6 +241,7 @@ class Alerts:
 
     def _record(self, tx: Transaction, row: AlertRow, kind: str) -> None:
         row.updated_at = tx.now
+        self._stamped.add(row.id)
         tx.put(row)
         tx.record(kind, row.id, Alert.model_validate(row).model_dump(mode="json"))
         tx.afterwards.append(partial(self._recent.update, {row.id: row}))
@@ -240,6 +253,12 @@ class Alerts:
 def _known(row: AlertRow, now: datetime) -> KnownAlert:
     alert = Alert.model_validate(row)
     left_s = max(0.0, ((alert.dismissed_until or now) - now).total_seconds())
+    # A clock that is behind must not make it last longer than it was set to.
+    left_s = (
+        min(left_s, ((alert.dismissed_until or now) - (alert.resolved_at or now)).total_seconds())
+        if left_s
+        else 0.0
+    )
     baseline = _SUBJECT.validate_python(row.baseline)
     subject = replace(baseline, score=alert.score, box=alert.box, flames=alert.flames)
     return KnownAlert(alert.id, subject, baseline, Standing(alert.state), left_s)

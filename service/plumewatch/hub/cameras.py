@@ -20,6 +20,7 @@ from plumewatch.hub.muting import Schedule, muting
 from plumewatch.hub.outlines import Outlines
 from plumewatch.hub.quarantine import Quarantine
 from plumewatch.hub.records import (
+    MAX_SNOOZE_S,
     Camera,
     CameraChange,
     CameraState,
@@ -66,6 +67,8 @@ class Cameras:
         with journal.read() as session:
             rows = session.scalars(select(CameraRow).order_by(CameraRow.number))
             self._rows = {row.id: row for row in rows}
+        self._inherited = {row.id: row.snoozed_until for row in self._rows.values()}
+        """Snoozes from before this run, which a jump of its clock does not move."""
 
     def page(self, cursor: int | None, limit: int) -> Page[Camera]:
         with self._journal.read() as session:
@@ -117,7 +120,7 @@ class Cameras:
                 tx.afterwards.append(partial(self._quarantine.release, row.id))
                 # Another stream or preset has another usual view.
                 same_view = (row.url, _policy(row).preset) == (old.url, _policy(old).preset)
-                self._place(tx, row, keep_view=same_view)
+                self._place(tx, row, keep_view=same_view, retry=retry)
             elif row.policy != old.policy:
                 tx.afterwards.append(partial(self._worker.call, "set_policy", row.id, _policy(row)))
             self._alerts.follow_muting(tx, {row.id: row}.get)
@@ -149,6 +152,14 @@ class Cameras:
 
     def tend(self, tx: Transaction) -> None:
         """What happens by itself: snoozes and isolation end, schedules turn, faults settle."""
+        for old in list(self._rows.values()):
+            # Longer than any snooze is a clock that is behind. It must not outlast being set.
+            if old.snoozed_until and not timedelta() < old.snoozed_until - tx.now <= timedelta(
+                seconds=MAX_SNOOZE_S
+            ):
+                row = old.copy()
+                row.snoozed_until = None
+                self._put(tx, row)
         self._alerts.follow_muting(tx, self._rows.get)
         self._faults.settle(tx, self._rows)
         for camera_id in self._quarantine.due(time.monotonic()):
@@ -157,7 +168,7 @@ class Cameras:
     def follow_clock(self, tx: Transaction, jump: timedelta) -> None:
         """A snooze lasts as long as it was asked to, whatever the wall clock does."""
         for old in list(self._rows.values()):
-            if old.snoozed_until:
+            if old.snoozed_until and old.snoozed_until != self._inherited.get(old.id):
                 row = old.copy()
                 row.snoozed_until = old.snoozed_until + jump
                 self._put(tx, row)
@@ -192,8 +203,8 @@ class Cameras:
     def exists(self, camera_id: str) -> bool:
         return camera_id in self._rows
 
-    def any_analysed(self) -> bool:
-        return bool(self._online)
+    def any_sighted(self) -> bool:
+        return not all(map(self._faults.trouble, self._online.copy()))
 
     def _require(self, camera_id: str) -> CameraRow:
         if row := self._rows.get(camera_id):
@@ -209,13 +220,17 @@ class Cameras:
             address.file_in(self._media_dir)
         row.url, row.username, row.password = address.url, address.username, address.password
 
-    def _place(self, tx: Transaction, row: CameraRow, *, keep_view: bool = True) -> None:
+    def _place(
+        self, tx: Transaction, row: CameraRow, *, keep_view: bool = True, retry: bool = False
+    ) -> None:
         if not keep_view:
             self._faults.set_picture(tx, row, None)
             tx.afterwards.append(partial(self._outlines.forget, row.id))
-        tx.afterwards.append(partial(self._assign, row, self._alerts.known_to_watch(tx, row.id)))
+        tx.afterwards.append(
+            partial(self._assign, row, self._alerts.known_to_watch(tx, row.id), retry)
+        )
 
-    def _assign(self, row: CameraRow, alerts: tuple[KnownAlert, ...]) -> None:
+    def _assign(self, row: CameraRow, alerts: tuple[KnownAlert, ...], retry: bool) -> None:
         if row.paused or self._quarantine.holds(row.id):
             self._withdraw(row.id)
             return
@@ -224,7 +239,8 @@ class Cameras:
         self._online.discard(row.id)
         self._faults.expect_news(row.id)
         self._worker.call(
-            "set_camera", Assignment(row.id, lease, _source(row), _policy(row), alerts, *view)
+            "set_camera",
+            Assignment(row.id, lease, _source(row), _policy(row), alerts, *view, retry),
         )
 
     def _withdraw(self, camera_id: str) -> None:

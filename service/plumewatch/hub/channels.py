@@ -15,7 +15,13 @@ from sqlalchemy import select
 from plumewatch.delivery.courier import Courier, Result
 from plumewatch.delivery.events import Site
 from plumewatch.delivery.people import load_service
-from plumewatch.delivery.settings import AppriseSettings, ChannelSettings, Filters, origins
+from plumewatch.delivery.settings import (
+    AppriseSettings,
+    ChannelSettings,
+    Filters,
+    MqttSettings,
+    origins,
+)
 from plumewatch.errors import (
     ConflictError,
     InputError,
@@ -84,6 +90,10 @@ class Channels:
     def __len__(self) -> int:
         return len(self._rows)
 
+    def all_failing(self) -> bool:
+        couriers = self._couriers.copy().values()
+        return bool(couriers) and all(courier.failing_since for courier in couriers)
+
     def start(self) -> None:
         with self._journal.write():
             for row in list(self._rows.values()):
@@ -111,7 +121,7 @@ class Channels:
 
     def add(self, settings: ChannelSettings, by: str) -> MadeChannel:
         """It starts at the present."""
-        self._check(settings, ())
+        self._check(settings, (), None)
         with self._journal.write() as tx:
             if len(self._rows) >= MAX_CHANNELS:
                 raise ConflictError(f"a service takes {MAX_CHANNELS} channels at most")
@@ -142,7 +152,7 @@ class Channels:
                 raise InputError(
                     "a stored password is not sent to a new host: give 'password' again"
                 )
-            self._check(new, old.cameras or ())
+            self._check(new, old.cameras or (), channel_id)
             row.settings = new.model_dump(mode="json")
             tx.put(row)
             tx.audit(by, "channel.changed", row.id, ", ".join(sorted(changes)))
@@ -180,13 +190,21 @@ class Channels:
             if news or row.cursor - old.cursor >= _CURSOR_STEP:
                 tx.put(row)
                 tx.afterwards.append(partial(self._rows.update, {row.id: row}))
-            if result and result.ok:
+            if result and result.ok and not since:
                 self._faults.set_service(tx, "channel", None, channel_id)
             elif result and since and time.monotonic() - since >= _FAULT_AFTER_S:
                 message = f"the channel {row.settings['name']} does not deliver: {result.message}"
                 self._faults.set_service(tx, "channel", message, channel_id)
 
-    def _check(self, settings: ChannelSettings, known_cameras: Iterable[str]) -> None:
+    def _check(
+        self, settings: ChannelSettings, known_cameras: Iterable[str], own_id: str | None
+    ) -> None:
+        if isinstance(settings, MqttSettings) and any(
+            (row.settings.get("url"), row.settings.get("topic")) == (settings.url, settings.topic)
+            for row in self._rows.copy().values()
+            if row.id != own_id
+        ):
+            raise ConflictError("another channel has this broker and topic: choose another topic")
         if isinstance(settings, AppriseSettings):
             load_service(settings.url)
         # A mistyped id would leave that camera's alarms undelivered, in silence.

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 Entry = Callable[[Transaction], None]
 
 _CHORE_INTERVAL_S = 1.0
+_STUCK_AFTER_S = 10.0
 
 
 class Clerk:
@@ -22,11 +23,20 @@ class Clerk:
     def __init__(self, journal: Journal, chores: Sequence[Entry]) -> None:
         self._journal, self._chores = journal, chores
         self._inbox: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
+        self._busy_since: float | None = None
         self._thread = threading.Thread(target=self._run, name="clerk", daemon=True)
         self._thread.start()
 
     def submit(self, entry: Entry) -> None:
         self._inbox.put(entry)
+
+    def problem(self) -> str | None:
+        """It cannot report being stuck as an event, so others must ask."""
+        since = self._busy_since
+        stuck = since is not None and time.monotonic() - since > _STUCK_AFTER_S
+        return (
+            "nothing is recorded or sent: the data folder's disk does not answer" if stuck else None
+        )
 
     def stop(self) -> None:
         """Write what has been submitted, then end."""
@@ -48,8 +58,10 @@ class Clerk:
                 chores_at = time.monotonic() + _CHORE_INTERVAL_S
 
     def _write(self, entry: Entry) -> None:
+        self._busy_since = time.monotonic()
         try:
             with self._journal.write(urgent=True) as tx:
                 entry(tx)
         except Exception:
             log.exception("A report could not be recorded")
+        self._busy_since = None

@@ -54,7 +54,7 @@ log = logging.getLogger(__name__)
 _STATS_INTERVAL_S = 1.0
 _PRUNE_INTERVAL_S = 60.0
 _CALL_TIMEOUT_S = 20.0
-_PROBE_TIMEOUT_S = 40.0
+_PROBE_TIMEOUT_S = 50.0
 _PROBES_AT_ONCE = 2
 
 
@@ -120,11 +120,26 @@ class Hub:
             None if self._worker.ready else self._worker_problem or "the worker is being restarted"
         )
         return list(
-            filter(None, (worker, self._journal.trouble, self._disk_problem, self._load.problem))
+            filter(
+                None,
+                (
+                    worker,
+                    self._clerk.problem(),
+                    self._journal.trouble,
+                    self._disk_problem,
+                    self._load.problem,
+                ),
+            )
         )
 
     def is_watching(self) -> bool:
-        return self.cameras.any_analysed() and not self.problems()
+        """Whether a fire would be seen, and heard of."""
+        return (
+            self.cameras.any_sighted() and not self.problems() and not self.channels.all_failing()
+        )
+
+    def is_storing(self) -> bool:
+        return not self._journal.trouble
 
     def stats(self) -> Stats:
         cameras, engine = self.cameras.all(), self._worker.engine

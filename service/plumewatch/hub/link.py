@@ -14,6 +14,8 @@ from plumewatch.worker.crashes import Inquest
 from plumewatch.worker.messages import Report
 from plumewatch.worker.wire import Call, Outbox, Reply
 
+_EXIT_TIMEOUT_S = 2.0
+
 
 class WorkerLink:
     """Calls never block. Those that are unanswered when the process ends fail."""
@@ -58,7 +60,10 @@ class WorkerLink:
     def close(self) -> int | None:
         """End the process, take its last reports, and give its exit code."""
         self.kill()
-        self._process.join()
+        self._process.join(_EXIT_TIMEOUT_S)
+        if self._process.exitcode is None:
+            # It is stuck inside a driver. Its threads here end whenever it does.
+            return None
         self._reader.join()
         self._outbox.close()
         self._pipe.close()

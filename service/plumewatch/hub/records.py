@@ -20,7 +20,8 @@ Moment = Literal["latest", "opening"]
 """An alert's latest escalation, if it has had one; or its opening."""
 CameraState = Literal["connecting", "online", "fault", "paused"]
 
-Snooze = Annotated[float, Field(ge=0, le=30 * 86_400, strict=True)]
+MAX_SNOOZE_S = 30 * 86_400
+Snooze = Annotated[float, Field(ge=0, le=MAX_SNOOZE_S, strict=True)]
 Item = TypeVar("Item")
 
 
@@ -155,6 +156,11 @@ class Alert(Record):
     """A box for each of its flames, where they were last seen."""
     muted: bool
     """Its camera is snoozed or outside its schedule, so it should call nobody."""
+    announced: bool
+    """It has been unmuted at some time."""
+    reminders: int
+    """An `alert.reminder` with 0 is the first announcement of an alert that opened muted."""
+    began_as_smoke: bool
     verdict: Verdict | None
     resolution: Resolution | None
     opened_at: datetime

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 POLL_INTERVAL_S = 1.0
 _HUNG_AFTER_S = 6.0
 # TensorRT may build an engine first.
-_START_TIMEOUT_S = 1200.0
+_START_TIMEOUT_S, _TENSORRT_TIMEOUT_S = 60.0, 1200.0
 _LONGEST_RESTART_DELAY_S = 10.0
 
 
@@ -69,12 +69,14 @@ class Supervisor:
     def _launch(self, give_up: threading.Event) -> Engine:
         self._link = WorkerLink(self._listener.on_report)
         started = self._link.call("start", self._config)
-        deadline = time.monotonic() + _START_TIMEOUT_S
+        may_build = self._config.device in (Device.AUTO, Device.TENSORRT)
+        timeout_s = _TENSORRT_TIMEOUT_S if may_build else _START_TIMEOUT_S
+        deadline = time.monotonic() + timeout_s
         while not started.done():
             if give_up.is_set():
                 raise UnavailableError("stopped before the worker was ready")
             if time.monotonic() > deadline:
-                raise UnavailableError(f"the worker was not ready in {_START_TIMEOUT_S:g} s")
+                raise UnavailableError(f"the worker was not ready in {timeout_s:g} s")
             # Not `give_up.wait`: a signal handler that set it could meet its lock held.
             time.sleep(0.05)
         engine: Engine = started.result()

@@ -1,8 +1,10 @@
 """A copy of a data folder that is whole, though its service is running."""
 
 import contextlib
+import os
 import shutil
 import sqlite3
+import tempfile
 from pathlib import Path
 
 from plumewatch.errors import InputError
@@ -15,8 +17,8 @@ def back_up(folder: Path, database: Path, out: Path) -> int:
         raise InputError(f"there is no database {database}")
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty: choose another --out")
-    partial = out.with_name(f".{out.name}.partial")
-    partial.mkdir(0o700, parents=True)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    partial = Path(tempfile.mkdtemp(".partial", f".{out.name}.", out.parent))
     try:
         # The database first: evidence is written before its alert, so none can then be missing.
         _copy_database(database, Path(sqlite_url(partial).database or ""))
@@ -30,6 +32,7 @@ def back_up(folder: Path, database: Path, out: Path) -> int:
             # Retention may delete one meanwhile, and a given token has no file.
             with contextlib.suppress(FileNotFoundError):
                 shutil.copy2(file, partial / file.relative_to(folder))
+        os.sync()
         partial.replace(out)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

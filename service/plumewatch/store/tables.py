@@ -110,6 +110,9 @@ class AlertRow(Table):
     acknowledged_at: Mapped[datetime | None]
     acknowledged_by: Mapped[str | None]
     changed_by: Mapped[str | None]
+    began_as_smoke: Mapped[bool] = mapped_column(server_default=false())
+    announced: Mapped[bool] = mapped_column(server_default=true())
+    reminders: Mapped[int] = mapped_column(server_default="0")
     resolved_at: Mapped[datetime | None]
     dismissed_until: Mapped[datetime | None]
 

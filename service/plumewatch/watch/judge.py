@@ -52,12 +52,18 @@ class Watch:
         self._previous_s: float | None = None
         self.watching = False
         """Whether the camera deserves several looks a second."""
+        self.sighted = True
+        """Clear it while the picture is spoilt: a fire that cannot be seen is not over."""
         self.small_candidate: Box | None = None
         """What deserves a second look in a crop."""
 
     def set_policy(self, policy: Policy) -> None:
         """Takes effect from the next look. A change of preset needs a new watch."""
         self.rules, self.screen = policy.rules(self._base_rules), Screen(policy)
+
+    @property
+    def is_calm(self) -> bool:
+        return not (self.watching or self._incidents)
 
     @property
     def alert_boxes(self) -> dict[str, Box]:
@@ -77,7 +83,7 @@ class Watch:
         """
         rules = self.rules
         step_s = rules.longest_credit_s if self._previous_s is None else time_s - self._previous_s
-        elapsed_s = min(max(time_s - self._now_s, 0.0), rules.sighted_gap_s)
+        elapsed_s = min(max(time_s - self._now_s, 0.0), rules.sighted_gap_s) * self.sighted
         self._previous_s, self._now_s = time_s, max(self._now_s, time_s)
         self._views.add(View(time_s, grey))
         wanted = [detection for detection in detections if self.screen.passes(detection)]

@@ -18,8 +18,9 @@ _FROZEN_LEVELS = 2
 _BLURRED_SHARE, _LEAST_SHARPNESS, _LEAST_DETAIL = 0.45, 0.13, 0.02
 # Agreement of the edges' directions with the usual view: below the first it is another view.
 _OTHER_VIEW, _SAME_VIEW = 0.35, 0.5
-# Lights that go on or off show other edges than before.
-_RELIT = 2.5
+# Lights that go on or off show other edges than before, so less agreement will do.
+_RELIT, _RELIT_VIEW = 2.5, 0.2
+_LONGEST_STEP_LOOKS = 3.0
 _LAYOUT = (48, 36)
 _BLOCKS = (8, 6)
 # In looks: a fault needs half a minute of them on a site, and the usual view follows as fast.
@@ -120,21 +121,29 @@ class PictureCheck:
         self.usual, self.trouble = usual, trouble
         self._interval_s, self._looked_s = interval_s, -math.inf
         self._unmoved: Picture | None = None
-        self._bad = self._good = 0
+        self._bad = self._good = 0.0
+        """In looks at the usual interval."""
+        self._latest = trouble
 
-    def observe(self, time_s: float, grey: Picture) -> None:
-        if time_s - self._looked_s < 0.75 * self._interval_s:
+    @property
+    def is_sighted(self) -> bool:
+        """Whether seeing no fire means anything. One look like the last is not yet a frozen one."""
+        return not self.trouble and self._latest in (None, Trouble.FROZEN)
+
+    def observe(self, time_s: float, grey: Picture, *, calm: bool = True) -> None:
+        """Only a `calm` look is learnt from: flames and smoke are no part of the usual view."""
+        looks = min((time_s - self._looked_s) / self._interval_s, _LONGEST_STEP_LOOKS)
+        if looks < 0.75:
             return
-        self._looked_s = time_s
-        trouble = self._diagnose(grey)
-        self._bad, self._good = (self._bad + 1, 0) if trouble else (0, self._good + 1)
+        self._looked_s, self._latest = time_s, self._diagnose(grey, calm)
+        self._bad, self._good = (self._bad + looks, 0) if self._latest else (0, self._good + looks)
         if self._bad >= _LOOKS_TO_FAULT:
             # The count starts again, so that a picture between two faults does not flap.
-            self.trouble, self._bad = trouble, 0
+            self.trouble, self._bad = self._latest, 0
         elif self._good >= _LOOKS_TO_RECOVER:
             self.trouble = None
 
-    def _diagnose(self, grey: Picture) -> Trouble | None:
+    def _diagnose(self, grey: Picture, calm: bool) -> Trouble | None:
         earlier = self._unmoved
         frozen = (
             earlier is not None
@@ -149,9 +158,9 @@ class PictureCheck:
             return Trouble.TOO_BRIGHT
         if high - low < _FLAT:
             return Trouble.COVERED
-        return self._compare(Outline.of(grey)) or (Trouble.FROZEN if frozen else None)
+        return self._compare(Outline.of(grey), calm) or (Trouble.FROZEN if frozen else None)
 
-    def _compare(self, seen: Outline) -> Trouble | None:
+    def _compare(self, seen: Outline, calm: bool) -> Trouble | None:
         usual = self.usual
         agreement = seen.agreement(usual) if usual else 1.0
         dim, light = sorted((seen.brightness, usual.brightness if usual else seen.brightness))
@@ -167,10 +176,12 @@ class PictureCheck:
             or seen.detail < _LEAST_DETAIL
         ):
             return Trouble.OUT_OF_FOCUS if agreement >= _OTHER_VIEW else Trouble.COVERED
-        if usual is None or (relit and not self._bad and not self.trouble):
-            self.usual = seen
-        elif agreement < _OTHER_VIEW:
+        if agreement < (
+            _RELIT_VIEW if relit and self.trouble != Trouble.TURNED_AWAY else _OTHER_VIEW
+        ):
             return Trouble.TURNED_AWAY
-        elif agreement >= _SAME_VIEW:
+        if calm and (usual is None or relit):
+            self.usual = seen
+        elif calm and usual and agreement >= _SAME_VIEW:
             self.usual = usual.towards(seen)
         return None

@@ -81,7 +81,9 @@ class Camera:
         self._pace = PACES[assignment.policy.preset]
         self._blind_after_s = _BLIND_AFTER_GAPS * self._pace.frame_gap_s
         self._picture = PictureWatch(assignment, self._pace, shared.report)
-        self._recorder = Recorder(shared.report, shared.clip_pool)
+        self._recorder = Recorder(
+            shared.report, lambda work: shared.clip_pool.submit(shared.on_behalf, self._id, work)
+        )
         self._wide_looks = 0
         """Those of several parts that are still being analysed."""
         for alert in assignment.alerts:
@@ -101,6 +103,8 @@ class Camera:
 
         pace, media_dir = self._pace, shared.config.media_dir
         reader = Reader(assignment.source, pace, self, self._stop, shared.gate, media_dir)
+        if assignment.retries_password:
+            shared.gate.forgive(assignment.source.address)
         for name, target in (("judge", self._run), ("read", reader.run)):
             work = partial(shared.on_behalf, self._id, target)
             threading.Thread(target=work, name=f"{name}-{self._id}", daemon=True).start()
@@ -238,7 +242,8 @@ class Camera:
             if finding.change in (Change.OPENED, Change.ESCALATED):
                 self._recorder.begin(finding, connection.sampler, frame)
         self._recorder.observe(frame, detections, self._watch.alert_boxes)
-        self._picture.observe(time_s, look.grey)
+        self._picture.observe(time_s, look.grey, calm=self._watch.is_calm)
+        self._watch.sighted = self._picture.is_sighted
         if (self._watch.watching and not was_watching) or len(by_part) > 1:
             self._post_look()
 

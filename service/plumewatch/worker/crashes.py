@@ -48,7 +48,7 @@ class Inquest:
 
     def culprit(self) -> str | None:
         """The camera whose thread crashed, if one did. Call it once the worker has ended."""
-        self._thread.join()
+        self._thread.join(1.0)
         return self._culprit
 
     def _listen(self, pipe: Connection) -> None:

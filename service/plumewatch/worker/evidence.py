@@ -4,8 +4,8 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import av
 
@@ -57,10 +57,12 @@ class _Recording:
 
 
 class Recorder:
-    """Runs on the camera's judging thread. Clips are cut on `pool`, so that no alert waits."""
+    """Runs on the camera's judging thread. Clips are cut `later`, so that no alert waits."""
 
-    def __init__(self, report: Callable[[Report], None], pool: Executor) -> None:
-        self._report, self._pool = report, pool
+    def __init__(
+        self, report: Callable[[Report], None], later: Callable[[Callable[[], None]], object]
+    ) -> None:
+        self._report, self._later = report, later
         self._looks: deque[tuple[float, Sequence[Detection]]] = deque(maxlen=_REMEMBERED_LOOKS)
         self._unsent: dict[str, list[ScorePoint]] = {}
         self._sent_at = 0.0
@@ -84,7 +86,7 @@ class Recorder:
         )
         self._recordings[key] = recording
         # In case this process does not live to send the whole.
-        self._pool.submit(self._send, key, replace(recording, packets=packets[start:]), False)
+        self._later(partial(self._send, key, replace(recording, packets=packets[start:]), False))
 
     def observe(
         self, frame: Frame, detections: Sequence[Detection], alerts: Mapping[str, Box]
@@ -108,7 +110,7 @@ class Recorder:
                 p for p in recording.sampler.buffer.packets() if p.index > packets[-1].index
             ]
             if last or packets[-1].time_s >= recording.until_s or now > recording.give_up_at:
-                self._pool.submit(self._send, key, self._recordings.pop(key), True)
+                self._later(partial(self._send, key, self._recordings.pop(key), True))
 
     def _send(self, key: _Key, recording: _Recording, whole: bool) -> None:
         alert_id, escalation = key

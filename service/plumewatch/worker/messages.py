@@ -55,6 +55,8 @@ class Assignment:
     """Of its usual view, as an earlier watch reported it."""
     trouble: Trouble | None = None
     """The picture fault that stands."""
+    retries_password: bool = False
+    """Somebody has just given it, so it is tried even if it was refused a moment ago."""
 
 
 @dataclass(frozen=True)

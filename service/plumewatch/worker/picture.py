@@ -22,9 +22,13 @@ class PictureWatch:
         with contextlib.suppress(ValueError):
             self._check.usual = Outline.from_bytes(assignment.outline or b"")
 
-    def observe(self, time_s: float, grey: Picture) -> None:
+    @property
+    def is_sighted(self) -> bool:
+        return self._check.is_sighted
+
+    def observe(self, time_s: float, grey: Picture, *, calm: bool) -> None:
         check, before = self._check, self._check.trouble
-        check.observe(time_s, grey)
+        check.observe(time_s, grey, calm=calm)
         if check.trouble != before or (check.usual and time_s >= self._outline_due_s):
             self._outline_due_s = time_s + _OUTLINE_INTERVAL_S
             outline = check.usual.to_bytes() if check.usual else None

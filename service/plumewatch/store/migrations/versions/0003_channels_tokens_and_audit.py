@@ -16,6 +16,9 @@ def upgrade() -> None:
     op.add_column("cameras", sa.Column("ca_certificate", sa.Text))
     op.add_column("alerts", sa.Column("acknowledged_by", sa.Text))
     op.add_column("alerts", sa.Column("changed_by", sa.Text))
+    for name, default in (("began_as_smoke", sa.false()), ("announced", sa.true())):
+        op.add_column("alerts", sa.Column(name, sa.Boolean, nullable=False, server_default=default))
+    op.add_column("alerts", sa.Column("reminders", sa.Integer, nullable=False, server_default="0"))
     op.add_column("faults", sa.Column("channel_id", sa.Text))
     _create_numbered(
         "channels",
