@@ -13,7 +13,7 @@ dev: $(VENV)/.dev
 
 ## Set up torch, the test tools and an RTSP server, and run the tests. ARGS go to pytest.
 test: dev
-	$(BIN)/python -m tests.support.mediamtx
+	$(BIN)/python -m tests.support.tools
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: dev

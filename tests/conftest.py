@@ -32,9 +32,11 @@ def shared_data():
     return SHARED_DATA
 
 
-@pytest.fixture(scope="session")
-def needs_chromium():
-    require(shutil.which("chromium"), "chromium")
+@pytest.fixture(autouse=True)
+def _needs(request):
+    for mark in request.node.iter_markers("needs"):
+        for program in mark.args:
+            require(shutil.which(program), program)
 
 
 @pytest.fixture(scope="session")
@@ -43,16 +45,6 @@ def needs_mount(tmp_path_factory):
     mounted = subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], capture_output=True)
     require(mounted.returncode == 0, "the right to mount a tmpfs")
     subprocess.run(["umount", folder], check=True)
-
-
-@pytest.fixture(scope="session")
-def needs_ffmpeg():
-    require(shutil.which("ffmpeg"), "ffmpeg")
-
-
-@pytest.fixture(scope="session")
-def needs_mosquitto():
-    require(shutil.which("mosquitto"), "mosquitto")
 
 
 @pytest.fixture(scope="session")

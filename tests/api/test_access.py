@@ -50,7 +50,7 @@ def test_it_listens_on_loopback_and_its_files_are_its_users_alone(service):
 
 
 def test_the_docs_load_nothing_from_elsewhere(stranger):
-    page = stranger.get("/", follow_redirects=True).text
+    page = stranger.get("/docs").text
     links = re.findall(r'(?:src|href)="([^"]+)"', page)
     assert len(links) == 3
     assert "://" not in page

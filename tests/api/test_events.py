@@ -1,9 +1,4 @@
-import json
-import select
 import socket
-import subprocess
-import sys
-from pathlib import Path
 
 import httpx
 import pytest
@@ -12,8 +7,8 @@ from websockets.sync.client import connect
 
 from plumewatch.store.database import open_database
 from plumewatch.store.journal import Journal
-from tests.support.network import PATIENCE_S, free_port
-from tests.support.service import Service, environment
+from tests.support.network import free_port
+from tests.support.service import Service
 
 
 def test_since_is_exclusive_and_without_it_a_client_gets_what_stands(service):
@@ -70,18 +65,3 @@ def test_a_subscriber_that_never_reads_holds_up_nobody(tmp_path, media):
             assert events.next("alert.opened")["seq"] == 2001
     stuck.close()
     assert service.process.returncode == 0
-
-
-def test_the_docs_subscriber_prints_an_alert(service):
-    script = Path(__file__).parents[2] / "docs/subscribe.py"
-    variables = environment(TOKEN=service.token, EVENTS_URL=service.events_url)
-    camera = service.add("file://burning.mp4")
-    with subprocess.Popen(
-        [sys.executable, script], stdout=subprocess.PIPE, env=variables
-    ) as client:
-        try:
-            assert select.select([client.stdout], [], [], PATIENCE_S)[0]
-            _, kind, data = client.stdout.readline().split(maxsplit=2)
-        finally:
-            client.kill()
-    assert (kind, json.loads(data)["camera_id"]) == (b"alert.opened", camera)

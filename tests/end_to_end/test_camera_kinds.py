@@ -21,7 +21,7 @@ from tests.support.network import eventually
 from tests.support.publisher import Publisher
 from tests.support.web import Web, begin
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
+pytestmark = pytest.mark.needs("ffmpeg")
 
 
 @contextmanager

@@ -1,21 +1,18 @@
 """Alarms reach a real HTTP receiver, a real Mosquitto and a real mail server."""
 
-import email
-import email.policy
 import getpass
 import json
 import subprocess
 import time
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 import pytest
-from aiosmtpd.controller import Controller
 from paho.mqtt import client as mqtt
 from standardwebhooks import Webhook
 
 from plumewatch.delivery.people import load_service
 from plumewatch.errors import InputError
+from tests.support.mail import mailbox
 from tests.support.network import eventually, free_port, is_listening
 from tests.support.service import Service
 from tests.support.web import Web
@@ -101,32 +98,23 @@ def test_a_siren_sounds_until_it_is_acknowledged_and_never_for_a_muted_camera(se
 
 
 def test_mail_has_the_snapshot_a_link_urgency_for_alarms_alone_and_the_name_as_text(service):
-    mails = []
-
-    async def keep(_, __, envelope):
-        mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
-        return "250 OK"
-
-    server = Controller(SimpleNamespace(handle_DATA=keep), "127.0.0.1", free_port())
-    url = f"mailto://127.0.0.1:{server.port}?from=plumewatch@example.org&to=guard@example.org"
+    port = free_port()
+    url = f"mailto://127.0.0.1:{port}?from=plumewatch@example.org&to=guard@example.org"
     channel = service.channel("apprise", url=url)["id"]
     assert not service.http.post(f"/api/v1/channels/{channel}/test").json()["ok"]
-    server.start()
-    try:
+    with mailbox(port) as (_, mails):
         camera = service.add("file://burning.mp4", NAME)
         eventually(lambda: mails)
         alert = service.get("alerts", camera_id=camera)["items"][0]["id"]
         service.patch(f"alerts/{alert}", verdict="harmless")
         eventually(lambda: "is over" in mails[-1]["Subject"])
-    finally:
-        server.stop()
     alarm, over = mails[0], mails[-1]
     assert alarm["Subject"].replace("\u200b", "") in (f"FIRE at {NAME}", f"SMOKE at {NAME}")
     assert (alarm["X-Priority"], over["X-Priority"]) == ("1", None)
     assert [part.get_content_type() for part in alarm.iter_attachments()] == ["image/jpeg"]
     text = alarm.get_body().get_content()
     assert alarm.get_body().get_content_type() == "text/plain"
-    assert (f"{service.url}/api/v1/alerts/{alert}" in text, "@everyone" in text) == (True, False)
+    assert (f"{service.url}/#/alerts/{alert}" in text, "@everyone" in text) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +156,7 @@ def mosquitto(folder, port, more=""):
         broker.wait()
 
 
-@pytest.mark.usefixtures("needs_mosquitto")
+@pytest.mark.needs("mosquitto")
 def test_home_assistant_never_shows_a_blind_camera_as_clear(tmp_path, media):
     port = free_port()
     with Service(tmp_path, "--media-dir", media) as service:
@@ -208,7 +196,26 @@ def test_home_assistant_never_shows_a_blind_camera_as_clear(tmp_path, media):
             eventually(lambda: heard["plumewatch/status"] == "offline")
 
 
-@pytest.mark.usefixtures("needs_mosquitto")
+@pytest.mark.needs("mosquitto")
+@pytest.mark.parametrize("sirens", [False, True])
+def test_a_drill_trips_sirens_and_sensors_only_when_asked(service, tmp_path, sirens):
+    port, camera = free_port(), service.add("file://gate-road.mp4")
+    with mosquitto(tmp_path, port) as (_, heard), Web() as web, service.events() as events:
+        service.channel("mqtt", url=f"mqtt://127.0.0.1:{port}")
+        service.channel("relay", on_url=f"{web.url}/on", off_url=f"{web.url}/off")
+        service.channel("webhook", url=web.url)
+        service.await_state(camera, "online")
+        service.http.post(f"/api/v1/cameras/{camera}/drill", json={"sirens": sirens})
+        alert = events.next("alert.opened", camera_id=camera, drill=True, sirens=sirens)["data"]
+        eventually(lambda: f"plumewatch/{'events' if sirens else 'drills'}/alert.opened" in heard)
+        assert eventually(web.events)[0]["data"] == alert
+        events.listen(3)
+        assert heard[f"plumewatch/cameras/{camera}/fire"] == ("ON" if sirens else "OFF")
+        assert ("/on" in [call.path for call in web.calls]) == sirens
+        assert ("plumewatch/events/alert.opened" in heard) == sirens
+
+
+@pytest.mark.needs("mosquitto")
 def test_a_broker_that_forbids_the_topics_fails_the_test_call(service, tmp_path):
     port = free_port()
     (tmp_path / "acl").write_text("topic read #\n")

@@ -31,7 +31,7 @@ def flame_pixels(picture):
     return int(((picture[..., 0] > 220) & (picture[..., 2] < 120)).sum())
 
 
-@pytest.mark.usefixtures("needs_chromium")
+@pytest.mark.needs("chromium")
 @pytest.mark.parametrize("codec", ["h264", "hevc"])
 def test_an_alert_keeps_snapshots_scores_and_a_clip_that_a_browser_plays(
     service, publish, tmp_path, codec

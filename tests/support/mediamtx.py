@@ -1,6 +1,5 @@
-"""A real RTSP server. `python -m tests.support.mediamtx` fetches it from conda-forge."""
+"""A real RTSP server."""
 
-import asyncio
 import base64
 import hashlib
 import json
@@ -8,28 +7,13 @@ import subprocess
 from pathlib import Path
 from typing import Self
 
-import rattler
 import trustme
 
 from tests.support.network import eventually, free_port, is_listening
-
-_PREFIX = Path(__file__).parents[2] / ".tools"
-_BINARY = _PREFIX / "bin" / "mediamtx"
+from tests.support.tools import fetch
 
 PASSWORDS = {"guard": "p@ss#w0rd&+", "odd": "100% /?é=\\\"'"}
 """These users can read the paths that start with `locked`; anyone can read `open` ones."""
-
-
-def fetch() -> Path:
-    async def install() -> None:
-        packages = await rattler.solve(
-            ["conda-forge"], ["mediamtx 1.17.*"], virtual_packages=rattler.VirtualPackage.detect()
-        )
-        await rattler.install(packages, _PREFIX, show_progress=False)
-
-    if not _BINARY.exists():
-        asyncio.run(install())
-    return _BINARY
 
 
 class MediaMtx:
@@ -79,7 +63,9 @@ class MediaMtx:
 
     def __enter__(self) -> Self:
         with (self._folder / "log").open("a") as log:
-            self.process = subprocess.Popen([fetch()], cwd=self._folder, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                [fetch("mediamtx")], cwd=self._folder, stdout=log, stderr=log
+            )
         eventually(lambda: is_listening(self.tls_port) or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
         return self
@@ -92,7 +78,3 @@ class MediaMtx:
 def _hash(password: str) -> str:
     """MediaMTX allows few symbols in a password that is written out."""
     return "sha256:" + base64.b64encode(hashlib.sha256(password.encode()).digest()).decode()
-
-
-if __name__ == "__main__":
-    fetch()

@@ -27,10 +27,12 @@ def environment(**variables: str) -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if not k.startswith("PLUMEWATCH_")} | variables
 
 
-def run(*arguments: object, **variables: str) -> subprocess.CompletedProcess[str]:
+def run(*arguments: object, typed: str = "", **variables: str) -> subprocess.CompletedProcess[str]:
     """Run a command to its end."""
     command, env = [*PLUMEWATCH, *map(str, arguments)], environment(**variables)
-    return subprocess.run(command, capture_output=True, text=True, env=env, timeout=600)
+    return subprocess.run(
+        command, input=typed, capture_output=True, text=True, env=env, timeout=600
+    )
 
 
 class Events:
@@ -71,6 +73,8 @@ class Service:
         self.data_dir, self._log = folder / "data", folder / "service.log"
         self._options = ["--port", "0", "--data-dir", str(self.data_dir), *map(str, options)]
         self._variables = variables
+        self.keeps_port = False
+        """Whether a restart is on the same port."""
         self.verify: ssl.SSLContext | bool = False
 
     def __enter__(self) -> Self:
@@ -84,6 +88,8 @@ class Service:
         eventually(lambda: "The API token is" in self.log() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
         self.url = re.findall(r"Listening on (https?://[^,]+)", self.log())[0]
+        if self.keeps_port:
+            self._options[1] = self.url.rpartition(":")[2]
         given = self._variables.get("PLUMEWATCH_TOKEN")
         self.token = given or (self.data_dir / "token").read_text().strip()
         self.headers = {"Authorization": f"Bearer {self.token}"}

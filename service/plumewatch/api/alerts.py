@@ -1,29 +1,33 @@
 """`/api/v1/alerts`."""
 
-from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import FileResponse, StreamingResponse
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
-from plumewatch.hub.records import Alert, AlertChange, AlertState, Moment, Page, ScorePoint, Verdict
-from plumewatch.watch.policy import Label
+from plumewatch.hub.exports import evidence_zip, history_csv
+from plumewatch.hub.records import Alert, AlertChange, AlertFilter, Moment, Page, ScorePoint
 
 router = APIRouter(prefix="/api/v1/alerts", tags=["Alerts"])
 
 
+class AlertQuery(AlertFilter):
+    cursor: Cursor = None
+    limit: Limit = DEFAULT_LIMIT
+
+
 @router.get("")
-def list_alerts(
-    hub: TheHub,
-    camera_id: str | None = None,
-    state: AlertState | None = None,
-    label: Label | None = None,
-    verdict: Verdict | None = None,
-    cursor: Cursor = None,
-    limit: Limit = DEFAULT_LIMIT,
-) -> Page[Alert]:
+def list_alerts(hub: TheHub, query: Annotated[AlertQuery, Query()]) -> Page[Alert]:
     """Newest first."""
-    return hub.alerts.page(
-        cursor, limit, camera_id=camera_id, state=state, label=label, verdict=verdict
-    )
+    return hub.alerts.page(query.cursor, query.limit, query)
+
+
+@router.get(".csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+def export_alerts(hub: TheHub, only: Annotated[AlertFilter, Query()]) -> Response:
+    """The whole list, for a spreadsheet."""
+    lines = history_csv(hub.alerts, only)
+    return StreamingResponse(lines, media_type="text/csv", headers=_saved_as("alerts.csv"))
 
 
 @router.get("/{alert_id}")
@@ -73,4 +77,20 @@ def get_alert_clip(
     Video that browsers cannot play is converted to H.264 at the first request, unless `original`.
     """
     path = hub.archive.clip(hub.alerts.get(alert_id), at, original=original)
-    return FileResponse(path, media_type="video/mp4", headers={"Cache-Control": "no-store"})
+    return FileResponse(path, media_type="video/mp4")
+
+
+@router.get(
+    "/{alert_id}/evidence.zip",
+    response_class=Response,
+    responses={200: {"content": {"application/zip": {}}}},
+)
+def get_alert_evidence(hub: TheHub, alert_id: str) -> Response:
+    """The alert, its scores, its snapshots and the camera's own video; 503 while that is cut."""
+    alert = hub.alerts.get(alert_id)
+    name = f"{'drill' if alert.drill else alert.label}-{alert.opened_at:%Y%m%dT%H%M%SZ}.zip"
+    return Response(evidence_zip(hub.archive, alert), 200, _saved_as(name), "application/zip")
+
+
+def _saved_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}

@@ -3,13 +3,13 @@
 from typing import Any
 
 from fastapi import Depends, FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
 from plumewatch import __version__
-from plumewatch.api import access, alerts, cameras, channels, detect, events, status
+from plumewatch.api import access, alerts, cameras, channels, detect, events, session, status
 from plumewatch.api.auth import DOCS_FILES, RequireToken
+from plumewatch.api.console import GuardBrowsers, add_console
 from plumewatch.api.limits import LimitBody
 from plumewatch.api.refusals import Refusal, handle_refusals
 from plumewatch.hub.hub import Hub
@@ -36,12 +36,13 @@ def create_app(hub: Hub) -> FastAPI:
     hub.tokens.on_revoked = app.state.sockets.close_all_of
     # This only tells the docs about the token; `RequireToken` checks it.
     documented = [Depends(HTTPBearer(auto_error=False))]
-    for routes in (cameras, alerts, channels, detect, access, status):
+    for routes in (cameras, alerts, channels, detect, access, session, status):
         app.include_router(routes.router, dependencies=documented, responses=_REFUSALS)
     app.include_router(status.probes)
     app.include_router(events.router)
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    add_console(app)
     handle_refusals(app)
     app.add_middleware(LimitBody)
-    app.add_middleware(RequireToken, tokens=hub.tokens)
+    app.add_middleware(RequireToken, hub=hub)
+    app.add_middleware(GuardBrowsers)
     return app

@@ -2,14 +2,18 @@
 
 import re
 import time
+import zlib
 from collections import OrderedDict
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from plumewatch.hub.tokens import Caller, Role, Tokens
+from plumewatch.api.console import CONSOLE_FILES
+from plumewatch.hub.hub import Hub
+from plumewatch.hub.tokens import Caller, Role
 
 BROWSER_PROTOCOL = "bearer"
 DOCS_FILES = "/docs/files"
@@ -19,12 +23,18 @@ _MAX_ADDRESSES = 10_000
 _OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json"})
 _LESSER_ROLES = {
     r"GET /metrics": Role.METRICS,
-    r"GET /api/v1/(stats|events|cameras|alerts)(/.*)?": Role.VIEWER,
+    r"GET /api/v1/((stats|events|cameras|alerts)(/.*)?|alerts\.csv)": Role.VIEWER,
+    r"\w+ /api/v1/session(/link)?": Role.VIEWER,
     r"PATCH /api/v1/alerts/[^/]+": Role.OPERATOR,
     # The route itself lets an operator change nothing but the snooze.
     r"PATCH /api/v1/cameras/[^/]+": Role.OPERATOR,
     r"POST /api/v1/(detect|cameras/[^/]+/accept-view)": Role.OPERATOR,
 }
+
+
+def cookie_name(connection: HTTPConnection) -> str:
+    """Cookies know no ports, so two services on one machine would sign each other out."""
+    return f"plumewatch_{zlib.crc32(connection.headers.get('host', '').encode()):08x}"
 
 
 @dataclass
@@ -38,13 +48,13 @@ class _Address:
 class RequireToken:
     """Answers 401, 403 and 429 before any routing, and before a body is read."""
 
-    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
-        self._app, self._tokens = app, tokens
+    def __init__(self, app: ASGIApp, hub: Hub) -> None:
+        self._app, self._hub = app, hub
         self._addresses: OrderedDict[str, _Address] = OrderedDict()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"]
-        is_open = path in _OPEN_PATHS or path.startswith(f"{DOCS_FILES}/")
+        is_open = path in _OPEN_PATHS or path.startswith((f"{DOCS_FILES}/", f"{CONSOLE_FILES}/"))
         refusal = None if is_open else self._refusal(HTTPConnection(scope))
         await (refusal or self._app)(scope, receive, send)
 
@@ -53,14 +63,22 @@ class RequireToken:
         offered = [token.strip()] if scheme.lower() == "bearer" and token.strip() else []
         # A browser cannot set a WebSocket's headers, but it can name its subprotocols.
         offered += connection.scope.get("subprotocols", [])[:2]
-        caller = next(filter(None, map(self._tokens.caller, offered)), None)
+        request = f"{connection.scope.get('method', 'GET')} {connection.scope['path']}"
+        caller = next(filter(None, map(self._hub.tokens.caller, offered)), None)
+        if not offered:
+            # A cookie is not guessed at, and a page that was signed out must lock nobody out.
+            caller = self._hub.sessions.caller(connection.cookies.get(cookie_name(connection), ""))
+            if caller and not self._is_own_page(connection):
+                detail = "this came from another site's page; behind a proxy, set --public-url"
+                return JSONResponse({"detail": detail}, 403)
+        elif not caller and request == "POST /api/v1/session":
+            caller = self._hub.sessions.redeem(offered[0])
         if offered and self._is_guessing(connection, caller):
             detail = f"over {MAX_WRONG_TOKENS} wrong tokens came from this address; wait a minute"
             return JSONResponse({"detail": detail}, 429, {"Retry-After": f"{_WRONG_TOKENS_S:.0f}"})
         if caller is None:
             detail = "the token is missing or wrong: send the header 'Authorization: Bearer TOKEN'"
             return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
-        request = f"{connection.scope.get('method', 'GET')} {connection.scope['path']}"
         needed = next(
             (role for rule, role in _LESSER_ROLES.items() if re.fullmatch(rule, request)),
             Role.ADMIN,
@@ -69,6 +87,14 @@ class RequireToken:
             return JSONResponse({"detail": f"this needs the role {needed}"}, 403)
         connection.scope["user"] = caller
         return None
+
+    def _is_own_page(self, connection: HTTPConnection) -> bool:
+        """SameSite lets a page on another port or subdomain send the cookie, so this is checked."""
+        origin = connection.headers.get("origin")
+        if origin is None:
+            return connection.scope.get("method") in ("GET", "HEAD")
+        hosts = (connection.headers.get("host", ""), urlsplit(self._hub.url).netloc)
+        return origin.partition("://")[2].lower() in {host.lower() for host in hosts if host}
 
     def _is_guessing(self, connection: HTTPConnection, caller: Caller | None) -> bool:
         host = connection.client.host if connection.client else ""

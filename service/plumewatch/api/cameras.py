@@ -1,13 +1,30 @@
 """`/api/v1/cameras`."""
 
-from fastapi import APIRouter, HTTPException
+import json
+from dataclasses import asdict
+from typing import Annotated
 
-from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
+from fastapi import APIRouter, HTTPException, Query
+
+from plumewatch.api.parameters import (
+    DEFAULT_LIMIT,
+    TAKES_UPLOAD,
+    Cursor,
+    Jpeg,
+    Limit,
+    TheHub,
+    Upload,
+    Who,
+)
+from plumewatch.cameras.makes import MAKES, Make
+from plumewatch.hub.importing import Imported
 from plumewatch.hub.records import (
     Camera,
     CameraChange,
     Connection,
+    Drill,
     NewCamera,
+    NewDrill,
     Page,
     Probe,
     SuggestedZone,
@@ -35,6 +52,21 @@ def probe_camera(hub: TheHub, connection: Connection) -> Probe:
     return hub.probe(connection)
 
 
+@router.post("/import", openapi_extra=TAKES_UPLOAD)
+def import_cameras(hub: TheHub, who: Who, file: Upload) -> Imported:
+    """Add the cameras of a CSV file, with a result for each row.
+
+    A password is tried on one camera first. If that refuses it, no row that has it is added.
+    """
+    return hub.import_cameras(file, who.name)
+
+
+@router.get("/makes")
+def list_makes() -> Page[Make]:
+    """URL templates."""
+    return Page(items=list(MAKES), next=None)
+
+
 @router.get("/{camera_id}")
 def get_camera(hub: TheHub, camera_id: str) -> Camera:
     return hub.cameras.get(camera_id)
@@ -55,9 +87,26 @@ def delete_camera(hub: TheHub, who: Who, camera_id: str) -> None:
 
 
 @router.get("/{camera_id}/snapshot.jpg", response_class=Jpeg)
-def get_live_picture(hub: TheHub, camera_id: str) -> Jpeg:
-    """The newest analysed frame. A camera that is not online gives 503, never an old picture."""
-    return Jpeg(hub.snapshot(camera_id))
+def get_live_picture(
+    hub: TheHub,
+    camera_id: str,
+    width: Annotated[int | None, Query(ge=16, le=16_384, description="At most.")] = None,
+    watch: Annotated[bool, Query(description="Look 4 times a second, for the next 3 s.")] = False,
+) -> Jpeg:
+    """The newest analysed frame. A camera that sends none gives 503, never an old picture.
+
+    The header `Plumewatch-Look` holds `{"age_s", "detections"}` as JSON.
+    """
+    live = hub.snapshot(camera_id, width, watch)
+    # A proxy refuses a long header.
+    look = {"age_s": round(live.age_s, 3), "detections": [*map(asdict, live.detections[:20])]}
+    return Jpeg(live.jpeg, headers={"Plumewatch-Look": json.dumps(look)})
+
+
+@router.post("/{camera_id}/drill", status_code=202)
+def start_drill(hub: TheHub, who: Who, camera_id: str, drill: NewDrill | None = None) -> Drill:
+    """Play a sample fire in this camera's name. Its own stream stays watched."""
+    return hub.drills.start(camera_id, drill or NewDrill(), who.name)
 
 
 @router.get("/{camera_id}/suggested-zones")

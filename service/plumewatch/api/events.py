@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from plumewatch.api.auth import BROWSER_PROTOCOL
 from plumewatch.api.parameters import TheHub, Who
 from plumewatch.hub.feed import Feed, Place
+from plumewatch.hub.tokens import Caller
 
 router = APIRouter()
 
@@ -20,29 +21,29 @@ _REVOKED = 1008
 
 
 class Sockets:
-    """The open ones, by their tokens."""
+    """The open ones, by their tokens and sessions."""
 
     def __init__(self) -> None:
-        self._closers: dict[Callable[[], object], str] = {}
+        self._closers: dict[Callable[[], object], Caller] = {}
 
     def __len__(self) -> int:
         return len(self._closers)
 
     @contextlib.contextmanager
-    def holding(self, token_id: str) -> Iterator[asyncio.Event]:
-        """The event is set if the token is revoked."""
+    def holding(self, caller: Caller) -> Iterator[asyncio.Event]:
+        """The event is set if the token is revoked, or the session ends."""
         loop, revoked = asyncio.get_running_loop(), asyncio.Event()
         closer = partial(loop.call_soon_threadsafe, revoked.set)
-        self._closers[closer] = token_id
+        self._closers[closer] = caller
         try:
             yield revoked
         finally:
             del self._closers[closer]
 
-    def close_all_of(self, token_id: str) -> None:
+    def close_all_of(self, ended_id: str) -> None:
         """From any thread."""
         for closer, owner in self._closers.copy().items():
-            if owner == token_id:
+            if ended_id in (owner.id, owner.session_id):
                 closer()
 
 
@@ -57,7 +58,7 @@ async def events(hub: TheHub, who: Who, socket: WebSocket, since: str | None = N
         detail = "since: must be 0, or the seq of an event"
         await socket.send_denial_response(JSONResponse({"detail": detail}, 422))
         return
-    with sockets.holding(who.id) as revoked:
+    with sockets.holding(who) as revoked:
         await _serve(socket, hub.feed, None if since is None else int(since), revoked)
 
 

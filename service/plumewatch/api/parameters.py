@@ -1,10 +1,12 @@
 """What several routers ask for."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import Depends, Query, Response
+from fastapi import Depends, Query, Request, Response
+from starlette.datastructures import UploadFile
 from starlette.requests import HTTPConnection
 
+from plumewatch.errors import InputError
 from plumewatch.hub.hub import Hub
 from plumewatch.hub.tokens import Caller
 
@@ -22,6 +24,25 @@ async def _caller(connection: HTTPConnection) -> Caller:
     return caller
 
 
+async def _upload(request: Request) -> bytes:
+    if not request.headers.get("content-type", "").startswith("multipart/form-data"):
+        return await request.body()
+    async with request.form(max_files=1) as form:
+        for value in form.values():
+            if isinstance(value, UploadFile):
+                return await value.read()
+    raise InputError("the form holds no file")
+
+
+_FILE = {"type": "string", "format": "binary"}
+_BODIES = {
+    "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}}},
+    "application/octet-stream": {"schema": _FILE},
+}
+TAKES_UPLOAD = {"requestBody": {"required": True, "content": _BODIES}}
+"""The `openapi_extra` of a route with an `Upload`."""
+Upload = Annotated[bytes, Depends(_upload)]
+"""The body, or a form's file."""
 Who = Annotated[Caller, Depends(_caller)]
 TheHub = Annotated[Hub, Depends(_hub)]
 Cursor = Annotated[int | None, Query(ge=0, le=MAX_NUMBER, description="A page's `next`.")]
@@ -30,6 +51,3 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 
 class Jpeg(Response):
     media_type = "image/jpeg"
-
-    def __init__(self, content: bytes, status_code: int = 200, **options: Any) -> None:
-        super().__init__(content, status_code, {"Cache-Control": "no-store"}, **options)

@@ -17,12 +17,12 @@ import uvicorn
 from plumewatch.api.app import create_app
 from plumewatch.errors import InputError
 from plumewatch.hub.hub import Hub
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import TOKEN_VARIABLE, Settings, checked_token
+from plumewatch.hub.tokens import OWNER, SCRAPER, Caller, Role
 from plumewatch.net import guard_connections
 
 log = logging.getLogger(__name__)
 
-_TOKEN_VARIABLE = "PLUMEWATCH_TOKEN"
 _CLOSE_TIMEOUT_S = 2
 _WEBSOCKET_MAX_BYTES = 4096
 
@@ -31,6 +31,7 @@ _WEBSOCKET_MAX_BYTES = 4096
 class Service:
     hub: Hub
     url: str
+    owner: Caller
     token_path: Path | None
     """None when the token was given."""
     server: uvicorn.Server = field(repr=False)
@@ -48,24 +49,27 @@ def open_service(settings: Settings) -> Iterator[Service]:
     interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
-    given = os.environ.get(_TOKEN_VARIABLE)
-    token = _checked(given.strip(), _TOKEN_VARIABLE) if given else None
+    given = os.environ.get(TOKEN_VARIABLE)
+    token = checked_token(given, TOKEN_VARIABLE) if given else None
     guard_connections()
     _check_tls(settings)
+    if settings.public_url and not re.fullmatch(r"https?://[^\s#?@]+", settings.public_url):
+        raise InputError("--public-url must look like https://fire.example.org")
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
         host, port = listener.getsockname()[:2]
         scheme = "https" if settings.tls_cert else "http"
         url = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
-        hub = stack.enter_context(
-            Hub(
-                settings,
-                (settings.public_url or url.replace("0.0.0.0", socket.gethostname())).rstrip("/"),
-                interrupted,
-            )
+        public_url = settings.public_url or re.sub(
+            r"(?<=//)(0\.0\.0\.0|\[::\])", socket.gethostname(), url
         )
+        hub = stack.enter_context(Hub(settings, public_url.rstrip("/"), interrupted))
         token_path = None if token else hub.folder.token_path
-        hub.tokens.set_owner(token or _checked(hub.folder.token(), str(token_path)))
+        token = token or checked_token(hub.folder.token(), str(token_path))
+        owner = hub.tokens.accept(token, OWNER, Role.ADMIN)
+        if file := settings.metrics_token_file:
+            scraper = checked_token(file.read_text("utf-8-sig", "replace"), str(file))
+            hub.tokens.accept(scraper, SCRAPER, Role.METRICS)
         config = uvicorn.Config(
             create_app(hub),
             # Left at warnings, uvicorn logs no request: a client may put a secret into a URL.
@@ -79,13 +83,13 @@ def open_service(settings: Settings) -> Iterator[Service]:
             ssl_certfile=settings.tls_cert,
             ssl_keyfile=settings.tls_key,
         )
-        log.info("Listening on %s, with the API's docs at /docs", url)
-        log.info("The API token is in %s", token_path or _TOKEN_VARIABLE)
+        log.info("Listening on %s, with the console at / and the API's docs at /docs", url)
+        log.info("The API token is in %s", token_path or TOKEN_VARIABLE)
         server = uvicorn.Server(config)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         server.should_exit |= interrupted.is_set()
-        yield Service(hub, url, token_path, server, listener)
+        yield Service(hub, url, owner, token_path, server, listener)
 
 
 def _check_tls(settings: Settings) -> None:
@@ -103,12 +107,6 @@ def _check_tls(settings: Settings) -> None:
             else error.strerror
         )
         raise InputError(f"--tls-cert and --tls-key cannot be used: {cause}") from None
-
-
-def _checked(token: str, origin: str) -> str:
-    if not re.fullmatch(r"[!-~]+", token):
-        raise InputError(f"the token in {origin} must be ASCII letters, digits and symbols")
-    return token
 
 
 def _listen(settings: Settings) -> socket.socket:

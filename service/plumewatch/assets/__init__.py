@@ -4,3 +4,5 @@ from pathlib import Path
 
 SHIPPED_MODEL = Path(__file__).with_name("plume-n.onnx")
 DEMO_FOOTAGE = Path(__file__).with_name("demo")
+SAMPLE_FIRE = DEMO_FOOTAGE / "timber-yard.mp4"
+"""Calm for 3 s, and ablaze from 6 s."""

@@ -126,6 +126,12 @@ class Address:
         """The URL for FFmpeg alone."""
         return self.url.replace("://", f"://{self._credentials}@", 1) if self.username else self.url
 
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Its password, and any in its path or query."""
+        in_url = (value for _, value in _SECRET_PARAMETER.findall(self.url))
+        return tuple(filter(None, (self.password, *in_url)))
+
     def file_in(self, media_dir: Path | None) -> Path:
         """The file that a `file://` URL names, if after all links it lies inside `media_dir`."""
         if media_dir is None:
@@ -142,11 +148,7 @@ class Address:
 
     def redact(self, text: str) -> str:
         """`text` without this camera's secrets, raw or encoded."""
-        secrets = [
-            self.password or "",
-            *(value for _, value in _SECRET_PARAMETER.findall(self.url)),
-        ]
-        forms = {form for s in secrets if s for form in (s, quote(s, safe=""), unquote(s))}
+        forms = {form for s in self.secrets for form in (s, quote(s, safe=""), unquote(s))}
         for form in sorted(forms, key=len, reverse=True):
             text = text.replace(form, MASK)
         return text

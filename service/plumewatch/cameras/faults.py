@@ -20,6 +20,24 @@ class Reason(StrEnum):
     CRASHES_DECODER = "crashes_decoder"
 
 
+FIXES: dict[str, str] = {
+    Reason.UNREACHABLE: "Check its power, cable and address, and that RTSP is switched on in it.",
+    Reason.WRONG_PASSWORD: (
+        "Type the camera's own username and password again. After several wrong ones a camera "
+        "may block this machine for half an hour."
+    ),
+    Reason.WRONG_PATH: "Take the URL from the template for its make, and check the channel.",
+    Reason.NO_VIDEO: "Give the URL of a video stream, not that of the camera's web page.",
+    Reason.UNSUPPORTED_CODEC: "Set the stream to H.264 or H.265.",
+    Reason.UNDECODABLE: "Use TCP, lower its bit rate, and switch its stream encryption off.",
+    Reason.STALLED: "Restart the camera, and set a keyframe every 2 s.",
+    Reason.NOT_ANALYSED: "This machine is behind: use substreams, or fewer cameras.",
+    Reason.TOO_LARGE: "Use its substream.",
+    Reason.CRASHES_DECODER: "Set the stream to another codec, or update the camera's firmware.",
+}
+"""What to try first. A fault of the picture has that in its message."""
+
+
 @dataclass(frozen=True)
 class Fault:
     """A reason for programs, and a message for the installer that holds no secret."""

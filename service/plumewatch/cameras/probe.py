@@ -56,6 +56,15 @@ def probe(source: Source, media_dir: Path | None) -> Findings | Fault:
         return error.fault
 
 
+def knock(source: Source) -> Fault | None:
+    """Log in to a live camera, and leave at once."""
+    try:
+        with connect(source, Pace(), threading.Event()):
+            return None
+    except StreamError as error:
+        return error.fault
+
+
 def _measure(stream: Live, pace: Pace) -> Findings | Fault:
     decoder, began_at = Decoder(stream.codec), time.monotonic()
     frame: Frame | None = None

@@ -24,7 +24,18 @@ def main() -> None:
 
 def _run() -> None:
     # Imported here because a worker process imports this module too, and needs none of them.
-    from plumewatch.cli import backup, dataset, demo, detect, replay, serve
+    from plumewatch.cli import (
+        alerts,
+        backup,
+        cameras,
+        dataset,
+        demo,
+        detect,
+        doctor,
+        replay,
+        serve,
+        sign_in,
+    )
     from plumewatch.cli.common import complain
 
     configure_logging()
@@ -34,12 +45,16 @@ def _run() -> None:
     for command in (
         serve.serve,
         demo.demo,
+        sign_in.sign_in,
+        alerts.alerts,
+        doctor.doctor,
         detect.detect,
         replay.replay,
         dataset.dataset,
         backup.backup,
     ):
         app.command()(command)
+    app.add_typer(cameras.app, name="cameras")
     for entry in entry_points(group="plumewatch.commands"):
         app.command(entry.name)(entry.load())
     try:

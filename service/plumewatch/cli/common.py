@@ -1,6 +1,7 @@
 """Options and habits that several commands share."""
 
 import contextlib
+import getpass
 import itertools
 import math
 import re
@@ -44,6 +45,18 @@ DatabaseUrl = Annotated[
 Model = Annotated[Path, setting("model", "An ONNX model.", show_default="the shipped one")]
 DeviceChoice = Annotated[Device, setting("device", "A GPU that is named here must work.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+Username = Annotated[
+    str | None, typer.Option(help="The camera's. Its password is asked for, or read from a pipe.")
+]
+
+
+def ask_password(username: str | None) -> str | None:
+    """Never from an option, since other users can read a command line."""
+    if not username:
+        return None
+    if sys.stdin.isatty():
+        return getpass.getpass(f"The camera's password for {username}: ")
+    return sys.stdin.readline().rstrip("\r\n")
 
 
 def complain(error: Exception) -> None:

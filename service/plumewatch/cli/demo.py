@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plumewatch.assets import DEMO_FOOTAGE
+from plumewatch.assets import DEMO_FOOTAGE, SAMPLE_FIRE
 from plumewatch.cli.common import DeviceChoice, Host, Model, Port
 from plumewatch.hub.records import NewCamera
 from plumewatch.hub.settings import Settings
@@ -17,13 +17,7 @@ from plumewatch.hub.settings import Settings
 if TYPE_CHECKING:
     from plumewatch.api.server import Service
 
-_CAMERAS = {"Timber yard": "timber-yard.mp4", "Gate road": "gate-road.mp4"}
-_EXAMPLE = {
-    "name": "My camera",
-    "url": "rtsp://CAMERA-ADDRESS:554/STREAM-PATH",
-    "username": "admin",
-    "password": "PASSWORD",
-}
+_CAMERAS = {"Timber yard": SAMPLE_FIRE.name, "Gate road": "gate-road.mp4"}
 
 
 def demo(
@@ -52,23 +46,17 @@ def demo(
             service.serve()
 
 
-def _curl(service: "Service") -> str:
-    path = service.token_path
-    token = f"$(cat {shlex.quote(str(path))})" if path else "$PLUMEWATCH_TOKEN"
-    return f'curl -H "Authorization: Bearer {token}"'
-
-
 def _welcome(service: "Service", kept: bool) -> str:
     ending = "" if kept else " The demo forgets its cameras; `plumewatch serve` keeps them."
+    client = f"--url {service.url} --data-dir {shlex.quote(str(service.hub.folder.path))}"
     return f"""
 Watching two sample cameras. The timber yard is about to catch fire.
 
-Add a camera of your own, from another terminal:
+Open the console. This link signs you in once:
 
-  {_curl(service)} {service.url}/api/v1/cameras -H 'Content-Type: application/json' \
--d '{json.dumps(_EXAMPLE)}'
+  {service.hub.sign_in_link(service.owner)}
 
-The API's docs are at {service.url}/docs
+For another link: plumewatch sign-in {client}
 Ctrl-C stops.{ending}
 """
 
@@ -88,8 +76,5 @@ def _print_alerts(service: "Service") -> None:
 
 def _describe(service: "Service", kind: str, alert: dict[str, Any]) -> str:
     word = "ALERT" if kind == "alert.opened" else "ALERT ESCALATED"
-    snapshot = f"{service.url}/api/v1/alerts/{alert['id']}/snapshot.jpg"
-    return (
-        f"\n{word}: {alert['label']} on {alert['camera_name']}, score {alert['score']:.2f}\n"
-        f"  See it: {_curl(service)} {snapshot} -o alert.jpg\n"
-    )
+    news = f"{alert['label']} on {alert['camera_name']}, score {alert['score']:.2f}"
+    return f"{'DRILL ' * alert['drill']}{word}: {news}\n  {service.hub.link(alert['id'])}"

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,6 +40,9 @@ def serve(
     ] = None,
     tls_cert: Annotated[Path | None, setting("tls_cert", "Speak HTTPS with this PEM file.")] = None,
     tls_key: Annotated[Path | None, setting("tls_key", "Its key, if that is a file apart.")] = None,
+    metrics_token_file: Annotated[
+        Path | None, setting("metrics_token_file", "A token that may read /metrics alone.")
+    ] = None,
     heartbeat_url: Annotated[
         str | None, setting("heartbeat_url", "Call this again and again while cameras are watched.")
     ] = None,
@@ -87,6 +91,7 @@ def serve(
         database_url=database_url,
         retention=Retention(keep_days, keep_gb),
         public_url=public_url,
+        metrics_token_file=metrics_token_file,
         heartbeat_url=heartbeat_url,
         heartbeat_s=heartbeat_s,
         tls_cert=tls_cert,
@@ -96,6 +101,9 @@ def serve(
         times=AlertTimes(remind_after_s, acknowledge_for_s, dismiss_for_s),
     )
     with open_service(settings) as service:
+        # Never into a log, which others may read.
+        if sys.stdout.isatty():
+            print(f"\nOpen the console: {service.hub.sign_in_link(service.owner)}\n", flush=True)
         service.serve()
     # All is stored. An orderly exit would wait for any request that is still stuck in a thread.
     logging.shutdown()

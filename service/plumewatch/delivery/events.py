@@ -104,3 +104,8 @@ def concerns(filters: Filters, data: Mapping[str, Any]) -> bool:
 def labels_of(alert: Mapping[str, Any]) -> set[str]:
     """Smoke that has turned to flame is still news to whoever was told of the smoke."""
     return {alert["label"], *["smoke"] * alert.get("began_as_smoke", False)}
+
+
+def trips(alert: Mapping[str, Any]) -> bool:
+    """Whether an alert may switch a siren or a smoke sensor on."""
+    return bool(alert["sirens"] and not alert["muted"])

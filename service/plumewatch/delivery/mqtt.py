@@ -18,6 +18,7 @@ from plumewatch.delivery.events import (
     Undelivered,
     concerns,
     labels_of,
+    trips,
 )
 from plumewatch.delivery.settings import MqttSettings
 
@@ -42,7 +43,9 @@ class MqttSender(Sender):
 
     def send(self, event: Event) -> None:
         self.sync()
-        self._publish({f"{self._settings.topic}/events/{event.type}": event.text}, retain=False)
+        # An automation on the alarms' topic may be a siren too.
+        branch = "events" if event.data.get("sirens", True) else "drills"
+        self._publish({f"{self._settings.topic}/{branch}/{event.type}": event.text}, retain=False)
 
     def sync(self) -> bool:
         if not (self._client and self._client.is_connected()):
@@ -58,9 +61,7 @@ class MqttSender(Sender):
         }
         wanted = {self._status_topic: "online"}
         for camera in shown.values():
-            alerts = [
-                a for a in situation.alerts if a["camera_id"] == camera["id"] and not a["muted"]
-            ]
+            alerts = [a for a in situation.alerts if a["camera_id"] == camera["id"] and trips(a)]
             wanted |= self._topics(camera, set().union(*map(labels_of, alerts)))
         changes = {
             topic: text for topic, text in wanted.items() if self._published.get(topic) != text

@@ -75,6 +75,7 @@ class AppriseSender(Sender):
         title = _HEADINGS[event.kind].format(
             LABEL=label.upper(), label=label, camera=camera, state=data.get("state")
         )
+        title = f"DRILL: {title}" if data.get("drill") else title
         lines = [
             f"{title}.",
             _inert(data.get("message", "")),
@@ -86,6 +87,9 @@ class AppriseSender(Sender):
         is_urgent = is_alarm and any(a["id"] == event.thread for a in self._site.situation().alerts)
         if is_alarm and not is_urgent:
             lines.insert(1, "This message is late, and the alert is over by now.")
+        if data.get("drill"):
+            lines.insert(1, "This is a drill with a sample fire. Nothing burns.")
+            is_urgent &= data["sirens"]
         snapshot = self._site.snapshot_path(event.thread) if is_alarm else None
         kind = (
             apprise.NotifyType.WARNING if event.type.endswith(".fault") else apprise.NotifyType.INFO

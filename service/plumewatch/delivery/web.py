@@ -18,6 +18,7 @@ from plumewatch.delivery.events import (
     Site,
     Undelivered,
     concerns,
+    trips,
 )
 from plumewatch.delivery.settings import RelaySettings, WebhookSettings
 
@@ -88,7 +89,7 @@ class RelaySender(_Caller):
         alerts = [a for a in self._site.situation().alerts if concerns(self._settings, a)]
         at_once = "alert.opened" in self._settings.events
         wanted = any(
-            a["state"] == "open" and not a["muted"] and (at_once or a["reminders"]) for a in alerts
+            a["state"] == "open" and trips(a) and (at_once or a["reminders"]) for a in alerts
         )
         if wanted != self._is_on:
             self._switch(wanted)

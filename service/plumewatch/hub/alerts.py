@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -13,7 +13,7 @@ from sqlalchemy import or_, select
 from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.hub.archive import Archive
 from plumewatch.hub.muting import muting
-from plumewatch.hub.records import Alert, AlertChange, Page, Resolution
+from plumewatch.hub.records import Alert, AlertChange, AlertFilter, Page, Resolution
 from plumewatch.hub.settings import AlertTimes
 from plumewatch.store.journal import UNRESOLVED, Journal, Transaction
 from plumewatch.store.pages import read_page
@@ -61,9 +61,14 @@ class Alerts:
     def unresolved(self) -> int:
         return len(self._remind_at)
 
-    def page(self, cursor: int | None, limit: int, **filters: str | None) -> Page[Alert]:
-        """The stored ones, newest first; `filters` are columns and the values they must have."""
-        wanted = [getattr(AlertRow, name) == value for name, value in filters.items() if value]
+    def page(self, cursor: int | None, limit: int, only: AlertFilter) -> Page[Alert]:
+        """The stored ones, newest first."""
+        columns = {"camera_id", "state", "label", "verdict", "drill"}
+        values = only.model_dump(include=columns, exclude_none=True)
+        values |= {"verdict": None} if only.verdict == "none" else {}
+        wanted = [getattr(AlertRow, name) == value for name, value in values.items()]
+        wanted += [AlertRow.opened_at >= only.opened_from] if only.opened_from else []
+        wanted += [AlertRow.opened_at < only.opened_before] if only.opened_before else []
         with self._journal.read() as session:
             rows, following = read_page(
                 session, AlertRow, *wanted, cursor=cursor, limit=limit, newest_first=True
@@ -75,7 +80,7 @@ class Alerts:
 
     def judged(self, camera_id: str) -> list[Alert]:
         """The camera's newest alerts that have a verdict."""
-        wanted = (AlertRow.camera_id == camera_id, AlertRow.verdict.is_not(None))
+        wanted = (AlertRow.camera_id == camera_id, AlertRow.verdict.is_not(None), ~AlertRow.drill)
         with self._journal.read() as session:
             rows, _ = read_page(
                 session, AlertRow, *wanted, cursor=None, limit=_JUDGED, newest_first=True
@@ -129,11 +134,20 @@ class Alerts:
                     row.baseline = asdict(known.subject.at_least(known.baseline))
                 self._dismiss_by_verdict(row)
                 self._record(tx, row, "alert.updated")
-            tx.afterwards.append(partial(self._tell_watch, row.camera_id, _known(row, tx.now)))
+            # A verdict on a drill must not quieten that place in the camera's own picture.
+            if not row.drill:
+                tx.afterwards.append(partial(self._tell_watch, row.camera_id, _known(row, tx.now)))
             return Alert.model_validate(row)
 
     def apply(
-        self, tx: Transaction, camera: CameraRow, finding: Finding, snapshot: Snapshot | None
+        self,
+        tx: Transaction,
+        camera: CameraRow,
+        finding: Finding,
+        snapshot: Snapshot | None,
+        *,
+        drill: bool = False,
+        sirens: bool = True,
     ) -> None:
         """A finding of the watch. A repeated opening, or news of a resolved alert, is dropped."""
         known = self._recent.get(finding.alert_id)
@@ -141,6 +155,7 @@ class Alerts:
             row = AlertRow(
                 id=finding.alert_id, camera_id=camera.id, camera_name=camera.name, opened_at=tx.now
             )
+            row.drill, row.sirens = drill, sirens
             row.muted, row.reminders = muting(camera, tx.now) is not None, 0
             row.announced, row.began_as_smoke = not row.muted, finding.subject.label == "smoke"
         elif known is None or known.state == "resolved" or finding.change is Change.OPENED:
@@ -202,9 +217,16 @@ class Alerts:
             if row.camera_id == camera_id and row.state != "resolved":
                 self._resolve(tx, row.copy(), "camera_deleted")
 
+    def close_drills(self, tx: Transaction, running: Collection[str | None]) -> None:
+        """Resolve the alerts of drills, but for those with these ids."""
+        for row in self._recent.values():
+            if row.drill and row.state != "resolved" and row.id not in running:
+                self._resolve(tx, row.copy(), "drill_over")
+
     def known_to_watch(self, tx: Transaction, camera_id: str) -> tuple[KnownAlert, ...]:
         """What a new watch of this camera must carry on with."""
-        return tuple(_known(r, tx.now) for r in self._recent.values() if r.camera_id == camera_id)
+        own = (row for row in self._recent.values() if row.camera_id == camera_id and not row.drill)
+        return tuple(_known(row, tx.now) for row in own)
 
     def _require(self, alert_id: str) -> AlertRow:
         if row := self._recent.get(alert_id):
@@ -236,7 +258,7 @@ class Alerts:
     def _dismiss_by_verdict(self, row: AlertRow) -> None:
         # Counted from the resolution, so that judging last week's alerts silences nothing today.
         row.dismissed_until = None
-        if row.resolved_at and row.verdict in _DISMISSING_VERDICTS:
+        if row.resolved_at and row.verdict in _DISMISSING_VERDICTS and not row.drill:
             row.dismissed_until = row.resolved_at + timedelta(seconds=self._times.dismiss_for_s)
 
     def _record(self, tx: Transaction, row: AlertRow, kind: str) -> None:
@@ -246,7 +268,8 @@ class Alerts:
         tx.record(kind, row.id, Alert.model_validate(row).model_dump(mode="json"))
         tx.afterwards.append(partial(self._recent.update, {row.id: row}))
         if kind != "alert.updated":
-            details = (kind + " (muted)" * row.muted, row.camera_name, row.label, row.score, row.id)
+            marks = " (drill)" * row.drill + " (muted)" * row.muted
+            details = (kind + marks, row.camera_name, row.label, row.score, row.id)
             tx.afterwards.append(partial(log.info, "%s on %r: %s %.2f (%s)", *details))
 
 

@@ -84,6 +84,11 @@ class Archive:
             self._convert(evidence.original, evidence.clip)
         return evidence.clip
 
+    def moments(self, alert: Alert) -> dict[str, Moment]:
+        """Those that have evidence of their own, by name."""
+        escalated = self._folder.evidence(alert.id, escalation=True).snapshot.exists()
+        return {"opening": "opening", **({"escalation": "latest"} if escalated else {})}
+
     def _evidence(self, alert: Alert, moment: Moment) -> Evidence:
         escalation = self._folder.evidence(alert.id, escalation=True)
         latest = moment == "latest" and escalation.snapshot.exists()

@@ -203,6 +203,12 @@ class Cameras:
     def exists(self, camera_id: str) -> bool:
         return camera_id in self._rows
 
+    def row(self, camera_id: str) -> CameraRow | None:
+        return self._rows.get(camera_id)
+
+    def ids_by_url(self) -> dict[str, str]:
+        return {row.url: row.id for row in self._rows.copy().values()}
+
     def any_sighted(self) -> bool:
         return not all(map(self._faults.trouble, self._online.copy()))
 

@@ -58,6 +58,8 @@ class Channel(Filters):
     options: dict[str, str | None]
     pending: int
     """Events that it still owes."""
+    failing: bool
+    """Its last attempt failed. A test does not count."""
     last_result: Result | None
     parked: list[Result]
     """The latest events that the receiver refused for good."""
@@ -99,9 +101,7 @@ class Channels:
             for row in list(self._rows.values()):
                 self._start(row)
         if not self._rows:
-            log.warning(
-                "There is no channel, so alerts reach only clients that ask: POST /api/v1/channels"
-            )
+            log.warning("There is no channel, so alerts reach only an open console: add one there")
 
     def stop(self) -> None:
         """What is still owed is sent after the next start."""
@@ -255,6 +255,7 @@ class Channels:
                 "target": ", ".join(origins(_SETTINGS.validate_python(row.settings))),
                 "options": {name: value for name, value in row.settings.items() if name in _SHOWN},
                 "pending": courier.pending if courier else 0,
+                "failing": bool(courier and courier.failing_since),
                 "last_result": row.last_result,
                 "parked": row.parked,
                 "created_at": row.created_at,

@@ -38,6 +38,10 @@ class Faults:
         rows = (self._standing.get((camera_id, kind)) for kind in (_LINK, _PICTURE))
         return [StandingFault.model_validate(row) for row in rows if row]
 
+    def of_service(self) -> list[StandingFault]:
+        rows = self._standing.copy().values()
+        return [StandingFault.model_validate(row) for row in rows if not row.camera_id]
+
     def trouble(self, camera_id: str) -> Trouble | None:
         row = self._standing.get((camera_id, _PICTURE))
         return Trouble(row.reason) if row else None

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from plumewatch.cameras.faults import Fault
+from plumewatch.cameras.faults import FIXES, Fault
 from plumewatch.delivery.events import Situation
 from plumewatch.errors import InputError, UnavailableError
 from plumewatch.hub.alerts import Alerts
@@ -19,19 +19,22 @@ from plumewatch.hub.archive import Archive
 from plumewatch.hub.cameras import Cameras, source_of
 from plumewatch.hub.channels import Channels
 from plumewatch.hub.clerk import Clerk
+from plumewatch.hub.drills import Drills
 from plumewatch.hub.faults import Faults
 from plumewatch.hub.feed import Feed
 from plumewatch.hub.heartbeat import Heartbeat
+from plumewatch.hub.importing import Imported, import_cameras
 from plumewatch.hub.metrics import Metrics
 from plumewatch.hub.outlines import Outlines
 from plumewatch.hub.periodic import repeating
 from plumewatch.hub.records import AuditEntry, Connection, Page, Probe
 from plumewatch.hub.retention import prune
+from plumewatch.hub.sessions import Sessions
 from plumewatch.hub.settings import Settings
 from plumewatch.hub.stats import Meter, Stats
 from plumewatch.hub.supervisor import Supervisor
-from plumewatch.hub.tokens import Tokens
-from plumewatch.hub.vitals import Load, WallClock, disk_problem
+from plumewatch.hub.tokens import Caller, Tokens
+from plumewatch.hub.vitals import Disk, Load, WallClock
 from plumewatch.store.database import open_database
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal, Transaction
@@ -43,6 +46,7 @@ from plumewatch.watch.incidents import Change
 from plumewatch.worker.messages import (
     AlertReport,
     ClipReport,
+    LivePicture,
     Report,
     ScoresReport,
     Statistics,
@@ -71,18 +75,19 @@ class Hub:
         )
         model = ModelFile.read(settings.model)
         config = WorkerConfig(model, settings.device, media_dir, settings.rules, settings.batching)
-        self._url, self._retention = url, settings.retention
+        self.url, self._retention = url, settings.retention
         self._load, self._clock = Load(), WallClock()
         self._worker_problem: str | None = None
-        self._disk_problem: str | None = None
-        self._probes = threading.Semaphore(_PROBES_AT_ONCE)
+        self._probes, self._importing = threading.Semaphore(_PROBES_AT_ONCE), threading.Lock()
         with ExitStack() as stack:
             self.folder = DataFolder(settings.data_dir)
             stack.callback(self.folder.close)
+            self._disk = Disk(self.folder.path)
             engine = open_database(settings.database_url or self.folder.database_url)
             stack.callback(engine.dispose)
             self._journal = journal = Journal(engine)
             self.feed, self._faults, self.tokens = Feed(journal), Faults(journal), Tokens(journal)
+            self.sessions = Sessions(journal, self.tokens)
             self._worker = Supervisor(config, self)
             tell_watch = partial(self._worker.call, "review_alert")
             self.archive = Archive(self.folder)
@@ -93,9 +98,11 @@ class Hub:
                 journal, self.alerts, self._faults, self._worker, outlines, media_dir
             )
             self.channels = Channels(journal, self.feed, self._faults, self, self.cameras.exists)
-            self._meter, self.metrics = Meter(model.name), Metrics(self.stats)
+            self.drills = Drills(journal, self.cameras, self.alerts, self._worker)
+            self._meter, self.metrics = Meter(model.name), Metrics(self)
 
-            chores = (self._follow_clock, self._check_vitals, self.cameras.tend, self.channels.tend)
+            chores = [self._follow_clock, self._check_vitals, self.drills.tend]
+            chores += [self.cameras.tend, self.channels.tend, self.sessions.tend]
             self._clerk = Clerk(journal, (*chores, self.alerts.remind, self.alerts.forget_old))
             stack.callback(self._clerk.stop)
             stack.callback(self.channels.stop)
@@ -126,7 +133,7 @@ class Hub:
                     worker,
                     self._clerk.problem(),
                     self._journal.trouble,
-                    self._disk_problem,
+                    self._disk.problem,
                     self._load.problem,
                 ),
             )
@@ -142,9 +149,18 @@ class Hub:
         return not self._journal.trouble
 
     def stats(self) -> Stats:
-        cameras, engine = self.cameras.all(), self._worker.engine
-        counts = self.alerts.unresolved, self._journal.last_seq, len(self.channels)
-        return self._meter.read(engine, cameras, self.problems(), *counts)
+        return self._meter.read(
+            self._worker.engine,
+            self.cameras.all(),
+            problems=self.problems(),
+            faults=self._faults.of_service(),
+            disk_free_bytes=self._disk.free_bytes,
+            disk_total_bytes=self._disk.total_bytes,
+            drills=self.drills.all(),
+            last_seq=self._journal.last_seq,
+            channels=len(self.channels),
+            alerts_unresolved=self.alerts.unresolved,
+        )
 
     def audit(self, cursor: int | None, limit: int) -> Page[AuditEntry]:
         with self._journal.read() as session:
@@ -153,9 +169,19 @@ class Hub:
             )
         return Page(items=[AuditEntry.model_validate(row) for row in rows], next=following)
 
-    def snapshot(self, camera_id: str) -> bytes:
-        jpeg: bytes = self._ask("snapshot", self.cameras.get(camera_id).id)
-        return jpeg
+    def snapshot(self, camera_id: str, most_px: int | None, opened: bool) -> LivePicture:
+        live: LivePicture = self._ask("snapshot", self.cameras.get(camera_id).id, most_px, opened)
+        return live
+
+    def import_cameras(self, data: bytes, by: str) -> Imported:
+        knock = partial(self._ask, "knock", timeout_s=_PROBE_TIMEOUT_S)
+        # One at a time, or a double click would add every camera twice.
+        if not self._importing.acquire(blocking=False):
+            raise UnavailableError("another import is running; wait for it to end")
+        try:
+            return import_cameras(data, self.cameras, knock, by)
+        finally:
+            self._importing.release()
 
     def detect(self, picture: bytes, min_score: float | None) -> list[Detection]:
         detections: list[Detection] = self._ask("detect", picture, min_score)
@@ -170,7 +196,7 @@ class Hub:
         finally:
             self._probes.release()
         if isinstance(found, Fault):
-            return Probe(fault=found)
+            return Probe(fault=found, advice=FIXES.get(found.reason))
         facts = asdict(found)
         picture = f"data:image/jpeg;base64,{base64.b64encode(facts.pop('jpeg')).decode()}"
         return Probe(**facts, picture=picture)
@@ -186,7 +212,11 @@ class Hub:
         return next(filter(Path.exists, paths), None)
 
     def link(self, alert_id: str) -> str:
-        return f"{self._url}/api/v1/alerts/{alert_id}"
+        return f"{self.url}/#/alerts/{alert_id}"
+
+    def sign_in_link(self, caller: Caller) -> str:
+        """The code is in the fragment, which a browser sends to no server or proxy."""
+        return f"{self.url}/#code={self.sessions.new_code(caller)}"
 
     def on_report(self, report: Report) -> None:
         self._clerk.submit(partial(self._record, report, time.monotonic()))
@@ -217,10 +247,10 @@ class Hub:
             self.alerts.follow_clock(tx, jump)
 
     def _check_vitals(self, tx: Transaction) -> None:
-        self._disk_problem = disk_problem(self.folder.path, had_one=bool(self._disk_problem))
+        self._disk.check()
         vitals = {
             "store": self._journal.trouble,
-            "disk": self._disk_problem,
+            "disk": self._disk.problem,
             "overload": self._load.problem,
         }
         for reason, message in vitals.items():
@@ -239,6 +269,8 @@ class Hub:
             return
         camera = self.cameras.reporter(report)
         if camera is None:
+            if isinstance(report, AlertReport):
+                self.drills.apply(tx, report)
             return
         if not isinstance(report, AlertReport):
             self.cameras.apply(tx, camera, report)

@@ -43,7 +43,8 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
         raise InputError(f"{out} is not empty: choose another --out")
     engine = open_database(database_url)
     with Session(engine) as session:
-        judged = session.scalars(select(AlertRow).where(AlertRow.verdict.is_not(None))).all()
+        wanted = (AlertRow.verdict.is_not(None), ~AlertRow.drill)
+        judged = session.scalars(select(AlertRow).where(*wanted)).all()
         alone = [row for row in judged if not _had_company(session, row)]
     engine.dispose()
     moments = [
@@ -78,6 +79,7 @@ def _had_company(session: Session, row: AlertRow) -> bool:
     others = select(AlertRow.id).where(
         AlertRow.camera_id == row.camera_id,
         AlertRow.id != row.id,
+        ~AlertRow.drill,
         AlertRow.verdict.is_distinct_from("false"),
         AlertRow.opened_at <= (row.resolved_at or utc_now()) + margin,
         or_(AlertRow.resolved_at.is_(None), AlertRow.resolved_at >= row.opened_at - margin),

@@ -1,11 +1,16 @@
 """The Prometheus view of the hub."""
 
+import collections
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from plumewatch.hub.alerts import Alerts
+from plumewatch.hub.cameras import Cameras
+from plumewatch.hub.channels import Channels
 from plumewatch.hub.stats import CameraStats, Stats
 from plumewatch.watch.rules import LABELS
 from plumewatch.worker.messages import Statistics
@@ -26,13 +31,31 @@ _CAMERA_COUNTERS: _Series = {
     "frames_analysed": ("Frames analysed", lambda c: c.frames_analysed),
     "reconnects": ("Connections that failed or were lost", lambda c: c.reconnects),
 }
+_GAUGES: dict[str, tuple[str, Callable[[Stats], float]]] = {
+    "ready": ("1 while /readyz passes", lambda s: not s.problems),
+    "cores": ("Cores that the service may use", lambda s: s.cores),
+    "cores_used": ("CPU seconds a second, over 10 s", lambda s: s.cores_used),
+    "disk_free_bytes": ("On the data folder's disk", lambda s: s.disk_free_bytes),
+    "disk_total_bytes": ("The size of that disk", lambda s: s.disk_total_bytes),
+    "channels": ("Channels that are set up", lambda s: s.channels),
+    "drills": ("Drills that are running", lambda s: len(s.drills)),
+}
+_SERVICE_FAULTS = ("worker", "store", "disk", "overload", "channel")
+
+
+class Subject(Protocol):
+    cameras: Cameras
+    alerts: Alerts
+    channels: Channels
+
+    def stats(self) -> Stats: ...
 
 
 class Metrics(Collector):
-    """Histograms are fed as things happen; the rest is read from `Stats` at each scrape."""
+    """Histograms are fed as things happen; the rest is read at each scrape. No drill counts."""
 
-    def __init__(self, read_stats: Callable[[], Stats]) -> None:
-        self._read_stats = read_stats
+    def __init__(self, hub: Subject) -> None:
+        self._hub = hub
         self._registry = registry = CollectorRegistry()
         self._batch_size = Histogram(
             "plumewatch_batch_size",
@@ -73,20 +96,47 @@ class Metrics(Collector):
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        stats = self._read_stats()
+        stats = self._hub.stats()
         engine = GaugeMetricFamily("plumewatch_info", "What is in use", labels=["device", "model"])
         engine.add_metric([stats.device, stats.model], 1)
         yield engine
-        yield GaugeMetricFamily("plumewatch_ready", "1 while /readyz passes", not stats.problems)
-        yield GaugeMetricFamily(
-            "plumewatch_alerts_unresolved", "Alerts open or acknowledged", stats.alerts_unresolved
+        for name, (text, read) in _GAUGES.items():
+            yield GaugeMetricFamily(f"plumewatch_{name}", text, read(stats))
+        faults = GaugeMetricFamily("plumewatch_service_fault", "1 while so", labels=["reason"])
+        for reason in _SERVICE_FAULTS:
+            faults.add_metric([reason], any(fault.reason == reason for fault in stats.faults))
+        yield faults
+        yield from self._cameras(stats)
+        yield from self._troubles()
+        yield from self._channels()
+
+    def _troubles(self) -> Iterator[Metric]:
+        real = [alert for alert in self._hub.alerts.standing() if not alert.drill]
+        yield GaugeMetricFamily("plumewatch_alerts_unresolved", "Open or acknowledged", len(real))
+        alerts = _per_camera("alerts", "Unresolved", GaugeMetricFamily, "label", "state", "muted")
+        kinds = [(a.camera_id, a.label, a.state, str(a.muted).lower()) for a in real]
+        for labels, count in collections.Counter(kinds).items():
+            alerts.add_metric(labels, count)
+        faults = _per_camera("fault", "1 for each that stands", GaugeMetricFamily, "reason")
+        for camera in self._hub.cameras.all():
+            for fault in () if camera.paused else camera.faults:
+                faults.add_metric([camera.id, fault.reason], 1)
+        yield from (alerts, faults)
+
+    def _channels(self) -> Iterator[Metric]:
+        labels = ["channel_id", "name", "kind"]
+        pending = GaugeMetricFamily("plumewatch_channel_pending", "Events owed", labels=labels)
+        failing = GaugeMetricFamily(
+            "plumewatch_channel_failing", "1 since an event failed to reach it", labels=labels
         )
+        for channel in self._hub.channels.all():
+            pending.add_metric([channel.id, channel.name, channel.kind], channel.pending)
+            failing.add_metric([channel.id, channel.name, channel.kind], channel.failing)
+        yield from (pending, failing)
 
-        def per_camera(name: str, text: str, kind: type[_Family], *labels: str) -> _Family:
-            return kind(f"plumewatch_camera_{name}", text, labels=["camera_id", *labels])
-
-        info = per_camera("info", "A camera's name and state", GaugeMetricFamily, "name", "state")
-        dropped = per_camera("frames_dropped", "Stale or damaged", CounterMetricFamily, "reason")
+    def _cameras(self, stats: Stats) -> Iterator[Metric]:
+        info = _per_camera("info", "A camera's name and state", GaugeMetricFamily, "name", "state")
+        dropped = _per_camera("frames_dropped", "Stale or damaged", CounterMetricFamily, "reason")
         for camera in stats.cameras:
             info.add_metric([camera.id, camera.name, camera.state], 1)
             dropped.add_metric([camera.id, "stale"], camera.frames_stale)
@@ -97,7 +147,11 @@ class Metrics(Collector):
             (CounterMetricFamily, _CAMERA_COUNTERS),
         ):
             for name, (text, value) in series.items():
-                family = per_camera(name, text, kind)
+                family = _per_camera(name, text, kind)
                 for camera in stats.cameras:
                     family.add_metric([camera.id], value(camera))
                 yield family
+
+
+def _per_camera(name: str, text: str, kind: type[_Family], *labels: str) -> _Family:
+    return kind(f"plumewatch_camera_{name}", text, labels=["camera_id", *labels])

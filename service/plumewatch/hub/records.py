@@ -1,11 +1,11 @@
 """Cameras, alerts and faults as clients send and see them."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import ConfigDict, Field, SecretStr, StrictBool
+from pydantic import AwareDatetime, ConfigDict, Field, SecretStr, StrictBool, computed_field
 
-from plumewatch.cameras.faults import Fault
+from plumewatch.cameras.faults import FIXES, Fault
 from plumewatch.cameras.source import Transport
 from plumewatch.hub.muting import Muting, Schedule
 from plumewatch.records import Certificate, Name, Record, Url
@@ -15,13 +15,17 @@ from plumewatch.watch.zones import Polygon
 
 AlertState = Literal["open", "acknowledged", "resolved"]
 Verdict = Literal["real", "false", "harmless"]
-Resolution = Literal["clear", "operator", "camera_deleted"]
+Resolution = Literal["clear", "operator", "camera_deleted", "drill_over"]
 Moment = Literal["latest", "opening"]
 """An alert's latest escalation, if it has had one; or its opening."""
 CameraState = Literal["connecting", "online", "fault", "paused"]
 
 MAX_SNOOZE_S = 30 * 86_400
 Snooze = Annotated[float, Field(ge=0, le=MAX_SNOOZE_S, strict=True)]
+# A time at the very end of the calendar has none in UTC.
+Time = Annotated[
+    AwareDatetime, Field(gt=datetime(1000, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))
+]
 Item = TypeVar("Item")
 
 
@@ -57,6 +61,7 @@ class Probe(Record):
     """The share of one core that decoding takes while the camera is quiet, as measured now."""
     watch_core_share: float | None = None
     advice: str | None = None
+    """How to mend the fault, or to lower the cost."""
     picture: str | None = None
     """A JPEG, as a `data:` URL."""
 
@@ -120,6 +125,12 @@ class StandingFault(Record):
     message: str
     since: datetime
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def fix(self) -> str | None:
+        """What to try first, where the message does not say."""
+        return FIXES.get(self.reason)
+
 
 class Camera(Policy, Record):
     id: str
@@ -154,6 +165,10 @@ class Alert(Record):
     """`[x1, y1, x2, y2]` in 0..1 of the picture, around all of this fire's flames and smoke."""
     flames: tuple[Box, ...]
     """A box for each of its flames, where they were last seen."""
+    drill: bool
+    """Nothing burns: a sample fire was played in this camera's name."""
+    sirens: bool
+    """It may trip sirens and smoke sensors. False only for a drill that did not ask for that."""
     muted: bool
     """Its camera is snoozed or outside its schedule, so it should call nobody."""
     announced: bool
@@ -172,6 +187,31 @@ class Alert(Record):
     resolved_at: datetime | None
     dismissed_until: datetime | None
     """After a verdict of `false` or `harmless`, the same thing stays quiet until then."""
+
+
+class AlertFilter(Record):
+    camera_id: str | None = None
+    state: AlertState | None = None
+    label: Label | None = None
+    verdict: Verdict | Literal["none"] | None = None
+    drill: bool | None = None
+    opened_from: Time | None = None
+    opened_before: Time | None = None
+
+
+class NewDrill(Record):
+    sirens: StrictBool = False
+    """Also switch relays and Home Assistant's sensors, and send with an alarm's priority."""
+    duration_s: float = Field(default=120, ge=10, le=1800, strict=True)
+    """It ends sooner if its alert is resolved. Give over 300 to try a second contact."""
+
+
+class Drill(Record):
+    camera_id: str
+    sirens: bool
+    left_s: int
+    alert_id: str | None
+    """`null` until the sample fire has been found."""
 
 
 class AlertChange(Record):

@@ -1,14 +1,18 @@
 """How a service is set up. `plumewatch serve` takes its defaults from here."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
 
 from plumewatch.assets import SHIPPED_MODEL
+from plumewatch.errors import InputError
 from plumewatch.vision.devices import Device
 from plumewatch.watch.rules import Rules
 from plumewatch.worker.messages import Batching
+
+TOKEN_VARIABLE = "PLUMEWATCH_TOKEN"
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,15 @@ class Settings:
     retention: Retention = field(default_factory=Retention)
     public_url: str | None = None
     """Where people reach the service, for the links in messages."""
+    metrics_token_file: Path | None = None
     heartbeat_url: str | None = field(default=None, repr=False)
     heartbeat_s: float = 30.0
     tls_cert: Path | None = None
     tls_key: Path | None = None
+
+
+def checked_token(text: str, origin: str) -> str:
+    """A token as it was typed or saved, if it is fit for a header."""
+    if not re.fullmatch(r"[!-~]+", text.strip()):
+        raise InputError(f"the token in {origin} must be ASCII letters, digits and symbols")
+    return text.strip()

@@ -6,12 +6,13 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
+from plumewatch import __version__
 from plumewatch.hub.muting import Muting
-from plumewatch.hub.records import Camera, CameraState
+from plumewatch.hub.records import Camera, CameraState, Drill, StandingFault
 from plumewatch.records import Record
-from plumewatch.vision.devices import Device
+from plumewatch.vision.devices import Device, usable_cores
 from plumewatch.worker.messages import CameraCounts, Engine, Statistics
 
 WINDOW_S = 10.0
@@ -36,6 +37,7 @@ class CameraStats(Record):
 class Stats(Record):
     """Rates and means are over the last 10 s. Counts run from the service's start."""
 
+    version: str
     device: Device
     """The one really in use."""
     device_reason: str
@@ -43,6 +45,14 @@ class Stats(Record):
     uptime_s: float
     problems: list[str]
     """Why `/readyz` fails; empty when all is well."""
+    faults: list[StandingFault]
+    """The service's own, among them the channels that do not deliver."""
+    cores: int
+    cores_used: float
+    """CPU seconds a second, of the service's processes together."""
+    disk_free_bytes: int
+    disk_total_bytes: int
+    drills: list[Drill]
     last_seq: int
     """The newest stored event. A subscriber has had it before it gets this as an event."""
     batches: int
@@ -64,6 +74,7 @@ class _Period:
     began_at: float
     ended_at: float
     statistics: Statistics
+    hub_cpu_s: float
 
 
 class Meter:
@@ -73,6 +84,7 @@ class Meter:
         self._model = model
         self._lock = threading.Lock()
         self._started_at = self._collected_at = time.monotonic()
+        self._cpu_s = time.process_time()
         self._recent: deque[_Period] = deque(maxlen=2 * int(WINDOW_S))
         self._totals: dict[str, Counter[str]] = {}
         self._batches = self._frames_batched = self._alerts_opened = 0
@@ -80,7 +92,10 @@ class Meter:
 
     def add(self, statistics: Statistics) -> None:
         with self._lock:
-            self._recent.append(_Period(self._collected_at, time.monotonic(), statistics))
+            before_s, self._cpu_s = self._cpu_s, time.process_time()
+            self._recent.append(
+                _Period(self._collected_at, time.monotonic(), statistics, self._cpu_s - before_s)
+            )
             self._collected_at = self._recent[-1].ended_at
             self._batches += len(statistics.batch_sizes)
             self._frames_batched += sum(statistics.batch_sizes)
@@ -92,15 +107,8 @@ class Meter:
             self._alerts_opened += 1
             self._last_alert_delay_s = delay_s
 
-    def read(
-        self,
-        engine: Engine,
-        cameras: Sequence[Camera],
-        problems: list[str],
-        unresolved: int,
-        last_seq: int,
-        channels: int,
-    ) -> Stats:
+    def read(self, engine: Engine, cameras: Sequence[Camera], **facts: Any) -> Stats:
+        """`facts` are the fields that are not measured here."""
         with self._lock:
             now = time.monotonic()
             recent = [period for period in self._recent if period.ended_at > now - WINDOW_S]
@@ -113,28 +121,29 @@ class Meter:
                 for stage, times_s in period.statistics.stage_times_s.items():
                     stages.setdefault(stage, []).extend(times_s)
             delay_s = self._last_alert_delay_s
+            span_s = sum(period.ended_at - period.began_at for period in recent) or WINDOW_S
+            cpu_s = sum(period.statistics.cpu_s + period.hub_cpu_s for period in recent)
             return Stats(
+                **facts,
+                version=__version__,
+                cores=usable_cores(),
+                cores_used=round(cpu_s / span_s, 3),
                 device=engine.device,
                 device_reason=engine.reason,
                 model=self._model,
                 uptime_s=round(now - self._started_at, 1),
-                problems=problems,
-                last_seq=last_seq,
-                channels=channels,
                 batches=self._batches,
                 frames_batched=self._frames_batched,
                 mean_batch_size=round(fmean(sizes), 2) if sizes else None,
                 stage_ms={stage: round(1000 * fmean(times), 2) for stage, times in stages.items()},
                 alerts_opened=self._alerts_opened,
-                alerts_unresolved=unresolved,
                 last_alert_delay_ms=None if delay_s is None else round(1000 * delay_s, 1),
-                cameras=[self._camera(camera, recent) for camera in cameras],
+                cameras=[self._camera(camera, recent, span_s) for camera in cameras],
             )
 
-    def _camera(self, camera: Camera, recent: list[_Period]) -> CameraStats:
+    def _camera(self, camera: Camera, recent: list[_Period], span_s: float) -> CameraStats:
         totals = self._totals.get(camera.id, Counter())
         counts = [period.statistics.cameras.get(camera.id, CameraCounts()) for period in recent]
-        span_s = sum(period.ended_at - period.began_at for period in recent) or WINDOW_S
         watched = (
             camera.state == "online" and recent and camera.id in recent[-1].statistics.watching
         )

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from functools import partial
@@ -36,10 +36,14 @@ class Caller:
     id: str
     name: str
     role: Role
+    sha256: str = field(repr=False)
+    """Of its token."""
+    session_id: str | None = field(default=None, repr=False)
+    """If it came with the console's cookie."""
 
 
-OWNER = Caller("owner", "owner", Role.ADMIN)
-"""Whoever has the token in the data folder, or in PLUMEWATCH_TOKEN."""
+OWNER, SCRAPER = "owner", "scraper"
+"""Whoever has the data folder's token or PLUMEWATCH_TOKEN; and the one in --metrics-token-file."""
 
 
 class NewToken(Record):
@@ -60,21 +64,29 @@ class IssuedToken(Token):
 
 class Tokens:
     def __init__(self, journal: Journal) -> None:
-        self._journal, self._owner_hash = journal, ""
+        self._journal = journal
+        self._given: dict[str, Caller] = {}
         self.on_revoked: Callable[[str], object] = lambda _: None
+        """Called with the id of a token, or of a session, that has ended."""
         with journal.read() as session:
             rows = session.scalars(select(TokenRow).order_by(TokenRow.number))
             self._by_hash = {row.sha256: row for row in rows}
 
-    def set_owner(self, token: str) -> None:
-        self._owner_hash = _hash(token)
+    def accept(self, token: str, name: str, role: Role) -> Caller:
+        """Take a token that comes with the settings, and is not stored."""
+        if digest(token) in self._given:
+            raise ConflictError(f"the {name}'s token must differ from the {OWNER}'s")
+        caller = self._given[digest(token)] = Caller(name, name, role, digest(token))
+        return caller
 
     def caller(self, token: str) -> Caller | None:
         """Comparing hashes tells nothing of a token by its timing."""
-        digest = _hash(token)
-        if row := self._by_hash.get(digest):
-            return Caller(row.id, row.name, Role(row.role))
-        return OWNER if digest == self._owner_hash else None
+        return self.holder(digest(token))
+
+    def holder(self, sha256: str) -> Caller | None:
+        if row := self._by_hash.get(sha256):
+            return Caller(row.id, row.name, Role(row.role), sha256)
+        return self._given.get(sha256)
 
     def all(self) -> list[Token]:
         return [Token.model_validate(row) for row in self._by_hash.copy().values()]
@@ -83,14 +95,15 @@ class Tokens:
         token = secrets.token_urlsafe(32)
         with self._journal.write() as tx:
             if new.name.casefold() in {
-                OWNER.name,
+                OWNER,
+                SCRAPER,
                 *(r.name.casefold() for r in self._by_hash.values()),
             }:
                 raise ConflictError("another token has this name")
             if len(self._by_hash) >= MAX_TOKENS:
                 raise ConflictError(f"a service takes {MAX_TOKENS} tokens at most")
             row = TokenRow(id=uuid.uuid4().hex, name=new.name, role=new.role.value)
-            row.sha256, row.created_at = _hash(token), tx.now
+            row.sha256, row.created_at = digest(token), tx.now
             tx.put(row)
             tx.audit(by, "token.issued", row.id, f"{row.name} as {row.role}")
             tx.afterwards.append(partial(self._by_hash.update, {row.sha256: row}))
@@ -109,5 +122,5 @@ class Tokens:
             ]
 
 
-def _hash(token: str) -> str:
+def digest(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()

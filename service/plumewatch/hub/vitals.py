@@ -18,17 +18,28 @@ _OVERLOAD_SHARE, _LEAST_DROPPED, _EASED_SHARE = 0.4, 10, 0.15
 _LEAST_JUMP_S = 5.0
 
 
-def disk_problem(folder: Path, *, had_one: bool) -> str | None:
-    """Why evidence cannot be counted on to be kept, if it cannot."""
-    try:
-        free_bytes = shutil.disk_usage(folder).free
-    except OSError as error:
-        return f"the data folder cannot be reached: {error.strerror}"
-    if not os.access(folder, os.W_OK):
-        return "the data folder is read-only"
-    # Twice as much must be free again, or a disk on the line would flap.
-    low = free_bytes < _LEAST_FREE_BYTES * (1 + had_one)
-    return "the data folder's disk is full, or nearly" if low else None
+class Disk:
+    """The data folder's disk as last checked, since one that hangs must hold up no reader."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.free_bytes = self.total_bytes = 0
+        self.problem: str | None = None
+        """Why evidence cannot be counted on to be kept, if it cannot."""
+        self.check()
+
+    def check(self) -> None:
+        try:
+            self.total_bytes, _, self.free_bytes = shutil.disk_usage(self._folder)
+        except OSError as error:
+            self.problem = f"the data folder cannot be reached: {error.strerror}"
+            return
+        # Twice as much must be free again, or a disk on the line would flap.
+        low = self.free_bytes < _LEAST_FREE_BYTES * (1 + bool(self.problem))
+        if not os.access(self._folder, os.W_OK):
+            self.problem = "the data folder is read-only"
+        else:
+            self.problem = "the data folder's disk is full, or nearly" if low else None
 
 
 class Load:

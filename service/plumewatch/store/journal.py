@@ -22,6 +22,7 @@ from plumewatch.store.tables import (
     EventRow,
     FaultRow,
     MarkRow,
+    SessionRow,
     TokenRow,
     utc_now,
 )
@@ -35,7 +36,7 @@ _PRUNED_AT_ONCE = 1000
 # Days of an outage. Beyond it the oldest events go; the alerts themselves are still kept.
 _MAX_UNSTORED_EVENTS = 100_000
 
-Row = AlertRow | AuditRow | CameraRow | ChannelRow | FaultRow | TokenRow
+Row = AlertRow | AuditRow | CameraRow | ChannelRow | FaultRow | SessionRow | TokenRow
 _Rows = dict[tuple[type[Row], str], dict[str, Any] | None]
 """The values to store by table and id, or None to delete."""
 

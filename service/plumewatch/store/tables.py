@@ -101,6 +101,8 @@ class AlertRow(Table):
     baseline: Mapped[dict[str, Any]] = mapped_column(JSON)
     """The `Subject` from which its growth counts."""
     muted: Mapped[bool] = mapped_column(server_default=false())
+    drill: Mapped[bool] = mapped_column(server_default=false())
+    sirens: Mapped[bool] = mapped_column(server_default=true())
     verdict: Mapped[str | None]
     resolution: Mapped[str | None]
     opened_at: Mapped[datetime]
@@ -169,6 +171,18 @@ class TokenRow(Table):
     sha256: Mapped[str]
     """A token is 256 random bits, so a quick hash is as safe as a slow one."""
     created_at: Mapped[datetime]
+
+
+class SessionRow(Table):
+    """A browser that is signed in."""
+
+    __tablename__ = "sessions"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    """The hash of its cookie."""
+    token_sha256: Mapped[str]
+    used_at: Mapped[datetime]
+    """To within a day."""
 
 
 class AuditRow(Table):

@@ -14,6 +14,7 @@ from functools import partial
 
 from av.video.reformatter import VideoReformatter
 
+from plumewatch.assets import DEMO_FOOTAGE
 from plumewatch.cameras.decoding import Frame
 from plumewatch.cameras.faults import Fault, Reason, StreamError
 from plumewatch.cameras.reader import Reader
@@ -26,6 +27,7 @@ from plumewatch.watch.judge import KnownAlert, Watch
 from plumewatch.watch.policy import Policy
 from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.evidence import Recorder, take_snapshot
+from plumewatch.worker.live import LiveView
 from plumewatch.worker.looks import PACES, Look
 from plumewatch.worker.messages import AlertReport, Assignment, HealthReport, Report, WorkerConfig
 from plumewatch.worker.picture import PictureWatch
@@ -98,10 +100,9 @@ class Camera:
         self._health_lock = threading.Lock()
         self._busy_since: float | None = None
         self._hopeless: tuple[Sampler, Fault] | None = None
-        self.frame: Frame | None = None
-        """The newest analysed frame, while the camera is healthy."""
+        self.view = LiveView()
 
-        pace, media_dir = self._pace, shared.config.media_dir
+        pace, media_dir = self._pace, DEMO_FOOTAGE if assignment.drill else shared.config.media_dir
         reader = Reader(assignment.source, pace, self, self._stop, shared.gate, media_dir)
         if assignment.retries_password:
             shared.gate.forgive(assignment.source.address)
@@ -111,7 +112,8 @@ class Camera:
 
     @property
     def watching(self) -> bool:
-        return bool(self._watch.watching and self._pace.watch_s and self._connection)
+        wanted = self._watch.watching or self.view.is_open
+        return bool(wanted and self._pace.watch_s and self._connection)
 
     def stop(self) -> None:
         """Returns at once; the reader ends with its next packet or deadline."""
@@ -142,7 +144,7 @@ class Camera:
             raise StreamError(hopeless[1].reason, hopeless[1].message)
         self._filling.buffer.add(packet)
         self._shared.tally.count(self._id, received=1)
-        if self._filling.may_be_due(self._watch.watching):
+        if self._filling.may_be_due(self.watching):
             self._post_look()
 
     def on_failure(self, fault: Fault) -> None:
@@ -234,7 +236,8 @@ class Camera:
         connection.analysed_at, connection.waiting_since = time.monotonic(), None
         if connection is self._connection:
             if time_s >= self._time_s:
-                self._time_s, self.frame = time_s, frame
+                self._time_s, bar = time_s, self._watch.rules.suspect_score
+                self.view.show(frame, [found for found in detections if found.score > bar])
             self._set_health(None)
         for finding in findings:
             self._report(finding, frame, detections)
@@ -251,7 +254,8 @@ class Camera:
         snapshot = None
         if finding.change in (Change.OPENED, Change.ESCALATED):
             try:
-                snapshot = take_snapshot(frame, detections, finding.subject, self._watch.rules)
+                rules, drill = self._watch.rules, self._assignment.drill
+                snapshot = take_snapshot(frame, detections, finding.subject, rules, drill=drill)
             except Exception:
                 log.exception("Alert %s goes out without its snapshot", finding.alert_id)
         age_s = time.monotonic() - frame.arrived_at
@@ -296,7 +300,7 @@ class Camera:
 
     def _set_health(self, fault: Fault | None) -> None:
         if fault:
-            self.frame = None
+            self.view.clear()
         health = HealthReport(self._id, self._assignment.lease, fault)
         with self._health_lock:
             if health != self._health:

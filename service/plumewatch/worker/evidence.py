@@ -15,7 +15,7 @@ from plumewatch.cameras.decoding import Frame
 from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.streams import Packet
 from plumewatch.vision.boxes import Box, Detection
-from plumewatch.vision.drawing import annotate
+from plumewatch.vision.drawing import annotate, draw_banner
 from plumewatch.vision.pictures import encode_jpeg
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.rules import Rules
@@ -36,7 +36,7 @@ _Key = tuple[str, bool]
 
 
 def take_snapshot(
-    frame: Frame, detections: Sequence[Detection], subject: Subject, rules: Rules
+    frame: Frame, detections: Sequence[Detection], subject: Subject, rules: Rules, *, drill: bool
 ) -> Snapshot:
     """The frame without and with the boxes of this alert."""
     own = [
@@ -44,6 +44,9 @@ def take_snapshot(
     ]
     shown = tuple(own or [Detection(subject.label, subject.score, subject.box)])
     picture = frame.picture()
+    if drill:
+        picture = picture.copy()
+        draw_banner(picture, "DRILL: a sample fire, not this camera's picture")
     return Snapshot(encode_jpeg(picture), encode_jpeg(annotate(picture, shown)), shown)
 
 

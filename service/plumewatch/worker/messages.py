@@ -57,6 +57,17 @@ class Assignment:
     """The picture fault that stands."""
     retries_password: bool = False
     """Somebody has just given it, so it is tried even if it was refused a moment ago."""
+    drill: bool = False
+    """Its file is one of the samples in the package, and its snapshots say so."""
+
+
+@dataclass(frozen=True)
+class LivePicture:
+    """A camera's newest analysed frame."""
+
+    jpeg: bytes = field(repr=False)
+    detections: tuple[Detection, ...]
+    age_s: float
 
 
 @dataclass(frozen=True)
@@ -144,5 +155,7 @@ class Statistics:
     """The cameras that are watched now, and not just patrolled."""
     batch_running_s: float = 0.0
     """How long the present batch has been on the device."""
+    cpu_s: float = 0.0
+    """Of all the worker's threads."""
     stuck_camera: str | None = None
     """One whose decoder has been at a single look for far too long."""

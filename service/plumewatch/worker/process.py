@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SLOW_METHODS = ("snapshot", "detect", "probe")
+_SLOW_METHODS = {"snapshot": 2, "detect": 2, "probe": 2, "knock": 8}
+"""With the calls of each that run at once."""
 
 
 def main(pipe: Connection, last_words: Connection) -> None:
@@ -73,7 +74,7 @@ def _serve(worker: "Worker", pipe: Connection, outbox: Outbox) -> None:
                 # Its cameras no longer match the hub's. A new worker is set up from scratch.
                 os._exit(1)
 
-    pools = {method: ThreadPoolExecutor(2, method) for method in _SLOW_METHODS}
+    pools = {method: ThreadPoolExecutor(count, method) for method, count in _SLOW_METHODS.items()}
     with contextlib.suppress(EOFError, OSError):
         while True:
             call = pipe.recv()

@@ -1,16 +1,16 @@
 """Scoring replays against the times at which their fires began."""
 
-import csv
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from plumewatch.errors import InputError
+from plumewatch.spreadsheets import read_sheet
 
-_COLUMNS = ("file", "onset_s")
+_COLUMNS = {"file": "file", "onsets": "onset_s"}
 _TAIL = 0.025
 
 
@@ -89,14 +89,17 @@ class Onsets:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        try:
-            lines = path.read_text("utf-8-sig").splitlines(keepends=True)
-        except UnicodeError:
-            raise InputError(f"{path} is not UTF-8: save it as 'CSV UTF-8'") from None
-        try:
-            self._rows = self._parse(lines)
-        except csv.Error as error:
-            raise InputError(f"{path} is not valid CSV: {error}") from None
+        self._rows: dict[tuple[str, ...], float | None] = {}
+        is_header = set(_COLUMNS.values()).issubset
+        sheet = read_sheet(path.read_bytes(), str(path), _COLUMNS, is_header, "file and onset_s")
+        for row in sheet.rows:
+            origin = f"{path}, line {row.line}"
+            if row.overflows:
+                raise InputError(f"{origin}: it has more cells than the header")
+            key = Path(row.cells["file"].replace("\\", "/")).parts
+            onset_s = _seconds(row.cells["onset_s"], origin)
+            if not key or self._rows.setdefault(key, onset_s) != onset_s:
+                raise InputError(f"{origin}: it names no file, or one that has another onset above")
 
     @property
     def rows(self) -> int:
@@ -109,30 +112,6 @@ class Onsets:
             if parts[start:] in self._rows:
                 return self._rows[parts[start:]]
         raise InputError(f"{self._path} has no row for {recording}")
-
-    def _parse(self, lines: list[str]) -> Mapping[tuple[str, ...], float | None]:
-        # Spreadsheets separate by the region's own sign, and people put a title above the header.
-        for sign in ",;\t":
-            reader = csv.reader(lines, delimiter=sign, skipinitialspace=True)
-            headers = ([cell.strip().lower() for cell in row] for row in reader)
-            if header := next((cells for cells in headers if set(_COLUMNS) <= set(cells)), None):
-                break
-        else:
-            raise InputError(f"{self._path} needs a header with the columns file and onset_s")
-        if any(header.count(column) > 1 for column in _COLUMNS):
-            raise InputError(f"{self._path} has the column file or onset_s twice")
-        rows: dict[tuple[str, ...], float | None] = {}
-        for row in reader:
-            origin, cells = f"{self._path}, line {reader.line_num}", [cell.strip() for cell in row]
-            if any(cells[len(header) :]):
-                raise InputError(f"{origin}: it has more cells than the header")
-            name, onset = ((cells + [""] * len(header))[header.index(c)] for c in _COLUMNS)
-            if not (name or onset) or (name.lower(), onset.lower()) == _COLUMNS:
-                continue
-            key, onset_s = Path(name.replace("\\", "/")).parts, _seconds(onset, origin)
-            if not key or rows.setdefault(key, onset_s) != onset_s:
-                raise InputError(f"{origin}: it names no file, or one that has another onset above")
-        return rows
 
 
 def _seconds(text: str, origin: str) -> float | None:

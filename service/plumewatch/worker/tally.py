@@ -13,7 +13,7 @@ class Tally:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._statistics = Statistics()
+        self._statistics, self._cpu_s = Statistics(), time.process_time()
 
     def count(self, camera_id: str, **increments: int) -> None:
         """Add to fields of a camera's `CameraCounts`."""
@@ -40,4 +40,6 @@ class Tally:
         """Hand over what has been gathered, and start afresh."""
         with self._lock:
             statistics, self._statistics = self._statistics, Statistics()
+            before_s, self._cpu_s = self._cpu_s, time.process_time()
+            statistics.cpu_s = self._cpu_s - before_s
         return statistics

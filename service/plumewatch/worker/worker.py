@@ -9,26 +9,35 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import cv2
 
 from plumewatch.cameras.faults import Fault
-from plumewatch.cameras.probe import Findings, probe
+from plumewatch.cameras.probe import Findings, knock, probe
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.source import Source
 from plumewatch.errors import ModelError, UnavailableError
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import Detector
 from plumewatch.vision.devices import usable_cores
-from plumewatch.vision.pictures import decode_picture, encode_jpeg
+from plumewatch.vision.pictures import decode_picture
 from plumewatch.watch.judge import KnownAlert
 from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import LABELS
 from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.camera import Camera, Shared
-from plumewatch.worker.messages import Assignment, Engine, Report, Statistics, WorkerConfig
+from plumewatch.worker.messages import (
+    Assignment,
+    Engine,
+    LivePicture,
+    Report,
+    Statistics,
+    WorkerConfig,
+)
 from plumewatch.worker.tally import Tally
 
 log = logging.getLogger(__name__)
 
 # Generous, since one look may have to decode a minute of 4K from its keyframe.
 _LOOK_HUNG_AFTER_S = 60.0
+# Each costs as much as a burning camera. Any further ones are shown at their patrol's pace.
+_MOST_OPEN_VIEWS = 2
 
 
 def load_alarm_detector(config: WorkerConfig) -> Detector:
@@ -44,7 +53,7 @@ def load_alarm_detector(config: WorkerConfig) -> Detector:
 
 
 class Worker:
-    """`snapshot`, `detect` and `probe` take time, on any thread. The rest are called from one."""
+    """`snapshot` and the methods after it take time, on any thread. The rest share one."""
 
     def __init__(
         self,
@@ -92,13 +101,17 @@ class Worker:
         statistics.stuck_camera = next(iter(stuck), None)
         return statistics
 
-    def snapshot(self, camera_id: str) -> bytes:
-        """The camera's newest analysed frame, as a JPEG."""
-        camera = self._cameras.get(camera_id)
-        frame = camera.frame if camera else None
-        if frame is None:
+    def snapshot(self, camera_id: str, most_px: int | None, opened: bool) -> LivePicture:
+        """The camera's newest analysed frame. One that is `opened` is watched for a moment."""
+        cameras = self._cameras.copy()
+        if (camera := cameras.pop(camera_id, None)) is None:
             raise UnavailableError("the camera has no live picture now")
-        return encode_jpeg(frame.picture())
+        if opened and sum(other.view.is_open for other in cameras.values()) < _MOST_OPEN_VIEWS:
+            camera.view.open()
+        return camera.view.picture(most_px)
+
+    def knock(self, source: Source) -> Fault | None:
+        return knock(source)
 
     def probe(self, source: Source) -> Findings | Fault:
         return probe(source, self._shared.config.media_dir)

@@ -1,0 +1,100 @@
+"""`plumewatch alerts`."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.sync.client import connect
+
+from plumewatch import net
+from plumewatch.cli.client import Client, Json, ServiceUrl, print_table
+from plumewatch.cli.common import AsJson, DataDir
+from plumewatch.errors import InputError
+from plumewatch.hub.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# `stats` comes every second, so silence means that the service is gone.
+_SILENCE_S, _RETRY_S = 10.0, 2.0
+
+
+def alerts(
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Print what stands, then each alert and fault.")
+    ] = False,
+    camera: Annotated[str | None, typer.Option(help="Only this one, by name or id.")] = None,
+    limit: Annotated[int, typer.Option(help="How many to list.", min=1, max=1000)] = 20,
+    url: ServiceUrl = None,
+    data_dir: DataDir = Settings.data_dir,
+    as_json: AsJson = False,
+) -> None:
+    """List a running service's newest alerts, or follow its events."""
+    client = Client(url, data_dir)
+    only = {"camera_id": client.camera_id(camera)} if camera else {}
+    if follow:
+        client.ask("GET", "session")
+        for event in _events(client):
+            wanted = not only or event["data"].get("camera_id") in (None, only["camera_id"])
+            if wanted and (as_json or event["type"] != "alert.updated"):
+                print(json.dumps(event) if as_json else _tell(event), flush=True)
+    items = client.ask("GET", "alerts", params={"limit": limit, **only})["items"]
+    if as_json:
+        print("".join(f"{json.dumps(alert)}\n" for alert in items), end="")
+    elif items:
+        rows = [
+            (_clock(a["opened_at"]), a["camera_name"], _what(a), a["state"], a["verdict"] or "")
+            for a in items
+        ]
+        print_table(("Opened (UTC)", "Camera", "What", "State", "Verdict"), rows)
+    else:
+        log.info("There has been no alert")
+
+
+def _events(client: Client) -> Iterator[Json]:
+    """For ever. It misses nothing across a lost connection."""
+    url, since, lost = f"{client.url.replace('http', 'ws', 1)}/api/v1/events", "", False
+    tls = net.tls_context() if url.startswith("wss") else None
+    while True:
+        try:
+            with connect(
+                url + since,
+                ssl=tls,
+                additional_headers=client.headers,
+                proxy=None if client.is_local else True,
+            ) as socket:
+                log.info("Following %s", client.url)
+                lost = False
+                while True:
+                    event = json.loads(socket.recv(_SILENCE_S))
+                    if event["type"] == "stats":
+                        since = f"?since={event['data']['last_seq']}"
+                    else:
+                        since = f"?since={event['seq']}" if since and "seq" in event else since
+                        yield event
+        except (OSError, WebSocketException) as error:
+            if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
+                raise InputError("the token is no longer accepted") from None
+            if not lost:
+                log.error("NOT CONNECTED, so no alarm is shown here. Trying again")
+            lost = True
+            time.sleep(_RETRY_S)
+
+
+def _tell(event: Json) -> str:
+    data, kind = event["data"], event["type"]
+    about = _what(data) if kind.startswith("alert.") else data.get("message")
+    where = f" at {data['camera_name']}" if "camera_name" in data else ""
+    return f"{_clock(event['time'])} {kind}{where}: {about or 'some events are no longer kept'}"
+
+
+def _what(alert: Json) -> str:
+    marks = " (muted)" * alert["muted"]
+    return f"{'DRILL, ' * alert.get('drill', False)}{alert['label']} {alert['score']:.2f}{marks}"
+
+
+def _clock(stamp: str) -> str:
+    return stamp[:19].replace("T", " ")

@@ -1,0 +1,158 @@
+"""What `plumewatch doctor` looks at. No check changes anything."""
+
+import os
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.metadata import packages_distributions
+from pathlib import Path
+from typing import Literal
+
+import onnxruntime
+
+from plumewatch.assets import SAMPLE_FIRE
+from plumewatch.cameras.faults import FIXES, Fault
+from plumewatch.cameras.probe import probe
+from plumewatch.cameras.recordings import every_frame
+from plumewatch.cameras.source import Source
+from plumewatch.cli.client import Client
+from plumewatch.errors import DeviceError, InputError, PlumewatchError
+from plumewatch.hub.settings import Retention
+from plumewatch.hub.vitals import Disk
+from plumewatch.vision.detector import Detector, ModelFile
+from plumewatch.vision.devices import Device, find_gpu, usable_cores
+from plumewatch.worker.messages import Batching, WorkerConfig
+from plumewatch.worker.worker import load_alarm_detector
+
+_ABLAZE_S, _TIMED_LOOKS = 10.0, 5
+_EXTRA = "pip install '.[{}]' in the checkout; the driver must be one for CUDA 13 (580 or later)"
+
+
+@dataclass(frozen=True)
+class Finding:
+    result: Literal["ok", "note", "FAIL"]
+    subject: str
+    message: str
+    fix: str | None = None
+
+
+def runtime(path: Path, asked: Device) -> Iterator[Finding]:
+    """ONNX Runtime, the driver, and each GPU provider by running the model on it."""
+    wheels = sorted(set(packages_distributions().get("onnxruntime", [])))
+    if len(wheels) > 1:
+        fix = f"pip uninstall -y {' '.join(wheels)}, then install Plumewatch again"
+        yield Finding("FAIL", "runtime", f"{' and '.join(wheels)} overwrite each other", fix)
+    else:
+        yield Finding("ok", "runtime", f"ONNX Runtime {onnxruntime.__version__}")
+    if asked is Device.CPU:
+        return
+    try:
+        yield Finding("ok", "gpu", find_gpu())
+    except DeviceError as error:
+        fix = "if there is a GPU, install its driver; in Docker, add docker/compose.gpu.yml"
+        if asked is Device.AUTO:
+            yield Finding("note", "gpu", f"{error}, so the CPU is used", fix)
+        else:
+            yield Finding("FAIL", "gpu", str(error), fix)
+        return
+    for device in (Device.CUDA, Device.TENSORRT) if asked is Device.AUTO else (asked,):
+        try:
+            Detector(ModelFile.read(path), device)
+            yield Finding("ok", device, "it runs the model")
+        except PlumewatchError as error:
+            optional = device is Device.TENSORRT and asked is Device.AUTO
+            yield Finding("note" if optional else "FAIL", device, str(error), _EXTRA.format(device))
+
+
+def model(path: Path, device: Device) -> Iterator[Finding]:
+    """It must load, and see the sample fire."""
+    try:
+        config = WorkerConfig(ModelFile.read(path), device, batching=Batching())
+        detector = load_alarm_detector(config)
+    except DeviceError:
+        return
+    except PlumewatchError as error:
+        fix = "give a file from `plumewatch export`, or leave --model out for the shipped one"
+        yield Finding("FAIL", "model", str(error), fix)
+        return
+    picture = next(f for f in every_frame(SAMPLE_FIRE) if f.time_s >= _ABLAZE_S).picture()
+    found, began_at = detector.detect(picture), time.monotonic()
+    for _ in range(_TIMED_LOOKS):
+        detector.detect(picture)
+    look_ms = 1000 * (time.monotonic() - began_at) / _TIMED_LOOKS
+    where = f"{look_ms:.0f} ms a look on {detector.runtime.device}, with {usable_cores()} cores"
+    if found:
+        yield Finding("ok", "model", f"{path.name} finds the sample fire, in {where}")
+    else:
+        fix = "compare it with the shipped one by `plumewatch evaluate` and `plumewatch replay`"
+        yield Finding("FAIL", "model", f"{path.name} does not find the sample fire", fix)
+
+
+def disk(folder: Path) -> Iterator[Finding]:
+    """The data folder, or where it would be made."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    fix = "free some room, lower --keep-gb, give the folder to this user, or choose a --data-dir"
+    if problem := Disk(nearest).problem if nearest.is_dir() else f"{nearest} is not a folder":
+        yield Finding("FAIL", "disk", f"{folder}: {problem}", fix)
+        return
+    free_gb = shutil.disk_usage(nearest).free / 1e9
+    if free_gb < Retention.evidence_gb:
+        less = f"{free_gb:.1f} GB free, and evidence may take {Retention.evidence_gb:g} GB"
+        yield Finding("note", "disk", f"{folder}: {less}", "lower --keep-gb")
+    else:
+        yield Finding("ok", "disk", f"{folder}: {free_gb:.0f} GB free")
+    # Loaded only here, since the database libraries take a while.
+    from plumewatch.store.folder import sqlite_url
+
+    if (file := Path(sqlite_url(folder).database or "")).exists():
+        try:
+            with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
+                verdict = database.execute("PRAGMA quick_check(1)").fetchone()[0]
+        except sqlite3.Error as error:
+            verdict = str(error)
+        if verdict == "ok":
+            yield Finding("ok", "database", f"{file.name} is sound")
+        else:
+            fix = "serve a copy from `plumewatch backup`, or move the file away to start anew"
+            yield Finding("FAIL", "database", f"{file}: {verdict}", fix)
+
+
+def service(url: str | None, data_dir: Path) -> Iterator[Finding]:
+    """What a running service says of itself. There need be none, unless `url` names one."""
+    try:
+        client = Client(url, data_dir)
+        stats, cameras = client.ask("GET", "stats"), list(client.cameras())
+    except PlumewatchError as error:
+        yield Finding("FAIL" if url else "note", "service", f"not checked: {error}")
+        return
+    problems = {*stats["problems"], *(fault["message"] for fault in stats["faults"])}
+    for problem in sorted(problems):
+        yield Finding("FAIL", "service", problem, "see docs/troubleshooting.md")
+    online = sum(camera["state"] == "online" for camera in cameras)
+    if not problems:
+        yield Finding("ok", "service", f"{client.url} watches {online} of {len(cameras)} cameras")
+    if not stats["channels"]:
+        fix = "add one in the console, under Set-up"
+        yield Finding("note", "service", "it has no channel, so an alarm calls nobody", fix)
+    for camera in cameras:
+        for fault in () if camera["paused"] else camera["faults"]:
+            message = f"{camera['name']}: {fault['message']}"
+            yield Finding("FAIL", "camera", message, FIXES.get(fault["reason"]))
+
+
+def camera(source: Source) -> Iterator[Finding]:
+    """From this machine, without the service."""
+    if source.address.is_file:
+        raise InputError("--camera takes a live camera; `plumewatch replay` reads a file")
+    found = probe(source, None)
+    if isinstance(found, Fault):
+        yield Finding("FAIL", "camera", found.message, FIXES.get(found.reason))
+        return
+    message = (
+        f"{found.codec}, {found.width} x {found.height}, {found.fps:g} fps; "
+        f"decoding takes {found.patrol_core_share:.1%} of a core while it is quiet"
+    )
+    yield Finding("note" if found.advice else "ok", "camera", message, found.advice)

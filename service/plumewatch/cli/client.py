@@ -1,0 +1,120 @@
+"""Reaching a running service, for the commands that are its clients."""
+
+import contextlib
+import ipaddress
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import httpx
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from plumewatch import net
+from plumewatch.cli.common import setting
+from plumewatch.errors import InputError, UnavailableError
+from plumewatch.hub.settings import TOKEN_VARIABLE, Settings, checked_token
+
+Json = dict[str, Any]
+ServiceUrl = Annotated[
+    str | None, setting("url", "The running service.", show_default="the one on this machine")
+]
+
+# An import of many cameras tries their passwords first.
+_TIMEOUT_S = 120.0
+
+
+class Client:
+    """The token is PLUMEWATCH_TOKEN, or for a service on this machine the data folder's."""
+
+    def __init__(self, url: str | None, data_dir: Path) -> None:
+        self.url = (url or _local_url()).rstrip("/")
+        try:
+            parts = httpx.URL(self.url)
+        except httpx.InvalidURL:
+            parts = httpx.URL()
+        if parts.scheme not in ("http", "https") or not parts.host or parts.userinfo:
+            raise InputError("--url must look like http://127.0.0.1:8000")
+        self.is_local = _is_loopback(parts.host)
+        self.headers = {"Authorization": f"Bearer {_token(data_dir, self.is_local)}"}
+        self._http = net.http_client(_TIMEOUT_S, use_proxy=not self.is_local)
+
+    def ask(self, method: str, path: str, **options: Any) -> Any:
+        """The reply's JSON. A refusal is raised with the service's own words."""
+        url = f"{self.url}/api/v1/{path}"
+        try:
+            reply = self._http.request(method, url, headers=self.headers, **options)
+        except httpx.HTTPError as error:
+            raise UnavailableError(
+                f"cannot reach {self.url}: {net.explain(error)}; "
+                "start `plumewatch serve`, or give --url"
+            ) from None
+        if reply.status_code == httpx.codes.UNAUTHORIZED:
+            raise InputError(f"{self.url} refuses the token: see --data-dir and {TOKEN_VARIABLE}")
+        if reply.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
+            raise InputError("the file is too large")
+        try:
+            if reply.is_success:
+                return reply.json() if reply.content else None
+            raise InputError(reply.json()["detail"])
+        except (ValueError, KeyError, TypeError):
+            answer = f"status {reply.status_code}"
+            raise UnavailableError(f"{self.url} is no Plumewatch, or is down: {answer}") from None
+
+    def cameras(self) -> Iterator[Json]:
+        query: Json = {"limit": 1000}
+        while True:
+            page = self.ask("GET", "cameras", params=query)
+            yield from page["items"]
+            if page["next"] is None:
+                return
+            query["cursor"] = page["next"]
+
+    def camera_id(self, name_or_id: str) -> str:
+        ids = [c["id"] for c in self.cameras() if name_or_id in (c["id"], c["name"])]
+        if len(ids) != 1:
+            count = f"{len(ids)} cameras have this name; give an id" if ids else "no such camera"
+            raise InputError(f"{name_or_id}: {count}; see `plumewatch cameras list`")
+        return str(ids[0])
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A cell is never taken for markup, and never cut short."""
+    table = Table(box=None, pad_edge=False)
+    for heading in header:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=None if Console().is_terminal else 10_000).print(table)
+
+
+def _local_url() -> str:
+    """Where `serve` listens under the same variables."""
+    host = os.environ.get("PLUMEWATCH_HOST", Settings.host)
+    host = {"0.0.0.0": Settings.host, "::": "::1"}.get(host, host)
+    scheme = "https" if os.environ.get("PLUMEWATCH_TLS_CERT") else "http"
+    port = os.environ.get("PLUMEWATCH_PORT", Settings.port)
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+def _is_loopback(host: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def _token(data_dir: Path, is_local: bool) -> str:
+    if given := os.environ.get(TOKEN_VARIABLE):
+        return checked_token(given, TOKEN_VARIABLE)
+    if not is_local:
+        raise InputError(f"set {TOKEN_VARIABLE}: the data folder's token never leaves this machine")
+    path = data_dir.expanduser() / "token"
+    try:
+        return checked_token(path.read_text("utf-8-sig", "replace"), str(path))
+    except OSError as error:
+        raise InputError(
+            f"no token: {path}: {error.strerror}; give the service's --data-dir, "
+            f"or set {TOKEN_VARIABLE}"
+        ) from None

@@ -1,0 +1,46 @@
+"""`plumewatch doctor`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from plumewatch.cameras.address import Address
+from plumewatch.cameras.source import Source
+from plumewatch.cli import checks
+from plumewatch.cli.client import ServiceUrl
+from plumewatch.cli.common import AsJson, DataDir, DeviceChoice, Model, Username, ask_password
+from plumewatch.hub.settings import Settings
+from plumewatch.net import guard_connections
+
+
+def doctor(
+    camera: Annotated[str | None, typer.Option(help="Also try this camera's URL.")] = None,
+    username: Username = None,
+    model: Model = Settings.model,
+    device: DeviceChoice = Settings.device,
+    data_dir: DataDir = Settings.data_dir,
+    url: ServiceUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check the GPU, model, disk, service and a camera, and say how to fix what is wrong."""
+    guard_connections()
+    source = Source(Address.parse(camera, username, ask_password(username))) if camera else None
+
+    def findings() -> Iterator[checks.Finding]:
+        yield from checks.runtime(model, device)
+        yield from checks.model(model, device)
+        yield from checks.disk(data_dir.expanduser().absolute())
+        yield from checks.service(url, data_dir)
+        if source:
+            yield from checks.camera(source)
+
+    failed = False
+    for finding in findings():
+        failed |= finding.result == "FAIL"
+        fix = f"\n{'':14}Fix: {finding.fix}" if finding.fix else ""
+        line = f"{finding.result:5}{finding.subject:9}{finding.message}{fix}"
+        print(json.dumps(asdict(finding)) if as_json else line, flush=True)
+    raise typer.Exit(failed)

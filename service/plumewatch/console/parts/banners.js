@@ -1,0 +1,113 @@
+// What must be seen on every page, the most pressing on top.
+
+import {
+  alarms,
+  allowNotifications,
+  blindCameras,
+  isSoundBlocked,
+  isSounding,
+  notificationState,
+  serviceTroubles,
+  silence,
+} from "../lib/attention.js";
+import { count, headline, sentence, when } from "../lib/format.js";
+import { changed, may, useLive } from "../lib/live.js";
+import { html, Icon } from "../lib/ui.js";
+
+const SHOWN_ALARMS = 2;
+
+const Banner = ({ tone, icon, title, detail, children }) => html`
+  <div class="banner ${tone}">
+    <${Icon} name=${icon} />
+    <p><strong>${title}</strong> ${detail && html`<span>${detail}</span>`}</p>
+    ${children}
+  </div>`;
+
+const Link = ({ to, children }) => html`<a class="button" href=${to}>${children}</a>`;
+
+const Silence = () =>
+  isSounding() &&
+  !isSoundBlocked() &&
+  html`<button onClick=${silence} title="In this browser only"><${Icon} name="muted" /><span>Silence</span></button>`;
+
+/** These stay in view while the page scrolls. */
+export function Urgent({ path }) {
+  const { lostSince, thrownOut } = useLive();
+  const open = alarms();
+  const more = open.length - SHOWN_ALARMS;
+  return html`
+    <div class="urgent" role="alert">
+      ${(lostSince || thrownOut) && html`
+        <${Banner}
+          tone="lost"
+          icon="lost"
+          title=${thrownOut ? "You were signed out." : "No connection to Plumewatch."}
+          detail=${thrownOut
+            ? "Alarms are not shown until you sign in again."
+            : `Alarms have not been shown since ${when(lostSince)}. Trying again.`}
+        >${!open.length && html`<${Silence} />`}<//>`}
+      ${open.slice(0, SHOWN_ALARMS).map((alert, place) => html`
+        <${Banner}
+          key=${alert.id}
+          tone=${alert.drill ? "drill" : "alarm"}
+          icon=${alert.drill ? "drill" : alert.label}
+          title=${headline(alert)}
+          detail="since ${when(alert.opened_at)}"
+        >
+          ${place === 0 && html`<${Silence} />`}
+          ${path !== `alerts/${alert.id}` && html`<a class="button main" href="#/alerts/${alert.id}">Show</a>`}
+        <//>`)}
+      ${more > 0 && html`<a class="banner alarm more" href="#/">And ${count(more, "more alarm")}</a>`}
+    </div>`;
+}
+
+export function Notices({ path }) {
+  const { alerts, missed, stats, cameras } = useLive();
+  const attended = [...alerts.values()].filter((a) => a.state === "acknowledged" && !a.muted);
+  const [onWall, blind, faults] = [path === "", blindCameras().length, serviceTroubles()];
+  // The wall shows its cameras' faults itself.
+  if (blind && !onWall) faults.push(`${count(blind, "camera")} with a fault`);
+  const see = (alert) => () => changed({ missed: missed.filter((other) => other !== alert) });
+  return html`
+    <div class="notices" role="status">
+      ${attended.slice(0, SHOWN_ALARMS).map((alert) => html`
+        <${Banner}
+          tone=${alert.drill ? "info" : "burning"}
+          icon="eye"
+          title=${headline(alert)}
+          detail="is acknowledged by ${alert.acknowledged_by}, and not over."
+        ><${Link} to="#/alerts/${alert.id}">Show<//><//>`)}
+      ${missed.slice(0, SHOWN_ALARMS).map((alert) => html`
+        <${Banner}
+          tone="burning"
+          icon="history"
+          title=${headline(alert)}
+          detail="ended at ${when(alert.resolved_at)} before anybody looked."
+        ><a class="button" href="#/alerts/${alert.id}" onClick=${see(alert)}>Show</a><//>`)}
+      ${faults.length > 0 && path !== "system" && html`
+        <${Banner}
+          tone="fault"
+          icon="fault"
+          title=${sentence(faults[0])}
+          detail=${faults.length > 1 && "And more."}
+        ><${Link} to="#/system">Faults<//><//>`}
+      ${isSoundBlocked() && html`
+        <${Banner}
+          tone="fault"
+          icon="muted"
+          title="This browser blocks the alarm sound"
+          detail="until you click or press a key."
+        ><button>Allow sound</button><//>`}
+      ${onWall && stats?.channels === 0 && cameras?.length > 0 && html`
+        <${Banner}
+          tone="info"
+          icon="bell"
+          title="No channel is set up,"
+          detail="so an alarm reaches nobody who is not at this console."
+        >${may("admin") && html`<${Link} to="#/setup/channels/new">Add a channel<//>`}<//>`}
+    </div>`;
+}
+
+export const AskToNotify = () =>
+  notificationState() === "default" &&
+  html`<button class="notify" onClick=${allowNotifications}><${Icon} name="bell" />Turn on notifications</button>`;
