@@ -1,6 +1,5 @@
-# docker compose up -d                       Plumewatch :8000, Prometheus :9090, Grafana :3000
-# docker compose --profile demo up -d        the same, with two sample cameras
-# docs/deployment.md has the rest.
+# `docker compose up -d --wait` starts Plumewatch (:8000), Prometheus (:9090) and Grafana (:3000).
+# Options go in .env; docs/deployment.md has those, the demo and the GPU.
 
 name: plumewatch
 
@@ -26,13 +25,12 @@ x-secrets-made: &secrets-made
 services:
   secrets:
     <<: *own-image
-    entrypoint: [python, /make_secrets.py]
+    entrypoint: [python, -m, plumewatch.container, secrets]
     command: [/secrets/metrics/token, /secrets/grafana/password]
     network_mode: none
     healthcheck:
       disable: true
     volumes:
-      - ./docker/make_secrets.py:/make_secrets.py:ro
       - metrics-secret:/secrets/metrics
       - grafana-secret:/secrets/grafana
 
@@ -41,11 +39,13 @@ services:
     depends_on: *secrets-made
     restart: unless-stopped
     init: true
+    ulimits:
+      nofile: 16384
+    env_file: [{ path: .env, required: false }]
     ports: ["${PLUMEWATCH_BIND:-127.0.0.1}:8000:8000"]
     environment:
       PLUMEWATCH_PUBLIC_URL: ${PLUMEWATCH_PUBLIC_URL:-http://127.0.0.1:8000}
       PLUMEWATCH_METRICS_TOKEN_FILE: /secrets/metrics/token
-      PLUMEWATCH_HEARTBEAT_URL: ${PLUMEWATCH_HEARTBEAT_URL:-}
     volumes:
       - data:/var/lib/plumewatch
       - metrics-secret:/secrets/metrics:ro
@@ -80,6 +80,7 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
       GF_NEWS_NEWS_FEED_ENABLED: "false"
     volumes:
       - ./docker/grafana/datasources:/etc/grafana/provisioning/datasources:ro
@@ -90,9 +91,8 @@ services:
   mediamtx:
     <<: *confined
     profiles: [demo]
-    image: bluenviron/mediamtx:1-ffmpeg
+    image: bluenviron/mediamtx:1.17.1-ffmpeg
     user: "65534:65534"
-    restart: unless-stopped
     volumes:
       - ./docker/demo/mediamtx.yml:/mediamtx.yml:ro
       - ./service/plumewatch/assets/demo:/footage:ro
@@ -108,6 +108,7 @@ services:
     # On the service's own loopback, where the data folder's token may be used.
     network_mode: service:plumewatch
     command: [cameras, import, /cameras.csv]
+    env_file: [{ path: .env, required: false }]
     healthcheck:
       disable: true
     volumes:

@@ -7,9 +7,9 @@ The data folder is a tmpfs that it mounts, so it needs root, or `unshare -rm` be
 
 import argparse
 import contextlib
-import os
 import random
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -68,8 +68,7 @@ class Storm:
         self._service.__enter__()
 
     def freeze_service(self) -> None:
-        with _frozen(self._service.process.pid):
-            self._pause(2, 12)
+        _freeze(self._service.process.pid, self._rng.uniform(2, 12))
 
     def kill_worker(self) -> None:
         self._lose_worker(signal.SIGKILL)
@@ -84,8 +83,8 @@ class Storm:
             self._site.rtsp.__enter__()
 
     def freeze_rtsp(self) -> None:
-        with self._site.dark(), _frozen(self._site.rtsp.process.pid):
-            time.sleep(self._outage_s("freeze_rtsp"))
+        with self._site.dark(), self._site.holding_back():
+            _freeze(self._site.rtsp.process.pid, self._outage_s("freeze_rtsp"))
 
     def stall_camera(self) -> None:
         camera = self._rng.choice(self._site.cameras)
@@ -133,13 +132,10 @@ class Storm:
         time.sleep(self._rng.uniform(least_s, most_s))
 
 
-@contextlib.contextmanager
-def _frozen(pid: int) -> Iterator[None]:
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
+def _freeze(pid: int, duration_s: float) -> None:
+    """Another process thaws it, since a publisher that waits for it holds this one's GIL."""
+    script = f"kill -STOP {pid}; sleep {duration_s:.2f}; kill -CONT {pid}"
+    subprocess.run(["sh", "-c", script], check=True)
 
 
 def run(folder: Path, minutes: float, seed: int) -> list[str]:

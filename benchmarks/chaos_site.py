@@ -69,6 +69,15 @@ class Site:
         finally:
             self.dark_since = None
 
+    @contextlib.contextmanager
+    def holding_back(self) -> Iterator[None]:
+        """Send nothing to a server that does not read: PyAV would wait for it with the GIL held."""
+        for camera in self.cameras:
+            camera.publisher.held = True
+        yield
+        for camera in self.cameras:
+            camera.publisher.held = False
+
     def _set_fire(self, camera: Camera) -> None:
         camera.fires.append([time.time()])
         camera.publisher.clip = self._burning

@@ -28,9 +28,11 @@ FROM base AS gpu
 COPY --from=build-gpu /opt/plumewatch /opt/plumewatch
 # A container that was given no GPU stops, and does not go on slowly on the CPU.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video \
-    PLUMEWATCH_DEVICE=tensorrt
-HEALTHCHECK --interval=15s --timeout=10s --start-period=20m CMD ["python", "-m", "plumewatch.ready"]
+    PLUMEWATCH_DEVICE=cuda
+HEALTHCHECK --interval=15s --timeout=10s --start-period=20m \
+    CMD ["python", "-m", "plumewatch.container", "ready"]
 
 FROM base AS cpu
 COPY --from=build /opt/plumewatch /opt/plumewatch
-HEALTHCHECK --interval=15s --timeout=10s --start-period=1m CMD ["python", "-m", "plumewatch.ready"]
+HEALTHCHECK --interval=15s --timeout=10s --start-period=1m \
+    CMD ["python", "-m", "plumewatch.container", "ready"]

@@ -1,4 +1,4 @@
-# docker compose -f docker-compose.yml -f docker/compose.gpu.yml up -d --build
+# In .env: COMPOSE_FILE=docker-compose.yml:docker/compose.gpu.yml
 # The host needs NVIDIA's driver, 580 or later, and its container toolkit.
 
 services:

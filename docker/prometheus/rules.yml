@@ -4,9 +4,11 @@ groups:
     rules:
       - alert: PlumewatchFire
         # Without `state`, so that an acknowledgement does not end one alert and begin another.
+        # `topk`, since after Prometheus' own restart a camera's old name or state lingers.
         expr: |
           sum by (instance, camera_id, label) (plumewatch_camera_alerts{muted="false"})
-            * on (instance, camera_id) group_left (name) plumewatch_camera_info
+            * on (instance, camera_id) group_left (name)
+          topk by (instance, camera_id) (1, max by (instance, camera_id, name) (plumewatch_camera_info))
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.label | title }} at {{ $labels.name }}"

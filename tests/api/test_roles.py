@@ -166,4 +166,5 @@ def test_tls_by_option(tmp_path):
     with service:
         assert service.url.startswith("https://")
         assert service.get("cameras")["items"] == []
+        assert run("sign-in", "--data-dir", service.data_dir).stdout.startswith(service.url)
     assert "not a PEM certificate and its" in run("serve", "--tls-cert", tmp_path / "ca.pem").stderr

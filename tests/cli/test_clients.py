@@ -9,7 +9,7 @@ from tests.support.service import PLUMEWATCH, Service, environment, run
 
 
 def variables(service):
-    return {"PLUMEWATCH_URL": service.url, "PLUMEWATCH_DATA_DIR": str(service.data_dir)}
+    return {"PLUMEWATCH_DATA_DIR": str(service.data_dir)}
 
 
 def test_cameras_are_added_listed_imported_and_removed(service, publish, media, tmp_path):
@@ -74,5 +74,5 @@ def test_doctor_says_how_to_fix_each_thing(tmp_path):
     options = ("--data-dir", tmp_path, "--model", tmp_path / "a.onnx", "--device", "cuda")
     camera = f"rtsp://127.0.0.1:{free_port()}/a"
     status, fixes = doctor(*options, "--camera", camera, CUDA_VISIBLE_DEVICES="")
-    assert (status, set(fixes)) == (1, {"gpu", "model", "database", "camera"})
+    assert (status, set(fixes)) == (1, {"gpu", "model", "database", "service", "camera"})
     assert all(fixes.values())

@@ -153,6 +153,44 @@ def test_a_link_signs_in_once_and_blocked_sound_and_a_hung_service_are_told(page
     expect(page.get_by_text("This link has been used")).to_be_visible()
 
 
+def test_a_double_click_dismisses_nothing_and_a_verdict_can_be_undone(page, service):
+    page.set_viewport_size({"width": 375, "height": 800})
+    sign_in(page, service)
+    camera = service.add("file://burning.mp4")
+    follow(page, "Show")
+    page.wait_for_timeout(1100)
+    press(page, "Acknowledge")
+    expect(page.get_by_role("button", name="Acknowledge")).to_be_hidden()
+    page.get_by_role("button", name="False alarm").dispatch_event("click")
+    page.wait_for_timeout(1100)
+    (alert,) = service.get("alerts", camera_id=camera)["items"]
+    assert (alert["state"], alert["verdict"]) == ("acknowledged", None)
+    press(page, "Harmless")
+    expect(page.get_by_text("stays quiet until")).to_be_visible()
+    page.wait_for_timeout(1100)
+    press(page, "Undo")
+    expect(page.locator(".urgent")).to_contain_text("FIRE at camera")
+
+
+def test_an_alarm_that_came_and_went_while_the_page_was_away_leaves_a_notice(
+    page, tmp_path, publish, media
+):
+    stream, service = publish(media / "burning.mp4"), Service(tmp_path, "--resolve-after-s", 3)
+    service.keeps_port = True
+    with service:
+        sign_in(page, service)
+    page.context.set_offline(True)
+    with service, service.events() as events:
+        service.add(stream.url, "Yard")
+        events.next("alert.opened")
+        stream.clip = media / "calm.mp4"
+        events.next("alert.resolved")
+        expect(page.locator(".urgent")).to_contain_text("No connection")
+        page.context.set_offline(False)
+        expect(page.locator(".notices")).to_contain_text("FIRE at Yard ended")
+        expect(page.locator(".urgent")).to_be_empty()
+
+
 def test_a_viewer_only_looks_and_hears_of_being_revoked(page, service):
     made = service.http.post("/api/v1/tokens", json={"name": "desk", "role": "viewer"}).json()
     sign_in(page, service, made["token"])

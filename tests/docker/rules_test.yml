@@ -22,6 +22,7 @@ tests:
       - { series: 'plumewatch_service_fault{instance="c", reason="worker"}', values: 1x20 }
       - { series: 'plumewatch_camera_info{instance="a", camera_id="1", name="Yard", state="online"}', values: 1x20 }
       - { series: 'plumewatch_camera_alerts{instance="a", camera_id="1", label="fire", state="acknowledged", muted="false"}', values: 1x20 }
+      - { series: 'plumewatch_camera_info{instance="a", camera_id="1", name="Yard", state="paused"}', values: "1" }
       # From one kind of blindness to another, which must not start the wait again.
       - { series: 'plumewatch_camera_info{instance="a", camera_id="2", name="Gate", state="connecting"}', values: 1x3 stale }
       - { series: 'plumewatch_camera_info{instance="a", camera_id="2", name="Gate", state="fault"}', values: _x4 1x16 }

@@ -27,7 +27,7 @@ CHECKOUT = Path(__file__).parents[2]
 SYSTEM_PATH = "/usr/bin:/bin"
 NOBODY, GRAFANA = 65534, 472
 FOLDERS = "src/plumewatch|opt/plumewatch|var/lib/plumewatch|secrets|etc/prometheus|prometheus"
-FILES = r"footage|make_secrets\.py|cameras\.csv|mediamtx\.yml"
+FILES = r"footage|cameras\.csv|mediamtx\.yml"
 
 
 class Stack(ExitStack):
@@ -132,7 +132,7 @@ def test_the_demo_stack_alarms_and_every_dashboard_query_has_data(stack):
     made = []
     for _ in range(2):
         assert stack.up("secrets").wait() == 0
-        made += [file.read_text() for file in files]
+        made += [file.read_text().strip() for file in files]
     assert (len(set(made)), made[:2]) == (2, made[2:])
     groups = [*map(int, stack.services["grafana"]["group_add"])]
     readers = [stack.start(["test", "-r", files[1]], (), GRAFANA, g) for g in (groups, [])]

@@ -211,7 +211,8 @@ def test_a_drill_trips_sirens_and_sensors_only_when_asked(service, tmp_path, sir
         assert eventually(web.events)[0]["data"] == alert
         events.listen(3)
         assert heard[f"plumewatch/cameras/{camera}/fire"] == ("ON" if sirens else "OFF")
-        assert ("/on" in [call.path for call in web.calls]) == sirens
+        switched = [call.path for call in web.calls if call.path != "/"]
+        assert switched[:2] == (["/off", "/on"] if sirens else ["/off"])
         assert ("plumewatch/events/alert.opened" in heard) == sirens
 
 

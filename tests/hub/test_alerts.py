@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from plumewatch.errors import ConflictError
 from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.archive import Archive
-from plumewatch.hub.records import AlertChange
+from plumewatch.hub.records import AlertChange, AlertFilter
 from plumewatch.hub.settings import AlertTimes
 from plumewatch.store.database import open_database
 from plumewatch.store.folder import DataFolder
@@ -93,7 +93,7 @@ def test_the_log_always_tells_the_alerts_whole_story(script):
         for step in script:
             alert = desk.do(step)
             assert desk.events()[-1].data == alert.model_dump(mode="json")
-            assert desk.alerts.page(None, 10).items == [alert]
+            assert desk.alerts.page(None, 10, AlertFilter()).items == [alert]
             assert desk.alerts.unresolved == (alert.state != "resolved")
         kinds = [event.type for event in desk.events()]
         resolved = [event.data["state"] == "resolved" for event in desk.events()]

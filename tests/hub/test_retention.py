@@ -3,6 +3,7 @@ import os
 from datetime import timedelta
 
 from plumewatch.hub.feed import Feed
+from plumewatch.hub.records import AlertFilter
 from plumewatch.hub.retention import prune
 from plumewatch.hub.vitals import Load
 from plumewatch.store.journal import Journal
@@ -36,13 +37,13 @@ def test_by_size_the_oldest_evidence_goes_but_never_an_open_alerts(tmp_path):
     for most_bytes, left in ((2500, {OPEN, NEW}), (0, {OPEN})):
         prune(desk.journal, desk.folder, utc_now() - timedelta(1), most_bytes, desk.alerts.is_open)
         assert set(desk.folder.evidence_files()) == left
-    assert len(desk.alerts.page(None, 10).items) == 4
+    assert len(desk.alerts.page(None, 10, AlertFilter()).items) == 4
 
 
 def test_by_age_all_goes_but_what_stands_and_a_late_client_is_told_of_the_gap(tmp_path):
     desk = site(tmp_path)
     prune(desk.journal, desk.folder, utc_now() + timedelta(1), 1e9, desk.alerts.is_open)
-    assert [alert.id for alert in desk.alerts.page(None, 10).items] == [OPEN, "a"]
+    assert [alert.id for alert in desk.alerts.page(None, 10, AlertFilter()).items] == [OPEN, "a"]
     assert set(desk.folder.evidence_files()) == {OPEN}
     assert [event.subject_id for event in desk.events()] == ["a", OPEN]
     feed = Feed(Journal(desk.engine))

@@ -20,8 +20,8 @@ class Publisher:
         self.clip = clip
         """Set it to change scenes at once. Both clips must come from the same encoder."""
         self.url = url
-        self.frozen = False
-        """While set, the connection stays open and no video is sent."""
+        self.frozen = self.held = False
+        """While either is set, the connection stays open and no video is sent."""
         self._stop, self._live = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -61,7 +61,7 @@ class Publisher:
                         end_s = max(end_s, float(shown * packet.time_base))
                         if self._stop.wait(began_at + due_s - time.monotonic()):
                             return
-                        if not self.frozen:
+                        if not (self.frozen or self.held):
                             packet.stream = track
                             output.mux(packet)
                             self._live.set()

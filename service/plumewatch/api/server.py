@@ -16,8 +16,9 @@ import uvicorn
 
 from plumewatch.api.app import create_app
 from plumewatch.errors import InputError
+from plumewatch.files import write_atomically
 from plumewatch.hub.hub import Hub
-from plumewatch.hub.settings import TOKEN_VARIABLE, Settings, checked_token
+from plumewatch.hub.settings import ADDRESS_FILE, TOKEN_VARIABLE, Settings, checked_token
 from plumewatch.hub.tokens import OWNER, SCRAPER, Caller, Role
 from plumewatch.net import guard_connections
 
@@ -70,6 +71,7 @@ def open_service(settings: Settings) -> Iterator[Service]:
         if file := settings.metrics_token_file:
             scraper = checked_token(file.read_text("utf-8-sig", "replace"), str(file))
             hub.tokens.accept(scraper, SCRAPER, Role.METRICS)
+        stack.enter_context(_telling_clients(hub.folder.path / ADDRESS_FILE, url))
         config = uvicorn.Config(
             create_app(hub),
             # Left at warnings, uvicorn logs no request: a client may put a secret into a URL.
@@ -90,6 +92,19 @@ def open_service(settings: Settings) -> Iterator[Service]:
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         server.should_exit |= interrupted.is_set()
         yield Service(hub, url, owner, token_path, server, listener)
+
+
+@contextlib.contextmanager
+def _telling_clients(path: Path, url: str) -> Iterator[None]:
+    """A full disk keeps only the command-line clients from finding it."""
+    own = url.replace("//0.0.0.0", "//127.0.0.1").replace("[::]", "[::1]")
+    with contextlib.suppress(OSError):
+        write_atomically(path, f"{own}\n".encode(), 0o600)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 def _check_tls(settings: Settings) -> None:

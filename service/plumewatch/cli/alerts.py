@@ -10,7 +10,6 @@ import typer
 from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import connect
 
-from plumewatch import net
 from plumewatch.cli.client import Client, Json, ServiceUrl, print_table
 from plumewatch.cli.common import AsJson, DataDir
 from plumewatch.errors import InputError
@@ -57,7 +56,7 @@ def alerts(
 def _events(client: Client) -> Iterator[Json]:
     """For ever. It misses nothing across a lost connection."""
     url, since, lost = f"{client.url.replace('http', 'ws', 1)}/api/v1/events", "", False
-    tls = net.tls_context() if url.startswith("wss") else None
+    tls = client.tls if url.startswith("wss") else None
     while True:
         try:
             with connect(

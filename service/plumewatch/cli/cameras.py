@@ -47,15 +47,16 @@ def add(
     """Add a camera, and print its id."""
     client = Client(url, data_dir)
     login = {"url": stream, "username": username, "password": ask_password(username)}
-    # A lookout may give its next frame in a minute.
-    if test and preset is Preset.SITE:
+    if test:
         found = client.ask("POST", "cameras/probe", json=login)
-        if found["fault"]:
-            log.error("Not added: %s. --no-test adds it anyway", found["fault"]["message"])
+        if (fault := found["fault"]) is None:
+            log.info("It gives %(codec)s at %(width)s x %(height)s and %(fps)s fps", found)
+            if found["advice"] and preset is Preset.SITE:
+                log.warning("%s", found["advice"])
+        # A lookout may give its next frame in a minute.
+        elif not (preset is Preset.LOOKOUT and fault["reason"] == "stalled"):
+            log.error("Not added: %s. --no-test adds it anyway", fault["message"])
             raise typer.Exit(1)
-        log.info("It gives %(codec)s at %(width)s x %(height)s and %(fps)s fps", found)
-        if found["advice"]:
-            log.warning("%s", found["advice"])
     fields = {"name": name, "preset": preset, "sensitivity": sensitivity}
     print(client.ask("POST", "cameras", json=login | fields)["id"])
 

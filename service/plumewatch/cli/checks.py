@@ -19,7 +19,7 @@ from plumewatch.cameras.probe import probe
 from plumewatch.cameras.recordings import every_frame
 from plumewatch.cameras.source import Source
 from plumewatch.cli.client import Client
-from plumewatch.errors import DeviceError, InputError, PlumewatchError
+from plumewatch.errors import DeviceError, PlumewatchError
 from plumewatch.hub.settings import Retention
 from plumewatch.hub.vitals import Disk
 from plumewatch.vision.detector import Detector, ModelFile
@@ -94,7 +94,10 @@ def model(path: Path, device: Device) -> Iterator[Finding]:
 def disk(folder: Path) -> Iterator[Finding]:
     """The data folder, or where it would be made."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
-    fix = "free some room, lower --keep-gb, give the folder to this user, or choose a --data-dir"
+    if nearest == folder and not os.access(folder, os.R_OK):
+        yield Finding("FAIL", "disk", f"{folder} is another user's", "run this as the service's")
+        return
+    fix = "free some room, lower --keep-gb, or choose a --data-dir"
     if problem := Disk(nearest).problem if nearest.is_dir() else f"{nearest} is not a folder":
         yield Finding("FAIL", "disk", f"{folder}: {problem}", fix)
         return
@@ -121,12 +124,14 @@ def disk(folder: Path) -> Iterator[Finding]:
 
 
 def service(url: str | None, data_dir: Path) -> Iterator[Finding]:
-    """What a running service says of itself. There need be none, unless `url` names one."""
+    """What a running service says of itself. There need be none before the first start."""
     try:
         client = Client(url, data_dir)
         stats, cameras = client.ask("GET", "stats"), list(client.cameras())
     except PlumewatchError as error:
-        yield Finding("FAIL" if url else "note", "service", f"not checked: {error}")
+        expected = url or os.path.exists(data_dir.expanduser() / "plumewatch.db")
+        fix = "start it, and read its log if it ends" if expected else None
+        yield Finding("FAIL" if expected else "note", "service", str(error), fix)
         return
     problems = {*stats["problems"], *(fault["message"] for fault in stats["faults"])}
     for problem in sorted(problems):
@@ -145,8 +150,6 @@ def service(url: str | None, data_dir: Path) -> Iterator[Finding]:
 
 def camera(source: Source) -> Iterator[Finding]:
     """From this machine, without the service."""
-    if source.address.is_file:
-        raise InputError("--camera takes a live camera; `plumewatch replay` reads a file")
     found = probe(source, None)
     if isinstance(found, Fault):
         yield Finding("FAIL", "camera", found.message, FIXES.get(found.reason))

@@ -3,6 +3,7 @@
 import contextlib
 import ipaddress
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,31 +16,36 @@ from rich.text import Text
 from plumewatch import net
 from plumewatch.cli.common import setting
 from plumewatch.errors import InputError, UnavailableError
-from plumewatch.hub.settings import TOKEN_VARIABLE, Settings, checked_token
+from plumewatch.hub.settings import ADDRESS_FILE, TOKEN_VARIABLE, checked_token
 
 Json = dict[str, Any]
 ServiceUrl = Annotated[
-    str | None, setting("url", "The running service.", show_default="the one on this machine")
+    str | None, setting("url", "The running service.", show_default="the data folder's")
 ]
 
 # An import of many cameras tries their passwords first.
 _TIMEOUT_S = 120.0
+_NO_SUCH_ROUTE = (404, 405)
 
 
 class Client:
-    """The token is PLUMEWATCH_TOKEN, or for a service on this machine the data folder's."""
+    """Of the service that runs on a data folder, or of the one at `url`."""
 
     def __init__(self, url: str | None, data_dir: Path) -> None:
-        self.url = (url or _local_url()).rstrip("/")
+        data_dir = data_dir.expanduser()
+        # A link to the console or to the API will do too.
+        self.url = re.sub(r"/*(api/v1.*)?(#.*)?$", "", url or _own_url(data_dir))
         try:
             parts = httpx.URL(self.url)
         except httpx.InvalidURL:
             parts = httpx.URL()
         if parts.scheme not in ("http", "https") or not parts.host or parts.userinfo:
             raise InputError("--url must look like http://127.0.0.1:8000")
-        self.is_local = _is_loopback(parts.host)
+        self.is_local = not url or _is_loopback(parts.host)
         self.headers = {"Authorization": f"Bearer {_token(data_dir, self.is_local)}"}
-        self._http = net.http_client(_TIMEOUT_S, use_proxy=not self.is_local)
+        # Its certificate is for its public name, and nothing leaves this machine.
+        self.tls = net.tls_context(verify=not self.is_local)
+        self._http = net.http_client(_TIMEOUT_S, tls=self.tls, use_proxy=not self.is_local)
 
     def ask(self, method: str, path: str, **options: Any) -> Any:
         """The reply's JSON. A refusal is raised with the service's own words."""
@@ -55,13 +61,14 @@ class Client:
             raise InputError(f"{self.url} refuses the token: see --data-dir and {TOKEN_VARIABLE}")
         if reply.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
             raise InputError("the file is too large")
-        try:
+        with contextlib.suppress(ValueError, KeyError, TypeError):
             if reply.is_success:
                 return reply.json() if reply.content else None
-            raise InputError(reply.json()["detail"])
-        except (ValueError, KeyError, TypeError):
-            answer = f"status {reply.status_code}"
-            raise UnavailableError(f"{self.url} is no Plumewatch, or is down: {answer}") from None
+            if reply.status_code not in _NO_SUCH_ROUTE:
+                raise InputError(reply.json()["detail"])
+        raise UnavailableError(
+            f"{self.url} is no Plumewatch, or is down: status {reply.status_code}"
+        )
 
     def cameras(self) -> Iterator[Json]:
         query: Json = {"limit": 1000}
@@ -90,13 +97,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(width=None if Console().is_terminal else 10_000).print(table)
 
 
-def _local_url() -> str:
-    """Where `serve` listens under the same variables."""
-    host = os.environ.get("PLUMEWATCH_HOST", Settings.host)
-    host = {"0.0.0.0": Settings.host, "::": "::1"}.get(host, host)
-    scheme = "https" if os.environ.get("PLUMEWATCH_TLS_CERT") else "http"
-    port = os.environ.get("PLUMEWATCH_PORT", Settings.port)
-    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+def _own_url(data_dir: Path) -> str:
+    path = data_dir / ADDRESS_FILE
+    try:
+        return path.read_text().strip()
+    except FileNotFoundError:
+        advice = "start `plumewatch serve`, or give its --data-dir or --url"
+        raise UnavailableError(f"no service runs on {data_dir}: {advice}") from None
+    except PermissionError:
+        raise InputError(f"{data_dir} is another user's: run this as the service's") from None
 
 
 def _is_loopback(host: str) -> bool:
@@ -110,7 +119,7 @@ def _token(data_dir: Path, is_local: bool) -> str:
         return checked_token(given, TOKEN_VARIABLE)
     if not is_local:
         raise InputError(f"set {TOKEN_VARIABLE}: the data folder's token never leaves this machine")
-    path = data_dir.expanduser() / "token"
+    path = data_dir / "token"
     try:
         return checked_token(path.read_text("utf-8-sig", "replace"), str(path))
     except OSError as error:

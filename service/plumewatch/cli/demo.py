@@ -48,7 +48,7 @@ def demo(
 
 def _welcome(service: "Service", kept: bool) -> str:
     ending = "" if kept else " The demo forgets its cameras; `plumewatch serve` keeps them."
-    client = f"--url {service.url} --data-dir {shlex.quote(str(service.hub.folder.path))}"
+    client = f"--data-dir {shlex.quote(str(service.hub.folder.path))}"
     return f"""
 Watching two sample cameras. The timber yard is about to catch fire.
 

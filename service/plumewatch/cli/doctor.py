@@ -12,6 +12,7 @@ from plumewatch.cameras.source import Source
 from plumewatch.cli import checks
 from plumewatch.cli.client import ServiceUrl
 from plumewatch.cli.common import AsJson, DataDir, DeviceChoice, Model, Username, ask_password
+from plumewatch.errors import InputError
 from plumewatch.hub.settings import Settings
 from plumewatch.net import guard_connections
 
@@ -28,6 +29,8 @@ def doctor(
     """Check the GPU, model, disk, service and a camera, and say how to fix what is wrong."""
     guard_connections()
     source = Source(Address.parse(camera, username, ask_password(username))) if camera else None
+    if source and source.address.is_file:
+        raise InputError("--camera takes a live camera; `plumewatch replay` reads a file")
 
     def findings() -> Iterator[checks.Finding]:
         yield from checks.runtime(model, device)

@@ -61,7 +61,7 @@ function route(path, parameters) {
 }
 
 function App({ firstError }) {
-  const { me, cameras } = useLive();
+  const { me, cameras, stats } = useLive();
   const [[hash, setHash], [error, setError]] = [useState(location.hash), useState(firstError)];
   const main = useRef();
   useEffect(() => {
@@ -93,7 +93,7 @@ function App({ firstError }) {
     </header>
     <${Notices} path=${path} />
     <main ref=${main} class=${path === "" ? "full" : ""} tabindex="-1">
-      ${cameras ? page : html`<${Heading} title="Connecting" />`}
+      ${cameras && stats ? page : html`<${Heading} title="Connecting" />`}
     </main>`;
 }
 

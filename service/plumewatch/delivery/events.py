@@ -108,4 +108,4 @@ def labels_of(alert: Mapping[str, Any]) -> set[str]:
 
 def trips(alert: Mapping[str, Any]) -> bool:
     """Whether an alert may switch a siren or a smoke sensor on."""
-    return bool(alert["sirens"] and not alert["muted"])
+    return bool(alert.get("sirens", True) and not alert["muted"])

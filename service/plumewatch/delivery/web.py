@@ -80,7 +80,7 @@ class RelaySender(_Caller):
         if event.type == TEST:
             self._switch(True)
             time.sleep(_TEST_BLAST_S)
-        elif event.type in ALARMS:
+        elif event.type in ALARMS and trips(event.data):
             # Again even if it is on: it may have a timer, or have lost its power meanwhile.
             self._is_on = None
         self.sync()

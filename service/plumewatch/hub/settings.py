@@ -13,6 +13,8 @@ from plumewatch.watch.rules import Rules
 from plumewatch.worker.messages import Batching
 
 TOKEN_VARIABLE = "PLUMEWATCH_TOKEN"
+ADDRESS_FILE = "address"
+"""In the data folder while a service runs on it: where this machine reaches that."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import ctypes
 import hashlib
 import importlib
 import logging
+import math
 import os
 import sys
 from collections.abc import Sequence
@@ -164,5 +165,12 @@ def _session(model: bytes, providers: list[Any]) -> Any:
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    """The cores that this process may run on, or as many as its container's quota comes to."""
+    if sys.platform != "linux":
+        return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0))
+    # It reads "max 100000" where there is no quota.
+    with contextlib.suppress(OSError, ValueError):
+        quota_us, period_us = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cores, math.ceil(quota_us / period_us))
+    return cores

@@ -84,14 +84,20 @@ class Screen:
 
 
 def _for_lookout(base: Rules) -> Rules:
-    """Looks are a minute apart, so a clear plume confirms in two or three."""
+    """Looks are a minute apart, so a clear plume confirms in two or three.
+
+    A distant plume scores about half of what a near one does. But it always changes within a
+    minute, so here a thing that holds still, such as a hazy sky, gathers nothing.
+    """
     return replace(
         base,
         tiles=True,
         small_side=0.0,
-        confirm_evidence=36.0,
-        top_score=0.55,
-        still_score=0.5,
+        track_score=0.06,
+        suspect_score=0.1,
+        confirm_evidence=18.0,
+        top_score=0.3,
+        still_score=0.35,
         longest_credit_s=60.0,
         lose_after_s=200.0,
         sighted_gap_s=90.0,

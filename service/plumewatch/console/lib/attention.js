@@ -6,6 +6,7 @@ import { changed, live, subscribe } from "./live.js";
 // Each is a loop of [hertz, seconds]; 0 Hz is a pause. A fire's is the usual three blasts.
 const TUNES = {
   alarm: [[950, 0.5], [0, 0.5], [950, 0.5], [0, 0.5], [950, 0.5], [0, 1.5]],
+  drill: [[587, 0.3], [740, 0.3], [880, 0.3], [0, 2]],
   lost: [[520, 0.25], [390, 0.4], [0, 2.5]],
   fault: [[660, 0.12], [0, 0.08], [495, 0.2]],
 };
@@ -52,13 +53,13 @@ export function startAttention() {
 function causes() {
   const found = alarms().map((alert) => ({
     key: `${alert.id} ${alert.call}`,
-    tune: "alarm",
+    tune: alert.drill ? "drill" : "alarm",
     text: headline(alert),
     page: `#/alerts/${alert.id}`,
   }));
   if (live.lostSince || live.thrownOut) {
     const text = `${live.thrownOut ? "SIGNED OUT" : "NO CONNECTION"}: alarms are not shown`;
-    found.push({ key: "lost", tune: "lost", text, page: location.hash });
+    found.push({ key: text, tune: "lost", text, page: location.hash });
   }
   return found;
 }

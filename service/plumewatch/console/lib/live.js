@@ -31,7 +31,7 @@ const listeners = new Set();
 let socket = null;
 let since = null;
 let [heardAt, triedAt, camerasAt] = [performance.now(), 0, 0];
-let [cameraGist, cameraReading, doubts] = ["", 0, 0];
+let [cameraGist, readingsBegun, readingShown, doubts] = ["", 0, 0, 0];
 
 export function subscribe(listener) {
   listeners.add(listener);
@@ -70,11 +70,13 @@ export async function signOut() {
 }
 
 export async function readCameras() {
-  const reading = ++cameraReading;
+  const reading = ++readingsBegun;
   camerasAt = performance.now();
   try {
     const { items } = await get("cameras", { limit: 1000 });
-    if (reading === cameraReading) changed({ cameras: items });
+    if (reading <= readingShown) return;
+    readingShown = reading;
+    changed({ cameras: items });
   } catch {
     cameraGist = "";
   }
@@ -133,7 +135,7 @@ function hangUp() {
 
 function forget(thrownOut) {
   hangUp();
-  since = null;
+  [since, readingShown] = [null, readingsBegun];
   const nothing = { stats: null, cameras: null, alerts: new Map(), missed: [], lostSince: null };
   changed({ me: null, thrownOut, ...nothing });
 }
@@ -156,7 +158,10 @@ function take({ seq, type, data }, alerts) {
 
 function takeStats(stats, alerts) {
   since = Math.max(since ?? 0, stats.last_seq);
-  changed({ stats, alerts, lostSince: null });
+  // The list may be slow to come, and a blind camera must not show as online meanwhile.
+  const states = new Map(stats.cameras.map(({ id, state }) => [id, state]));
+  const cameras = live.cameras?.map((c) => ({ ...c, state: states.get(c.id) ?? c.state })) ?? null;
+  changed({ stats, alerts, cameras, lostSince: null });
   const gist = JSON.stringify(stats.cameras.map((c) => [c.id, c.name, c.state, c.muted]));
   if (gist !== cameraGist || performance.now() - camerasAt > CAMERAS_MS) {
     cameraGist = gist;

@@ -1,6 +1,6 @@
 // One alert: its evidence, and what can be done about it.
 
-import { useEffect } from "../vendor/hooks.js";
+import { useEffect, useMemo } from "../vendor/hooks.js";
 import { address, get, request, send } from "../lib/api.js";
 import { headline, moment, VERDICTS, when } from "../lib/format.js";
 import { useAction, useEvery, useLoad } from "../lib/hooks.js";
@@ -8,8 +8,9 @@ import { may, useLive } from "../lib/live.js";
 import { Card, Facts, Heading, html, Icon, Note, Outcome } from "../lib/ui.js";
 import { Chart } from "../parts/chart.js";
 import { Picture } from "../parts/picture.js";
-import { AlertKind, AlertState, verdictText } from "../parts/states.js";
+import { AlertKind, AlertState, CameraState, verdictText } from "../parts/states.js";
 
+const SETTLE_MS = 1000;
 const ENDINGS = {
   clear: "the camera saw nothing more",
   operator: "by an operator",
@@ -61,10 +62,16 @@ function Evidence({ alert, version }) {
 
 function Actions({ alert, onChange }) {
   const action = useAction();
-  const change = (fields) => action.on(() => send("PATCH", `alerts/${alert.id}`, fields).then(onChange));
+  // The buttons move when the state changes, and a double click must not land on "False alarm".
+  const movedAt = useMemo(() => performance.now(), [alert.state, alert.verdict]);
+  const change = (fields) => (event) => {
+    const isDismissal = fields.state !== "acknowledged";
+    if (isDismissal && performance.now() - movedAt < SETTLE_MS) return;
+    action.on(() => send("PATCH", `alerts/${alert.id}`, fields).then(onChange))(event);
+  };
   const quiet = Date.parse(alert.dismissed_until) > Date.now();
   const verdict = (name) =>
-    alert.verdict === name
+    alert.verdict === name && alert.state !== "open"
       ? { verdict: null }
       : { verdict: name, ...(name === "real" && alert.state === "open" && { state: "acknowledged" }) };
   return html`
@@ -125,7 +132,9 @@ export function AlertPage({ id }) {
         ${camera && !isOver && html`
           <figure>
             <${Picture} camera=${camera} urgent />
-            <figcaption><a href="#/cameras/${camera.id}">The camera now</a></figcaption>
+            <figcaption class="row">
+              <a href="#/cameras/${camera.id}">The camera now</a><${CameraState} camera=${camera} />
+            </figcaption>
           </figure>`}
       </div>
       <div class="stack side">

@@ -1,5 +1,6 @@
 // One camera, large and at several pictures a second.
 
+import { useRef } from "../vendor/hooks.js";
 import { send } from "../lib/api.js";
 import { capital, headline, span, when } from "../lib/format.js";
 import { useAction, useForm } from "../lib/hooks.js";
@@ -32,6 +33,8 @@ export function Drill({ camera }) {
   const { stats } = useLive();
   const [form, action] = [useForm({ sirens: false }), useAction()];
   const running = stats.drills.find((drill) => drill.camera_id === camera.id);
+  const last = useRef();
+  last.current = running ?? last.current;
   const start = action.on(() => send("POST", `cameras/${camera.id}/drill`, form.values));
   const note = "A sample fire goes through the detector to every channel, marked as a drill.";
   return html`
@@ -43,6 +46,8 @@ export function Drill({ camera }) {
             ${" "}It ends in ${span(running.left_s)}, or when its alert is resolved.
           <//>`
         : html`
+          ${last.current && !last.current.alert_id && html`
+            <${Note}>The drill raised no alarm. Look for faults on the System page, and try again.<//>`}
           <${Check} label="Also trip sirens and smoke sensors" ...${form.tick("sirens")} />
           <div class="row"><button onClick=${start}><${Icon} name="drill" />Start a drill</button></div>`}
       <${Outcome} of=${action} />

@@ -16,6 +16,8 @@ import { html, Icon } from "../lib/ui.js";
 
 const SHOWN_ALARMS = 2;
 
+const andMore = ({ length }) => (length > 1 ? ` And ${length - 1} more.` : "");
+
 const Banner = ({ tone, icon, title, detail, children }) => html`
   <div class="banner ${tone}">
     <${Icon} name=${icon} />
@@ -63,33 +65,39 @@ export function Urgent({ path }) {
 
 export function Notices({ path }) {
   const { alerts, missed, stats, cameras } = useLive();
-  const attended = [...alerts.values()].filter((a) => a.state === "acknowledged" && !a.muted);
+  const attended = [...alerts.values()]
+    .filter((alert) => alert.state === "acknowledged" && !alert.muted)
+    .sort((a, b) => a.drill - b.drill || b.opened_at.localeCompare(a.opened_at));
   const [onWall, blind, faults] = [path === "", blindCameras().length, serviceTroubles()];
   // The wall shows its cameras' faults itself.
   if (blind && !onWall) faults.push(`${count(blind, "camera")} with a fault`);
   const see = (alert) => () => changed({ missed: missed.filter((other) => other !== alert) });
   return html`
     <div class="notices" role="status">
-      ${attended.slice(0, SHOWN_ALARMS).map((alert) => html`
+      ${attended.slice(0, 1).map((alert) => html`
         <${Banner}
           tone=${alert.drill ? "info" : "burning"}
           icon="eye"
           title=${headline(alert)}
-          detail="is acknowledged by ${alert.acknowledged_by}, and not over."
+          detail="is acknowledged by ${alert.acknowledged_by}, and not over.${andMore(attended)}"
         ><${Link} to="#/alerts/${alert.id}">Show<//><//>`)}
-      ${missed.slice(0, SHOWN_ALARMS).map((alert) => html`
+      ${missed.slice(-1).map((alert) => html`
         <${Banner}
           tone="burning"
           icon="history"
           title=${headline(alert)}
-          detail="ended at ${when(alert.resolved_at)} before anybody looked."
-        ><a class="button" href="#/alerts/${alert.id}" onClick=${see(alert)}>Show</a><//>`)}
+          detail="ended at ${when(alert.resolved_at)} before anybody looked.${andMore(missed)}"
+        >
+          <a class="button" href="#/alerts/${alert.id}" onClick=${see(alert)}>Show</a>
+          ${missed.length > 1 && html`
+            <a class="button" href="#/history" onClick=${() => changed({ missed: [] })}>Show all</a>`}
+        <//>`)}
       ${faults.length > 0 && path !== "system" && html`
         <${Banner}
           tone="fault"
           icon="fault"
           title=${sentence(faults[0])}
-          detail=${faults.length > 1 && "And more."}
+          detail=${andMore(faults)}
         ><${Link} to="#/system">Faults<//><//>`}
       ${isSoundBlocked() && html`
         <${Banner}

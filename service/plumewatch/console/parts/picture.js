@@ -37,7 +37,8 @@ export function Picture({ camera, large = false, watch = false, urgent = false, 
     wanted: !camera.paused && !lostSince,
   });
   const ageS = look && Math.max(0, Date.now() - look.takenAt) / 1000;
-  const old = look && (lostSince || camera.paused || ageS > OLD_AFTER_S[camera.preset]);
+  const frozen = camera.faults.some(({ reason }) => reason === "frozen");
+  const old = look && (lostSince || camera.paused || frozen || ageS > OLD_AFTER_S[camera.preset]);
   const ratio = look?.ratio ?? 16 / 9;
   const doubtful = alertsOf(camera).every((alert) => alert.drill);
   const [fault] = camera.faults;
@@ -58,7 +59,8 @@ export function Picture({ camera, large = false, watch = false, urgent = false, 
       ${!look && html`<div class="veil"><${Icon} name=${icon} /><strong>${absent}</strong></div>`}
       ${old && html`
         <div class="veil">
-          <${Icon} name="history" /><strong>Not live</strong><span>${span(ageS)} old</span>
+          <${Icon} name="history" /><strong>Not live</strong>
+          <span>${frozen ? "Frozen" : `${span(ageS)} old`}</span>
         </div>`}
       ${look && !old && camera.preset === "lookout" && html`<span class="age">${span(ageS)} old</span>`}
     </div>`;

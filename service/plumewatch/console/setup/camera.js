@@ -19,12 +19,12 @@ const PRESETS = { site: "A site's camera, with live video", lookout: "A lookout,
 
 function Detection({ camera }) {
   const { preset, sensitivity, labels } = camera;
-  const form = useForm({ preset, sensitivity, labels, percent: Math.round(1000 * camera.min_size) / 10 });
+  const form = useForm({ preset, sensitivity, labels, percent: Number((100 * camera.min_size).toPrecision(12)) });
   const action = useAction();
   const save = action.on(async () => {
     const { percent, ...fields } = form.values;
     if (!fields.labels.length) throw new Error("Choose smoke, fire or both");
-    await send("PATCH", `cameras/${camera.id}`, { ...fields, min_size: percent / 100 });
+    await send("PATCH", `cameras/${camera.id}`, { ...fields, min_size: Number((percent / 100).toPrecision(12)) });
     await readCameras();
     return "Saved.";
   });
@@ -34,7 +34,7 @@ function Detection({ camera }) {
         <${Field} label="Sensitivity" options=${SENSITIVITIES} ...${form.bind("sensitivity")} />
         <${Checks} legend="Alarm on" options=${{ smoke: "Smoke", fire: "Fire" }} chosen=${form.values.labels}
           onChange=${(labels) => form.set({ labels })} />
-        <${Field} label="Smallest size, in % of the picture" type="number" min="0" max="50" step="0.1"
+        <${Field} label="Smallest size, in % of the picture" type="number" min="0" max="50" step="any"
           ...${form.bind("percent")} />
         <${Field} label="Kind" options=${PRESETS} ...${form.bind("preset")} />
         <div class="row"><button>Save the detection</button></div>

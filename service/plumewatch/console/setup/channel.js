@@ -31,7 +31,8 @@ const DEFAULTS = {
 
 function Form({ channel }) {
   const known = useLive().cameras.toSorted((a, b) => byName(a.name, b.name));
-  const form = useForm({ ...DEFAULTS, ...channel });
+  const left = channel?.cameras?.filter((id) => known.some((camera) => camera.id === id));
+  const form = useForm({ ...DEFAULTS, ...channel, cameras: left ?? null });
   // Apart for each kind, so that one receiver's password is never sent to another.
   const answers = useForm(channel?.options ?? {});
   const [action, [secret, setSecret]] = [useAction(), useState(null)];
@@ -48,6 +49,7 @@ function Form({ channel }) {
     const given = Object.fromEntries(
       fields.map(({ name }) => [name, answers.values[name]]).filter(([, value]) => value),
     );
+    if (channel?.options.username && !given.username) Object.assign(given, { username: null, password: null });
     const body = { name, cameras, labels, events, ...(settings?.(given) ?? { kind, ...given }) };
     const [method, path] = channel ? ["PATCH", `channels/${channel.id}`] : ["POST", "channels"];
     const saved = await send(method, path, body);
@@ -62,7 +64,8 @@ function Form({ channel }) {
       <//>`;
   }
   const list = (name) => ({ chosen: form.values[name], onChange: (chosen) => form.set({ [name]: chosen }) });
-  const unchanged = channel && { required: false, placeholder: "Unchanged" };
+  const secrecy = ({ name }) =>
+    channel && !(name in channel.options) && { required: false, placeholder: "Unchanged" };
   return html`
     <form class="stack" onSubmit=${save}>
       <div class="halves">
@@ -70,7 +73,7 @@ function Form({ channel }) {
           <${Field} label="Name" required maxlength="100" autocapitalize="sentences" ...${form.bind("name")} />
           ${!channel && html`<${Field} label="Kind" options=${TITLES} value=${kind} onChange=${choose} />`}
           ${fields.map((field) => html`
-            <${Field} key="${kind} ${field.name}" ...${field} ...${unchanged} ...${answers.bind(field.name)}
+            <${Field} key="${kind} ${field.name}" ...${field} ...${secrecy(field)} ...${answers.bind(field.name)}
               value=${answers.values[field.name] ?? Object.keys(field.options ?? {})[0] ?? ""} />`)}
         <//>
         <${Card} title="What to send" note="For a second contact, tick only “Nobody has acknowledged it”.">

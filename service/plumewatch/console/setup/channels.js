@@ -1,6 +1,7 @@
 import { get, send } from "../lib/api.js";
 import { count, sentence, when } from "../lib/format.js";
 import { useAction, useEvery, useLoad } from "../lib/hooks.js";
+import { useLive } from "../lib/live.js";
 import { Badge, Card, Empty, Facts, html, Icon, Outcome } from "../lib/ui.js";
 import { SetupHeading } from "./tabs.js";
 
@@ -9,6 +10,7 @@ const KINDS = { apprise: "Message", relay: "Siren", mqtt: "MQTT", webhook: "Webh
 function Channel({ channel, onChange }) {
   const action = useAction();
   const { id, name, kind, cameras, pending, parked, last_result: last } = channel;
+  const covered = useLive().cameras.filter((camera) => cameras?.includes(camera.id)).length;
   const test = action.on(async () => {
     if (kind === "relay" && !confirm("This sounds the siren for a second.")) return;
     const result = await send("POST", `channels/${id}/test`).finally(onChange);
@@ -28,7 +30,7 @@ function Channel({ channel, onChange }) {
       <${Facts} of=${{
         State: state,
         Cause: last && !last.ok && sentence(last.message),
-        Cameras: cameras?.length ?? "All",
+        Cameras: cameras ? covered || html`<${Badge} tone="fault" icon="fault">All were deleted<//>` : "All",
         Waiting: pending > 0 && count(pending, "event"),
         Refused: parked.length > 0 && `${count(parked.length, "event")}: ${parked.at(-1).message}`,
       }} />

@@ -1,15 +1,28 @@
-"""A container's health check: `python -m plumewatch.ready` fails unless `/readyz` passes.
+"""`python -m plumewatch.container ready | secrets FILE...`: the chores of the Docker image.
 
-It imports next to nothing, since it runs every few seconds beside the cameras.
+It imports next to nothing, since the health check runs every few seconds beside the cameras.
 """
 
 import http.client
 import os
+import secrets
 import ssl
 import sys
+from pathlib import Path
+
+from plumewatch.files import write_atomically
 
 
-def main() -> None:
+def make_secrets(*names: str) -> None:
+    """Fill each file with a random secret, unless it holds one already."""
+    for path in map(Path, names):
+        if not (path.exists() and path.read_bytes().strip()):
+            # Prometheus and Grafana run as other users, and read it as members of our group.
+            write_atomically(path, f"{secrets.token_urlsafe(32)}\n".encode(), 0o640)
+
+
+def check_ready() -> None:
+    """Exit with 1 unless `/readyz` passes."""
     port, timeout_s = int(os.environ.get("PLUMEWATCH_PORT", "8000")), 5
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout_s)
     if os.environ.get("PLUMEWATCH_TLS_CERT"):
@@ -27,4 +40,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    make_secrets(*sys.argv[2:]) if sys.argv[1] == "secrets" else check_ready()
