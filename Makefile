@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo install dev test lint format wheel
+.PHONY: demo install dev test lint format wheel gpu-check
 
 ## Set up the service, without torch, and run it on sample cameras. ARGS="--port 8001" is passed on.
 demo: install
@@ -28,6 +28,10 @@ format: dev
 
 wheel: dev
 	$(BIN)/python -m build --wheel
+
+## Check and time the GPU paths. It installs nothing: `pip install '.[train,tensorrt]'` first.
+gpu-check:
+	PYTHONPATH=service:models:export $(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu $(STEPS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -37,6 +37,8 @@ class Record:
         self._heard_at = time.time()
         self._unreported_s: dict[str, float] = {}
         self._longest_unreported_s, self._spells = 0.0, set[tuple[str, float]]()
+        self._worst = ("", 0)
+        """The camera of the longest, and the seq of the last event by then."""
         self._confirmed: dict[str, list[str]] = {}
         self._tried: dict[str, str] = {}
         self._thread = threading.Thread(target=self._listen, daemon=True)
@@ -94,7 +96,9 @@ class Record:
         ):
             broken.append("this record is no proof: it saw no event or blind spell, or broke off")
         if self._longest_unreported_s > BLIND_LIMIT_S:
-            broken.append(f"a camera was blind for {self._longest_unreported_s:.1f} s unreported")
+            name, seq = self._worst
+            broken.append(f"{name} was blind for {self._longest_unreported_s:.1f} s unreported")
+            broken += [f"  {event}" for n, event in log.items() if seq - 12 < n <= seq + 3]
         return broken
 
     def summary(self) -> str:
@@ -173,7 +177,9 @@ class Record:
             if not self._faults & {camera.id, "worker"} and step_s <= SILENT_S:
                 unreported_s = min(unreported_s + step_s, now - since)
             self._unreported_s[camera.id] = unreported_s
-            self._longest_unreported_s = max(self._longest_unreported_s, unreported_s)
+            if unreported_s > self._longest_unreported_s:
+                self._longest_unreported_s = unreported_s
+                self._worst = (camera.name, max(self._seen, default=0))
 
 
 def _unix(stamp: str | None) -> float:

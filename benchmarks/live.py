@@ -11,8 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-import psutil
-
+from benchmarks.streams import cpu_s
 from tests.support.mediamtx import MediaMtx
 from tests.support.publisher import Publisher
 from tests.support.service import Service
@@ -32,11 +31,6 @@ def time_to_alert_s(service: Service, url: str) -> float:
     return taken_s
 
 
-def cpu_time_s(service: Service) -> float:
-    processes = (psutil.Process(service.process.pid), service.worker())
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
-
-
 def measure_batching(service: Service, rtsp: MediaMtx, clip: Path, rng: random.Random) -> None:
     """Each camera has a stream of its own, out of step with the others as real ones are."""
     with ExitStack() as stack, service.events() as events:
@@ -45,9 +39,9 @@ def measure_batching(service: Service, rtsp: MediaMtx, clip: Path, rng: random.R
             time.sleep(rng.uniform(0, 2))
         for _ in range(BURNING_CAMERAS):
             events.next("alert.opened")
-        before, cpu_before_s = service.get("stats"), cpu_time_s(service)
+        before, cpu_before_s = service.get("stats"), cpu_s(service.process.pid)
         events.listen(BATCHING_S)
-        after, cpu_s = service.get("stats"), cpu_time_s(service) - cpu_before_s
+        after, used_s = service.get("stats"), cpu_s(service.process.pid) - cpu_before_s
     frames, batches, span_s = (
         after[name] - before[name] for name in ("frames_batched", "batches", "uptime_s")
     )
@@ -55,7 +49,7 @@ def measure_batching(service: Service, rtsp: MediaMtx, clip: Path, rng: random.R
         f"{BURNING_CAMERAS} burning cameras for {span_s:.0f} s: mean batch {frames / batches:.2f}, "
         f"{frames / span_s / BURNING_CAMERAS:.1f} looks a second each, "
         f"{sum(camera['frames_stale'] for camera in after['cameras'])} stale, "
-        f"{len(events.of('alert.opened'))} alerts, {cpu_s / span_s:.0%} of one core"
+        f"{len(events.of('alert.opened'))} alerts, {used_s / span_s:.0%} of one core"
     )
     print(f"Mean ms a stage: {after['stage_ms']}")
 

@@ -22,10 +22,10 @@ while True:
                 # `stats` comes every second, so silence means that the service is gone.
                 event = json.loads(socket.recv(timeout=10))
                 if event["type"] == "stats":
-                    since = since or f"?since={event['data']['last_seq']}"
+                    since = f"?since={event['data']['last_seq']}"
                 else:
                     print(event["time"], event["type"], json.dumps(event["data"]), flush=True)
-                if "seq" in event:
+                if since and "seq" in event:
                     since = f"?since={event['seq']}"
     except (OSError, ConnectionClosed, InvalidHandshake) as error:
         print(f"Not connected: {error}", file=sys.stderr)

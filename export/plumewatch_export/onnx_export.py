@@ -80,7 +80,20 @@ def trace(network: Network, info: ModelInfo, precision: Precision) -> onnx.Model
         for part in parts:
             part.ClearField("metadata_props")
     graph.ClearField("metadata_props")
+    _cast_first(graph)
     return model
+
+
+def _cast_first(graph: onnx.GraphProto) -> None:
+    """TensorRT lets nothing but a cast read a uint8 input, so its shape is taken after that."""
+    nodes = list(graph.node)
+    cast = next(node for node in nodes if node.op_type == "Cast" and node.input[0] == INPUT_NAME)
+    for node in nodes:
+        if node.op_type == "Shape" and node.input[0] == INPUT_NAME:
+            node.input[0] = cast.output[0]
+    ordered = [copy.deepcopy(node) for node in sorted(nodes, key=lambda node: node is not cast)]
+    graph.ClearField("node")
+    graph.node.extend(ordered)
 
 
 @contextlib.contextmanager

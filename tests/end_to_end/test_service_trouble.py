@@ -222,3 +222,13 @@ def test_overload_and_a_disk_that_does_not_answer_fail_readiness(tmp_path, media
         (tmp_path / "hook/hang").touch()
         eventually(lambda: "does not answer" in service.http.get("/readyz").text)
         (tmp_path / "hook/hang").unlink()
+
+
+def test_a_new_worker_is_no_all_clear_for_a_camera_that_went_silent(service, publish, media):
+    stream = publish(media / "calm.mp4")
+    camera = service.await_state(service.add(stream.url), "online")["id"]
+    with service.events() as events:
+        stream.frozen = True
+        service.worker().kill()
+        events.next("service.recovered", reason="worker")
+    assert events.of("camera.fault", camera_id=camera, reason="stalled")

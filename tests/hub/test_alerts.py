@@ -1,6 +1,7 @@
 import shutil
 import tempfile
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from hypothesis import given, settings
@@ -100,3 +101,16 @@ def test_the_log_always_tells_the_alerts_whole_story(script):
         assert kinds.count("alert.opened") == 1
         assert kinds.count("alert.resolved") == resolved[-1]
         assert resolved == sorted(resolved)
+
+
+def test_the_history_is_filtered_by_time_and_by_having_no_verdict(tmp_path):
+    desk = Desk(tmp_path)
+    opened_at, second = desk.alerts.get("a").opened_at, timedelta(seconds=1)
+    filters = [
+        {"opened_from": opened_at, "opened_before": opened_at + second, "verdict": "none"},
+        {"opened_from": opened_at + second},
+        {"opened_before": opened_at},
+        {"verdict": "real"},
+    ]
+    pages = [desk.alerts.page(None, 10, AlertFilter(**only)) for only in filters]
+    assert [len(page.items) for page in pages] == [1, 0, 0, 0]

@@ -1,12 +1,10 @@
-import dataclasses
-
 import numpy as np
 import onnx
 import pytest
 
 from plumewatch.assets import SHIPPED_MODEL
 from plumewatch.errors import DeviceError, ModelError
-from plumewatch.vision import devices
+from plumewatch.vision import cuda, devices
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
 from plumewatch.vision.graphs import Graph
@@ -29,13 +27,21 @@ def test_the_shipped_model_is_small_and_sees_fire_and_smoke(detector, fire_pictu
     assert detector.detect(np.zeros_like(fire_picture)) == []
 
 
-def test_batching_and_padding_change_no_result(fire_picture):
-    detector = Detector(MODEL, Device.CPU)
+def test_batching_changes_no_result(fire_picture):
+    detector = Detector(MODEL, Device.CPU, max_batch=2, cores=2)
     fit = detector.fit(*fire_picture.shape[:2])
     canvases = [fit.place(p) for p in (fire_picture, fire_picture[:, ::-1], fire_picture // 2)]
     alone = [detector.infer([canvas])[0, :5] for canvas in canvases]
-    detector.runtime = dataclasses.replace(detector.runtime, batch_sizes=(1, 2, 4))
     np.testing.assert_allclose(detector.infer(canvases)[:, :5], alone, atol=1e-2)
+
+
+def test_the_gpus_file_has_the_same_weights_in_fp16(detector, fire_picture):
+    half = Detector(MODEL.for_gpu, Device.CPU)
+    assert half.info.provenance == detector.info.provenance | {"precision": "fp16"}
+    nodes = onnx.load_from_string(MODEL.for_gpu.content).graph.node
+    assert [node.op_type for node in nodes if "pixels" in node.input] == ["Cast"]
+    ours, theirs = (d.detect(fire_picture)[0] for d in (detector, half))
+    assert (theirs.score, *theirs.box) == pytest.approx((ours.score, *ours.box), abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -64,12 +70,12 @@ def test_a_gpu_that_does_not_work_is_an_error_and_auto_says_why(device, monkeypa
     # As if there were a driver, so that ONNX Runtime itself is asked, and finds no GPU.
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(devices, "find_gpu", lambda: "a test's GPU")
+    monkeypatch.setattr(cuda, "find_gpu", lambda: "a test's GPU")
     with pytest.raises(DeviceError, match=f"--device {device} cannot be used"):
         Detector(MODEL, device)
     runtime = Detector(MODEL, Device.AUTO).runtime
     assert runtime.device is Device.CPU
-    assert runtime.session.get_providers() == ["CPUExecutionProvider"]
+    assert runtime.lanes[0].session.get_providers() == ["CPUExecutionProvider"]
     assert "cuda" in runtime.reason
 
 

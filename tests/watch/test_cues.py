@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from plumewatch.watch.cues import View, Views, unexplained_share
 from plumewatch.watch.judge import Standing
-from tests.support.scene import BESIDE, HERE, RULES, Scene, Still, fire, smoke, texture
+from tests.support.scene import BESIDE, HERE, LARGE, RULES, Scene, Still, fire, smoke, texture
 
 BOX = (0.4, 0.4, 0.6, 0.6)
 seeds = st.integers(0, 10_000)
@@ -111,7 +111,7 @@ def test_a_small_faint_thing_that_stirs_is_given_a_second_look():
     assert scene.watch.small_candidate == pytest.approx(speck)
     assert scene.show(20, fire(speck, RULES.track_score)) == []
     large = Scene()
-    large.show(3, fire(HERE, RULES.track_score))
+    large.show(3, fire(LARGE, RULES.track_score))
     assert (large.watch.small_candidate, large.watched_s) == (None, 0)
 
 

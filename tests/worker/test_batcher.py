@@ -1,10 +1,14 @@
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from plumewatch.assets import SHIPPED_MODEL
+from plumewatch.vision.detector import Detector, ModelFile
+from plumewatch.vision.devices import Device
 from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.messages import Batching
 from plumewatch.worker.tally import Tally
@@ -95,3 +99,21 @@ def test_a_failing_device_ends_the_batcher(detector):
     rig.submit("a", "a", picture=WIDE.astype(np.float32))
     with pytest.raises(Exception, match="Unexpected input data type"):
         rig.batcher.run()
+
+
+def test_batches_overlap_and_their_results_still_come_in_order():
+    detector = Detector(ModelFile.read(SHIPPED_MODEL), Device.CPU, cores=2)
+    infer, second_is_done = detector.infer, threading.Event()
+
+    def slow_first(canvases):
+        is_first = not canvases[0].all()
+        assert not is_first or second_is_done.wait(30)
+        candidates = infer(canvases)
+        second_is_done.set()
+        return candidates
+
+    detector.infer, detector.runtime = slow_first, replace(detector.runtime, lanes=(None, None))
+    rig = Rig(detector, size=1, deadline_s=0)
+    rig.submit("a", "first", replaceable=False)
+    rig.submit("a", "second", picture=WIDE + 9)
+    assert rig.finish(2)[0] == "first second"

@@ -81,6 +81,8 @@ def open_service(settings: Settings) -> Iterator[Service]:
             # Or a client could choose the address under which its wrong tokens are counted.
             proxy_headers=False,
             timeout_graceful_shutdown=_CLOSE_TIMEOUT_S,
+            # Each event would be compressed again for every subscriber.
+            ws_per_message_deflate=False,
             ws_max_size=_WEBSOCKET_MAX_BYTES,
             ssl_certfile=settings.tls_cert,
             ssl_keyfile=settings.tls_key,

@@ -3,6 +3,9 @@
 from pathlib import Path
 
 SHIPPED_MODEL = Path(__file__).with_name("plume-n.onnx")
+SHIPPED_FP16_MODEL = Path(__file__).with_name("plume-n-fp16.onnx")
+"""The same weights. A GPU runs this in the other's place."""
 DEMO_FOOTAGE = Path(__file__).with_name("demo")
 SAMPLE_FIRE = DEMO_FOOTAGE / "timber-yard.mp4"
 """Calm for 3 s, and ablaze from 6 s."""
+SAMPLE_QUIET = DEMO_FOOTAGE / "gate-road.mp4"

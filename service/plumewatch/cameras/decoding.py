@@ -1,14 +1,20 @@
 """From packets to frames, and from frames to pictures."""
 
+import logging
 from dataclasses import dataclass
 
 import av
 import av.error
 import numpy as np
+from av.codec.hwaccel import HWAccel
 from av.video.reformatter import VideoReformatter
 
 from plumewatch.cameras.streams import MAX_STREAM_PIXELS, Codec, Packet
+from plumewatch.errors import DeviceError
+from plumewatch.vision import cuda
 from plumewatch.vision.boxes import Picture
+
+log = logging.getLogger(__name__)
 
 _JPEG_END = b"\xff\xd9"
 
@@ -46,15 +52,21 @@ class Frame:
 class Decoder:
     """Decodes on one thread: cameras are many, and frame threads would delay each picture."""
 
-    def __init__(self, codec: Codec) -> None:
-        context = codec.context
-        context.thread_count = 1
-        context.options = {"max_pixels": str(MAX_STREAM_PIXELS)}
-        self._context = context
+    def __init__(self, codec: Codec, *, nvdec: bool = False) -> None:
+        """With `nvdec` it uses the GPU, unless that cannot decode this stream."""
+        self._software = codec.context
+        self._context = (_on_gpu(codec) if nvdec else None) or self._software
+        for context in (self._software, self._context):
+            context.thread_count = 1
+            context.options = {"max_pixels": str(MAX_STREAM_PIXELS)}
         self._keyframe_is_damaged = False
         """Every frame up to the next keyframe is built on it."""
         self.intact = self.damaged = 0
         """Frames given out, and those dropped. A grey or green smear is not smoke."""
+
+    @property
+    def name(self) -> str:
+        return "software" if self._context is self._software else "nvdec"
 
     def decode(self, packet: Packet) -> list[Frame]:
         """The frames that this packet completes."""
@@ -82,7 +94,13 @@ class Decoder:
     def _frames(self, data: "av.Packet[av.VideoStream] | None", packet: Packet) -> list[Frame]:
         try:
             images = self._context.decode(data)
-        except av.error.FFmpegError:
+        except av.error.FFmpegError as error:
+            if self._context is not self._software and not self.intact:
+                log.info(
+                    "NVDEC fails on a stream, which is decoded in software: %s", error.strerror
+                )
+                self._context = self._software
+                return self._frames(data, packet)
             self.damaged += 1
             self._keyframe_is_damaged |= data is not None and packet.keyframe
             return []
@@ -99,13 +117,29 @@ class Decoder:
         return frames
 
 
+def _on_gpu(codec: Codec) -> av.VideoCodecContext | None:
+    if codec.name not in ("h264", "hevc"):
+        return None
+    # PyAV's own fallback would be silent.
+    nvdec = HWAccel("cuda", allow_software_fallback=False, options={"current_ctx": "1"})
+    try:
+        cuda.enter_context()
+        context = av.CodecContext.create(codec.name, "r", hwaccel=nvdec)
+    except (DeviceError, av.error.FFmpegError, ValueError) as error:
+        log.info("NVDEC cannot be opened, so a stream is decoded in software: %s", error)
+        return None
+    assert isinstance(context, av.VideoCodecContext)
+    context.extradata = codec.extradata
+    return context if context.is_hwaccel else None
+
+
 def _is_unfinished(image: av.VideoFrame) -> bool:
     """Whether the last row is as the decoder's buffer was: all 0 (green) or all 128 (grey).
 
     The H.265 decoder flags no picture that was cut short. FFmpeg's strict mode would catch more,
     but it also fails a picture for sloppy metadata, and would blind cameras that work.
     """
-    if image.format.name not in ("yuv420p", "yuvj420p"):
+    if image.format.name not in ("yuv420p", "yuvj420p", "nv12"):
         return False
     rows = b"".join(
         memoryview(plane)[(plane.height - 1) * plane.line_size :][: plane.width]

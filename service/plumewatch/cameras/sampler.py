@@ -47,10 +47,10 @@ class Looks:
 class Sampler:
     """Samples one connection. The reader fills `buffer`; one other thread calls `take`."""
 
-    def __init__(self, codec: Codec, pace: Pace) -> None:
-        self.codec, self._pace = codec, pace
+    def __init__(self, codec: Codec, pace: Pace, *, nvdec: bool = False) -> None:
+        self.codec, self.pace = codec, pace
         self.buffer = PacketBuffer()
-        self.decoder = Decoder(codec)
+        self.decoder = Decoder(codec, nvdec=nvdec)
         self._looked_s = -math.inf
         self._was_watching = False
         self._next_index: int | None = None
@@ -62,7 +62,7 @@ class Sampler:
         newest = self.buffer.newest
         if newest is None:
             return False
-        interval_s = (watching and self._pace.watch_s) or self._pace.patrol_s
+        interval_s = (watching and self.pace.watch_s) or self.pace.patrol_s
         return newest.keyframe or newest.time_s - self._looked_s >= interval_s * (1 - _EARLY)
 
     def take(self, watching: bool, *, afford: bool = True) -> Looks:
@@ -70,7 +70,7 @@ class Sampler:
         packets = self.buffer.packets()
         if not packets:
             return Looks()
-        before_s, watch_s = self._looked_s, self._pace.watch_s or 0.0
+        before_s, watch_s = self._looked_s, self.pace.watch_s or 0.0
         watching = watching and watch_s > 0
         starts_watch = watching and afford and not self._was_watching
         self._was_watching = watching and (afford or self._was_watching)
@@ -80,7 +80,7 @@ class Sampler:
             frame = self._watch(packets, watch_s) if watching and afford else self._patrol(packets)
             if frame is None:
                 return Looks()
-            interval_s = watch_s if watching else self._pace.longest_patrol_s
+            interval_s = watch_s if watching else self.pace.longest_patrol_s
             due = _spaced(packets, before_s + interval_s, frame.time_s - interval_s, interval_s)
             # Packets that came in one burst were not missed for want of time.
             due = [
@@ -95,15 +95,15 @@ class Sampler:
         keyframe = next((packet for packet in reversed(packets) if packet.keyframe), None)
         if keyframe and keyframe.index > self._tried_index:
             waited_s = keyframe.time_s - self._looked_s
-            on_time = waited_s >= self._pace.patrol_s * (1 - _EARLY)
-            next_is_late = waited_s > 0 and waited_s + gap_s > self._pace.longest_patrol_s
+            on_time = waited_s >= self.pace.patrol_s * (1 - _EARLY)
+            next_is_late = waited_s > 0 and waited_s + gap_s > self.pace.longest_patrol_s
             if on_time or next_is_late:
                 self._tried_index = keyframe.index
                 return self._decode_alone(keyframe)
         since_keyframe_s = newest.time_s - keyframe.time_s if keyframe else math.inf
-        sparse = max(gap_s, since_keyframe_s) > self._pace.longest_patrol_s
+        sparse = max(gap_s, since_keyframe_s) > self.pace.longest_patrol_s
         waited_s = newest.time_s - self._looked_s
-        if waited_s >= self._pace.patrol_s if sparse else waited_s > self._pace.longest_patrol_s:
+        if waited_s >= self.pace.patrol_s if sparse else waited_s > self.pace.longest_patrol_s:
             return self._decode_up_to(newest, packets)
         return None
 
@@ -114,13 +114,13 @@ class Sampler:
 
     def _catch_up(self, packets: list[Packet], watch_s: float) -> list[Frame]:
         """What a watch would have seen since the look before the suspicious one."""
-        earliest_s = self._looked_s - self._pace.longest_patrol_s
+        earliest_s = self._looked_s - self.pace.longest_patrol_s
         # Looking back needs a keyframe near by; a distant one would cost more time than it saves.
         start_s = next(
             (p.time_s for p in packets if p.keyframe and earliest_s <= p.time_s <= self._looked_s),
             self._looked_s,
         )
-        start_s = max(start_s, packets[-1].time_s - 2 * self._pace.longest_patrol_s)
+        start_s = max(start_s, packets[-1].time_s - 2 * self.pace.longest_patrol_s)
         wanted = [
             packet
             for packet in _spaced(packets, start_s + watch_s, math.inf, watch_s)

@@ -27,6 +27,7 @@ def _run() -> None:
     from plumewatch.cli import (
         alerts,
         backup,
+        bench,
         cameras,
         dataset,
         demo,
@@ -48,6 +49,7 @@ def _run() -> None:
         sign_in.sign_in,
         alerts.alerts,
         doctor.doctor,
+        bench.bench,
         detect.detect,
         replay.replay,
         dataset.dataset,

@@ -13,21 +13,21 @@ from typing import Literal
 
 import onnxruntime
 
-from plumewatch.assets import SAMPLE_FIRE
 from plumewatch.cameras.faults import FIXES, Fault
 from plumewatch.cameras.probe import probe
-from plumewatch.cameras.recordings import every_frame
 from plumewatch.cameras.source import Source
 from plumewatch.cli.client import Client
 from plumewatch.errors import DeviceError, PlumewatchError
 from plumewatch.hub.settings import Retention
 from plumewatch.hub.vitals import Disk
+from plumewatch.vision.cuda import find_gpu
 from plumewatch.vision.detector import Detector, ModelFile
-from plumewatch.vision.devices import Device, find_gpu, usable_cores
+from plumewatch.vision.devices import Device, usable_cores
+from plumewatch.worker.capacity import sample_fire
 from plumewatch.worker.messages import Batching, WorkerConfig
 from plumewatch.worker.worker import load_alarm_detector
 
-_ABLAZE_S, _TIMED_LOOKS = 10.0, 5
+_TIMED_LOOKS = 5
 _EXTRA = "pip install '.[{}]' in the checkout; the driver must be one for CUDA 13 (580 or later)"
 
 
@@ -78,7 +78,7 @@ def model(path: Path, device: Device) -> Iterator[Finding]:
         fix = "give a file from `plumewatch export`, or leave --model out for the shipped one"
         yield Finding("FAIL", "model", str(error), fix)
         return
-    picture = next(f for f in every_frame(SAMPLE_FIRE) if f.time_s >= _ABLAZE_S).picture()
+    picture = sample_fire()
     found, began_at = detector.detect(picture), time.monotonic()
     for _ in range(_TIMED_LOOKS):
         detector.detect(picture)

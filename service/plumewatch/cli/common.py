@@ -44,6 +44,17 @@ DatabaseUrl = Annotated[
 ]
 Model = Annotated[Path, setting("model", "An ONNX model.", show_default="the shipped one")]
 DeviceChoice = Annotated[Device, setting("device", "A GPU that is named here must work.")]
+PatrolS = Annotated[
+    float | None,
+    setting(
+        "patrol_s",
+        "Look at a quiet camera this often. Under its keyframe gap, every frame is decoded.",
+        min=0.02,
+        max=4,
+        callback=finite,
+        show_default="2, or 1 with NVDEC",
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 Username = Annotated[
     str | None, typer.Option(help="The camera's. Its password is asked for, or read from a pipe.")

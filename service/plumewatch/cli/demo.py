@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plumewatch.assets import DEMO_FOOTAGE, SAMPLE_FIRE
+from plumewatch.assets import DEMO_FOOTAGE, SAMPLE_FIRE, SAMPLE_QUIET
 from plumewatch.cli.common import DeviceChoice, Host, Model, Port
 from plumewatch.hub.records import NewCamera
 from plumewatch.hub.settings import Settings
@@ -17,7 +17,7 @@ from plumewatch.hub.settings import Settings
 if TYPE_CHECKING:
     from plumewatch.api.server import Service
 
-_CAMERAS = {"Timber yard": SAMPLE_FIRE.name, "Gate road": "gate-road.mp4"}
+_CAMERAS = {"Timber yard": SAMPLE_FIRE.name, "Gate road": SAMPLE_QUIET.name}
 
 
 def demo(

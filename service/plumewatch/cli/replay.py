@@ -14,6 +14,7 @@ from plumewatch.cli.common import (
     AsJson,
     DeviceChoice,
     Model,
+    PatrolS,
     for_each_file,
     new_file,
 )
@@ -46,6 +47,7 @@ def replay(
     save: Annotated[
         Path | None, typer.Option(help="Write each recording here, annotated.", file_okay=False)
     ] = None,
+    patrol_s: PatrolS = Settings.patrol_s,
     model: Model = Settings.model,
     device: DeviceChoice = Settings.device,
     as_json: AsJson = False,
@@ -58,7 +60,7 @@ def replay(
 
     def handle(path: Path, name: Path) -> None:
         onset_s = truth.of(path) if truth else None
-        played = Replay(path, detector, Rules(), policy)
+        played = Replay(path, detector, Rules(), policy, patrol_s)
         moments = [moment for moment in played if save or moment.findings]
         alerts = [
             {"label": s.label, "opened_s": round(time_s, 3), "score": s.score, "box": s.box}

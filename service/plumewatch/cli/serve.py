@@ -12,6 +12,7 @@ from plumewatch.cli.common import (
     DeviceChoice,
     Host,
     Model,
+    PatrolS,
     Port,
     finite,
     setting,
@@ -69,6 +70,12 @@ def serve(
     dismiss_for_s: Annotated[
         float, _seconds("dismiss_for_s", "Keep what was judged false or harmless quiet.", least=0)
     ] = AlertTimes.dismiss_for_s,
+    patrol_s: PatrolS = Settings.patrol_s,
+    workers: Annotated[
+        int | None,
+        setting("workers", "Processes for cameras.", min=1, max=64, show_default="1, or 1 a GPU"),
+    ] = Settings.workers,
+    nvdec: Annotated[bool, setting("nvdec", "On a GPU, decode there too.")] = Settings.nvdec,
     batch_deadline_s: Annotated[
         float, _seconds("batch_deadline_s", "Longest wait for a batch to fill.", least=0, most=1)
     ] = Batching.deadline_s,
@@ -98,6 +105,9 @@ def serve(
         tls_key=tls_key,
         rules=Rules(resolve_after_s=resolve_after_s),
         batching=Batching(batch_size, batch_deadline_s),
+        patrol_s=patrol_s,
+        workers=workers,
+        nvdec=nvdec,
         times=AlertTimes(remind_after_s, acknowledge_for_s, dismiss_for_s),
     )
     with open_service(settings) as service:

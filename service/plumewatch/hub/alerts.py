@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from pydantic import TypeAdapter
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select
 
 from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.hub.archive import Archive
@@ -67,9 +67,13 @@ class Alerts:
         values = only.model_dump(include=columns, exclude_none=True)
         values |= {"verdict": None} if only.verdict == "none" else {}
         wanted = [getattr(AlertRow, name) == value for name, value in values.items()]
-        wanted += [AlertRow.opened_at >= only.opened_from] if only.opened_from else []
-        wanted += [AlertRow.opened_at < only.opened_before] if only.opened_before else []
+        times = [AlertRow.opened_at >= only.opened_from] if only.opened_from else []
+        times += [AlertRow.opened_at < only.opened_before] if only.opened_before else []
         with self._journal.read() as session:
+            if times:
+                # From the index alone. SQLite would read every row, for the sake of their order.
+                ends = select(func.min(AlertRow.number), func.max(AlertRow.number)).where(*times)
+                wanted += [*times, AlertRow.number.between(*session.execute(ends).one())]
             rows, following = read_page(
                 session, AlertRow, *wanted, cursor=cursor, limit=limit, newest_first=True
             )

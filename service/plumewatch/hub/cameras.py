@@ -3,6 +3,7 @@
 import itertools
 import time
 import uuid
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -16,6 +17,7 @@ from plumewatch.cameras.source import Source, Transport
 from plumewatch.errors import ConflictError, InputError, NotFoundError, describe_invalid
 from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.faults import Faults
+from plumewatch.hub.fleet import Fleet
 from plumewatch.hub.muting import Schedule, muting
 from plumewatch.hub.outlines import Outlines
 from plumewatch.hub.quarantine import Quarantine
@@ -30,7 +32,6 @@ from plumewatch.hub.records import (
     SuggestedZone,
 )
 from plumewatch.hub.suggestions import suggest_zones
-from plumewatch.hub.supervisor import Supervisor
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.tables import CameraRow, utc_now
@@ -54,12 +55,12 @@ class Cameras:
         journal: Journal,
         alerts: Alerts,
         faults: Faults,
-        worker: Supervisor,
+        fleet: Fleet,
         outlines: Outlines,
         media_dir: Path | None,
     ) -> None:
         self._journal, self._alerts, self._faults = journal, alerts, faults
-        self._worker, self._media_dir = worker, media_dir
+        self._fleet, self._media_dir = fleet, media_dir
         self._outlines, self._quarantine = outlines, Quarantine()
         self._next_lease = itertools.count(1)
         self._leases: dict[str, int] = {}
@@ -122,7 +123,7 @@ class Cameras:
                 same_view = (row.url, _policy(row).preset) == (old.url, _policy(old).preset)
                 self._place(tx, row, keep_view=same_view, retry=retry)
             elif row.policy != old.policy:
-                tx.afterwards.append(partial(self._worker.call, "set_policy", row.id, _policy(row)))
+                tx.afterwards.append(partial(self._fleet.tell, row.id, "set_policy", _policy(row)))
             self._alerts.follow_muting(tx, {row.id: row}.get)
         return self._show(row)
 
@@ -180,10 +181,11 @@ class Cameras:
             self._faults.expect_news(camera_id)
             self._faults.set_link(tx, row, fault)
 
-    def place_all(self, tx: Transaction) -> None:
-        """Give a new worker every camera."""
+    def place_all(self, tx: Transaction, is_its: Callable[[str], bool]) -> None:
+        """Give a new worker its cameras."""
         for row in self._rows.values():
-            self._place(tx, row)
+            if not row.paused and is_its(row.id):
+                self._place(tx, row)
 
     def reporter(self, report: CameraReport) -> CameraRow | None:
         """The camera of a report, unless it has been changed, paused or deleted since."""
@@ -208,6 +210,10 @@ class Cameras:
 
     def ids_by_url(self) -> dict[str, str]:
         return {row.url: row.id for row in self._rows.copy().values()}
+
+    def any_undecided(self) -> bool:
+        """Whether one is neither watched yet nor known to be blind."""
+        return not all(map(self._faults.of_camera, self._leases.keys() - self._online))
 
     def any_sighted(self) -> bool:
         return not all(map(self._faults.trouble, self._online.copy()))
@@ -244,15 +250,14 @@ class Cameras:
         view = self._outlines.of(row.id), self._faults.trouble(row.id)
         self._online.discard(row.id)
         self._faults.expect_news(row.id)
-        self._worker.call(
-            "set_camera",
+        self._fleet.set_camera(
             Assignment(row.id, lease, _source(row), _policy(row), alerts, *view, retry),
         )
 
     def _withdraw(self, camera_id: str) -> None:
         self._leases.pop(camera_id, None)
         self._online.discard(camera_id)
-        self._worker.call("remove_camera", camera_id)
+        self._fleet.remove_camera(camera_id)
 
     def _show(self, row: CameraRow) -> Camera:
         faults, muted = self._faults.of_camera(row.id), muting(row, utc_now())
@@ -280,7 +285,7 @@ class Cameras:
             return "paused"
         if faulty:
             return "fault"
-        return "online" if row.id in self._online and self._worker.ready else "connecting"
+        return "online" if row.id in self._online and self._fleet.is_ready(row.id) else "connecting"
 
 
 def _source(row: CameraRow) -> Source:

@@ -11,8 +11,8 @@ from plumewatch.cameras.source import Source
 from plumewatch.errors import ConflictError
 from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.cameras import Cameras
+from plumewatch.hub.fleet import Fleet
 from plumewatch.hub.records import Drill, NewDrill
-from plumewatch.hub.supervisor import Supervisor
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.watch.incidents import Change
 from plumewatch.watch.policy import Policy
@@ -33,10 +33,8 @@ class _Running:
 class Drills:
     """The worker knows a drill as one more camera, under an id of its own."""
 
-    def __init__(
-        self, journal: Journal, cameras: Cameras, alerts: Alerts, worker: Supervisor
-    ) -> None:
-        self._journal, self._cameras, self._alerts, self._worker = journal, cameras, alerts, worker
+    def __init__(self, journal: Journal, cameras: Cameras, alerts: Alerts, fleet: Fleet) -> None:
+        self._journal, self._cameras, self._alerts, self._fleet = journal, cameras, alerts, fleet
         self._running: dict[str, _Running] = {}
 
     def all(self) -> list[Drill]:
@@ -60,7 +58,7 @@ class Drills:
             # The sample shows another scene, on which the camera's zones would mean nothing.
             policy = Policy(sensitivity=camera.sensitivity, labels=camera.labels)
             source = Source(Address(f"file://{SAMPLE_FIRE.name}"))
-            self._worker.call("set_camera", Assignment(key, 0, source, policy, drill=True))
+            self._fleet.set_camera(Assignment(key, 0, source, policy, drill=True), camera_id)
             return _show(self._running[key])
 
     def apply(self, tx: Transaction, report: AlertReport) -> None:
@@ -80,7 +78,7 @@ class Drills:
             resolved = drill.alert_id and not self._alerts.is_open(drill.alert_id)
             if resolved or time.monotonic() >= drill.ends_at:
                 del self._running[key]
-                tx.afterwards.append(partial(self._worker.call, "remove_camera", key))
+                tx.afterwards.append(partial(self._fleet.remove_camera, key))
         self._alerts.close_drills(tx, {drill.alert_id for drill in self._running.values()})
 
 

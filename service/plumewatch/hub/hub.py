@@ -4,6 +4,8 @@ import base64
 import logging
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import asdict
 from datetime import timedelta
@@ -22,6 +24,7 @@ from plumewatch.hub.clerk import Clerk
 from plumewatch.hub.drills import Drills
 from plumewatch.hub.faults import Faults
 from plumewatch.hub.feed import Feed
+from plumewatch.hub.fleet import Fleet
 from plumewatch.hub.heartbeat import Heartbeat
 from plumewatch.hub.importing import Imported, import_cameras
 from plumewatch.hub.metrics import Metrics
@@ -32,7 +35,6 @@ from plumewatch.hub.retention import prune
 from plumewatch.hub.sessions import Sessions
 from plumewatch.hub.settings import Settings
 from plumewatch.hub.stats import Meter, Stats
-from plumewatch.hub.supervisor import Supervisor
 from plumewatch.hub.tokens import Caller, Tokens
 from plumewatch.hub.vitals import Disk, Load, WallClock
 from plumewatch.store.database import open_database
@@ -43,6 +45,7 @@ from plumewatch.store.tables import AuditRow, utc_now
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.watch.incidents import Change
+from plumewatch.watch.judge import KnownAlert
 from plumewatch.worker.messages import (
     AlertReport,
     ClipReport,
@@ -60,6 +63,8 @@ _PRUNE_INTERVAL_S = 60.0
 _CALL_TIMEOUT_S = 20.0
 _PROBE_TIMEOUT_S = 50.0
 _PROBES_AT_ONCE = 2
+# A lookout takes minutes to show either.
+_LONGEST_RECOVERY_S = 20.0
 
 
 class Hub:
@@ -74,10 +79,19 @@ class Hub:
             Heartbeat(settings.heartbeat_url, self.is_watching) if settings.heartbeat_url else None
         )
         model = ModelFile.read(settings.model)
-        config = WorkerConfig(model, settings.device, media_dir, settings.rules, settings.batching)
+        config = WorkerConfig(
+            model,
+            settings.device,
+            media_dir,
+            settings.rules,
+            settings.batching,
+            settings.patrol_s,
+            settings.nvdec,
+        )
         self.url, self._retention = url, settings.retention
-        self._load, self._clock = Load(), WallClock()
-        self._worker_problem: str | None = None
+        self._loads: dict[int, Load] = {}
+        self._clock = WallClock()
+        self._recovered_by: float | None = None
         self._probes, self._importing = threading.Semaphore(_PROBES_AT_ONCE), threading.Lock()
         with ExitStack() as stack:
             self.folder = DataFolder(settings.data_dir)
@@ -88,27 +102,31 @@ class Hub:
             self._journal = journal = Journal(engine)
             self.feed, self._faults, self.tokens = Feed(journal), Faults(journal), Tokens(journal)
             self.sessions = Sessions(journal, self.tokens)
-            self._worker = Supervisor(config, self)
-            tell_watch = partial(self._worker.call, "review_alert")
+            self._fleet = Fleet(config, settings.workers, self)
             self.archive = Archive(self.folder)
             stack.callback(self.archive.close)
-            self.alerts = Alerts(journal, self.archive, settings.times, tell_watch)
+            self.alerts = Alerts(journal, self.archive, settings.times, self._tell_watch)
             outlines = Outlines(self.folder)
             self.cameras = Cameras(
-                journal, self.alerts, self._faults, self._worker, outlines, media_dir
+                journal, self.alerts, self._faults, self._fleet, outlines, media_dir
             )
             self.channels = Channels(journal, self.feed, self._faults, self, self.cameras.exists)
-            self.drills = Drills(journal, self.cameras, self.alerts, self._worker)
-            self._meter, self.metrics = Meter(model.name), Metrics(self)
+            self.drills = Drills(journal, self.cameras, self.alerts, self._fleet)
+            self._meter, self.metrics = Meter(), Metrics(self)
 
-            chores = [self._follow_clock, self._check_vitals, self.drills.tend]
+            chores = [
+                self._follow_clock,
+                self._check_vitals,
+                self._check_recovery,
+                self.drills.tend,
+            ]
             chores += [self.cameras.tend, self.channels.tend, self.sessions.tend]
             self._clerk = Clerk(journal, (*chores, self.alerts.remind, self.alerts.forget_old))
             stack.callback(self._clerk.stop)
             stack.callback(self.channels.stop)
             self.channels.start()
-            stack.callback(self._worker.stop)
-            self._worker.start(interrupted)
+            stack.callback(self._fleet.stop)
+            self._fleet.start(interrupted)
             stack.enter_context(repeating("stats event", _STATS_INTERVAL_S, self._send_stats))
             stack.enter_context(repeating("pruning", _PRUNE_INTERVAL_S, self._prune))
             if heartbeat:
@@ -123,21 +141,14 @@ class Hub:
 
     def problems(self) -> list[str]:
         """What keeps the service from doing its job. A camera's or a channel's fault does not."""
-        worker = (
-            None if self._worker.ready else self._worker_problem or "the worker is being restarted"
+        problems = (
+            self._fleet.problem(),
+            self._clerk.problem(),
+            self._journal.trouble,
+            self._disk.problem,
+            self._overload(),
         )
-        return list(
-            filter(
-                None,
-                (
-                    worker,
-                    self._clerk.problem(),
-                    self._journal.trouble,
-                    self._disk.problem,
-                    self._load.problem,
-                ),
-            )
-        )
+        return list(filter(None, problems))
 
     def is_watching(self) -> bool:
         """Whether a fire would be seen, and heard of."""
@@ -150,8 +161,9 @@ class Hub:
 
     def stats(self) -> Stats:
         return self._meter.read(
-            self._worker.engine,
+            self._fleet.engine,
             self.cameras.all(),
+            workers=len(self._fleet),
             problems=self.problems(),
             faults=self._faults.of_service(),
             disk_free_bytes=self._disk.free_bytes,
@@ -170,7 +182,8 @@ class Hub:
         return Page(items=[AuditEntry.model_validate(row) for row in rows], next=following)
 
     def snapshot(self, camera_id: str, most_px: int | None, opened: bool) -> LivePicture:
-        live: LivePicture = self._ask("snapshot", self.cameras.get(camera_id).id, most_px, opened)
+        camera_id = self.cameras.get(camera_id).id
+        live: LivePicture = _answer(self._fleet.tell(camera_id, "snapshot", most_px, opened))
         return live
 
     def import_cameras(self, data: bytes, by: str) -> Imported:
@@ -221,21 +234,43 @@ class Hub:
     def on_report(self, report: Report) -> None:
         self._clerk.submit(partial(self._record, report, time.monotonic()))
 
-    def on_statistics(self, statistics: Statistics) -> None:
+    def on_statistics(self, worker: int, statistics: Statistics) -> None:
         self._meter.add(statistics)
         self.metrics.add(statistics)
-        self._load.add(statistics, time.monotonic())
+        self._loads.setdefault(worker, Load()).add(statistics, time.monotonic())
 
-    def on_worker_ready(self) -> None:
+    def on_worker_ready(self, is_its: Callable[[str], bool]) -> None:
         # Behind the old worker's last reports, or a fire that it had just seen would open twice.
-        self._clerk.submit(self.cameras.place_all)
-        self._clerk.submit(partial(self._faults.set_service, reason="worker", message=None))
+        self._clerk.submit(partial(self._take_in_worker, is_its))
 
     def on_worker_lost(self, message: str, culprit: str | None) -> None:
-        self._worker_problem = message
-        self._clerk.submit(partial(self._faults.set_service, reason="worker", message=message))
+        self._clerk.submit(partial(self._mourn_worker, message))
         if culprit:
             self._clerk.submit(partial(self.cameras.blame, camera_id=culprit))
+
+    def _take_in_worker(self, is_its: Callable[[str], bool], tx: Transaction) -> None:
+        self.cameras.place_all(tx, is_its)
+        self._recovered_by = time.monotonic() + _LONGEST_RECOVERY_S
+
+    def _mourn_worker(self, message: str, tx: Transaction) -> None:
+        self._faults.set_service(tx, "worker", message)
+        self._recovered_by = None
+
+    def _check_recovery(self, tx: Transaction) -> None:
+        """A new worker is no all-clear until each camera is watched, or has a fault of its own."""
+        if is_stranded := self._fleet.strand():
+            self.cameras.place_all(tx, is_stranded)
+        if self._recovered_by is None or self._fleet.problem():
+            return
+        if time.monotonic() > self._recovered_by or not self.cameras.any_undecided():
+            self._faults.set_service(tx, "worker", None)
+            self._recovered_by = None
+
+    def _tell_watch(self, camera_id: str, alert: KnownAlert) -> None:
+        self._fleet.tell(camera_id, "review_alert", alert)
+
+    def _overload(self) -> str | None:
+        return next(filter(None, (load.problem for load in self._loads.copy().values())), None)
 
     def _follow_clock(self, tx: Transaction) -> None:
         if jump := self._clock.jump():
@@ -251,7 +286,7 @@ class Hub:
         vitals = {
             "store": self._journal.trouble,
             "disk": self._disk.problem,
-            "overload": self._load.problem,
+            "overload": self._overload(),
         }
         for reason, message in vitals.items():
             self._faults.set_service(tx, reason, message)
@@ -277,20 +312,23 @@ class Hub:
             return
         self.alerts.apply(tx, camera, report.finding, report.snapshot)
         if tx.events and report.finding.change is Change.OPENED:
-            frame_at = received_at - report.frame_age_s
-            tx.afterwards.append(partial(self._count_alert, report.finding.subject.label, frame_at))
+            tx.afterwards.append(partial(self._count_alert, report, received_at))
 
-    def _count_alert(self, label: str, frame_at: float) -> None:
-        delay_s = time.monotonic() - frame_at
-        self._meter.add_alert(delay_s)
-        self.metrics.add_alert(label, delay_s)
+    def _count_alert(self, report: AlertReport, received_at: float) -> None:
+        here_s = time.monotonic() - received_at
+        self._meter.add_alert(report.frame_age_s + here_s, report.look_age_s + here_s)
+        self.metrics.add_alert(report.finding.subject.label, report.frame_age_s + here_s)
 
     def _ask(self, method: str, *arguments: Any, timeout_s: float = _CALL_TIMEOUT_S) -> Any:
-        try:
-            return self._worker.call(method, *arguments).result(timeout_s)
-        except TimeoutError:
-            raise UnavailableError("the worker is too busy to answer") from None
+        return _answer(self._fleet.ask_any(method, *arguments), timeout_s)
 
     def _send_stats(self) -> None:
         if self.feed.subscribers > len(self.channels):
             self.feed.set_stats(self.stats())
+
+
+def _answer(call: Future[Any], timeout_s: float = _CALL_TIMEOUT_S) -> Any:
+    try:
+        return call.result(timeout_s)
+    except TimeoutError:
+        raise UnavailableError("the worker is too busy to answer") from None

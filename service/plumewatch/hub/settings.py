@@ -10,7 +10,7 @@ from plumewatch.assets import SHIPPED_MODEL
 from plumewatch.errors import InputError
 from plumewatch.vision.devices import Device
 from plumewatch.watch.rules import Rules
-from plumewatch.worker.messages import Batching
+from plumewatch.worker.messages import Batching, WorkerConfig
 
 TOKEN_VARIABLE = "PLUMEWATCH_TOKEN"
 ADDRESS_FILE = "address"
@@ -46,6 +46,10 @@ class Settings:
     database_url: str | None = field(default=None, repr=False)
     rules: Rules = field(default_factory=Rules)
     batching: Batching = field(default_factory=Batching)
+    patrol_s: float | None = None
+    nvdec: bool = WorkerConfig.nvdec
+    workers: int | None = None
+    """None is one for each GPU, or one on the CPU."""
     times: AlertTimes = field(default_factory=AlertTimes)
     retention: Retention = field(default_factory=Retention)
     public_url: str | None = None

@@ -13,7 +13,7 @@ from plumewatch.hub.muting import Muting
 from plumewatch.hub.records import Camera, CameraState, Drill, StandingFault
 from plumewatch.records import Record
 from plumewatch.vision.devices import Device, usable_cores
-from plumewatch.worker.messages import CameraCounts, Engine, Statistics
+from plumewatch.worker.messages import CameraCounts, Engine, Mode, Statistics
 
 WINDOW_S = 10.0
 
@@ -24,6 +24,8 @@ class CameraStats(Record):
     state: CameraState
     muted: Muting | None
     mode: Literal["patrol", "watch"]
+    decoder: str | None
+    """`software` or `nvdec`, while it is connected."""
     stream_fps: float
     analysed_fps: float
     frames_received: int
@@ -42,6 +44,7 @@ class Stats(Record):
     """The one really in use."""
     device_reason: str
     model: str
+    workers: int
     uptime_s: float
     problems: list[str]
     """Why `/readyz` fails; empty when all is well."""
@@ -66,6 +69,8 @@ class Stats(Record):
     alerts_unresolved: int
     last_alert_delay_ms: float | None
     """From the deciding frame's arrival to the stored event."""
+    last_alert_look_ms: float | None
+    """From asking for that frame to the stored event."""
     cameras: list[CameraStats]
 
 
@@ -80,15 +85,16 @@ class _Period:
 class Meter:
     """Sums the workers' statistics, so that counts outlast any one worker."""
 
-    def __init__(self, model: str) -> None:
-        self._model = model
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._started_at = self._collected_at = time.monotonic()
         self._cpu_s = time.process_time()
-        self._recent: deque[_Period] = deque(maxlen=2 * int(WINDOW_S))
+        self._recent: deque[_Period] = deque()
+        self._modes: dict[str, Mode] = {}
         self._totals: dict[str, Counter[str]] = {}
         self._batches = self._frames_batched = self._alerts_opened = 0
-        self._last_alert_delay_s: float | None = None
+        self._last_delay_ms: float | None = None
+        self._last_look_ms: float | None = None
 
     def add(self, statistics: Statistics) -> None:
         with self._lock:
@@ -97,15 +103,19 @@ class Meter:
                 _Period(self._collected_at, time.monotonic(), statistics, self._cpu_s - before_s)
             )
             self._collected_at = self._recent[-1].ended_at
+            while self._recent[0].ended_at < self._collected_at - WINDOW_S:
+                self._recent.popleft()
+            self._modes |= statistics.modes
             self._batches += len(statistics.batch_sizes)
             self._frames_batched += sum(statistics.batch_sizes)
             for camera_id, counts in statistics.cameras.items():
                 self._totals.setdefault(camera_id, Counter()).update(vars(counts))
 
-    def add_alert(self, delay_s: float) -> None:
+    def add_alert(self, delay_s: float, look_s: float) -> None:
         with self._lock:
             self._alerts_opened += 1
-            self._last_alert_delay_s = delay_s
+            self._last_delay_ms = round(1000 * delay_s, 1)
+            self._last_look_ms = round(1000 * look_s, 1)
 
     def read(self, engine: Engine, cameras: Sequence[Camera], **facts: Any) -> Stats:
         """`facts` are the fields that are not measured here."""
@@ -115,12 +125,12 @@ class Meter:
             counted = {key for period in recent for key in period.statistics.cameras}
             for gone in self._totals.keys() - {camera.id for camera in cameras} - counted:
                 del self._totals[gone]
+            self._modes = {c.id: self._modes[c.id] for c in cameras if c.id in self._modes}
             sizes = [size for period in recent for size in period.statistics.batch_sizes]
             stages: dict[str, list[float]] = {}
             for period in recent:
                 for stage, times_s in period.statistics.stage_times_s.items():
                     stages.setdefault(stage, []).extend(times_s)
-            delay_s = self._last_alert_delay_s
             span_s = sum(period.ended_at - period.began_at for period in recent) or WINDOW_S
             cpu_s = sum(period.statistics.cpu_s + period.hub_cpu_s for period in recent)
             return Stats(
@@ -130,29 +140,29 @@ class Meter:
                 cores_used=round(cpu_s / span_s, 3),
                 device=engine.device,
                 device_reason=engine.reason,
-                model=self._model,
+                model=engine.model,
                 uptime_s=round(now - self._started_at, 1),
                 batches=self._batches,
                 frames_batched=self._frames_batched,
                 mean_batch_size=round(fmean(sizes), 2) if sizes else None,
                 stage_ms={stage: round(1000 * fmean(times), 2) for stage, times in stages.items()},
                 alerts_opened=self._alerts_opened,
-                last_alert_delay_ms=None if delay_s is None else round(1000 * delay_s, 1),
+                last_alert_delay_ms=self._last_delay_ms,
+                last_alert_look_ms=self._last_look_ms,
                 cameras=[self._camera(camera, recent, span_s) for camera in cameras],
             )
 
     def _camera(self, camera: Camera, recent: list[_Period], span_s: float) -> CameraStats:
         totals = self._totals.get(camera.id, Counter())
         counts = [period.statistics.cameras.get(camera.id, CameraCounts()) for period in recent]
-        watched = (
-            camera.state == "online" and recent and camera.id in recent[-1].statistics.watching
-        )
+        mode = self._modes.get(camera.id, Mode()) if camera.state != "paused" else Mode()
         return CameraStats(
             id=camera.id,
             name=camera.name,
             state=camera.state,
             muted=camera.muted,
-            mode="watch" if watched else "patrol",
+            mode="watch" if mode.watching and camera.state == "online" else "patrol",
+            decoder=mode.decoder,
             stream_fps=round(sum(count.received for count in counts) / span_s, 2),
             analysed_fps=round(sum(count.analysed for count in counts) / span_s, 2),
             frames_received=totals["received"],

@@ -16,8 +16,8 @@ log = logging.getLogger(__name__)
 
 POLL_INTERVAL_S = 1.0
 _HUNG_AFTER_S = 6.0
-# TensorRT may build an engine first.
-_START_TIMEOUT_S, _TENSORRT_TIMEOUT_S = 60.0, 1200.0
+# A GPU is warmed for every shape first, and TensorRT may build an engine.
+_START_TIMEOUT_S, _GPU_TIMEOUT_S = 60.0, 1200.0
 _LONGEST_RESTART_DELAY_S = 10.0
 
 
@@ -40,12 +40,15 @@ class Supervisor:
         self.ready = False
         self._stuck: str | None = None
 
-    def start(self, interrupted: threading.Event) -> None:
+    def launch(self, interrupted: threading.Event) -> None:
         """Start the first worker. A model or device that fails now is the caller's error."""
         self.engine = self._launch(interrupted)
-        log.info("Running %s on %s (%s)", self._config.model.name, *vars(self.engine).values())
+        log.info("Running %(model)s on %(device)s (%(reason)s)", vars(self.engine))
         # A replacement gets the same device or none: never a silent change to the CPU.
         self._config = replace(self._config, device=self.engine.device)
+
+    def supervise(self) -> None:
+        """Give the first worker its cameras, and keep one running from now on."""
         self._listener.on_worker_ready()
         self._thread.start()
 
@@ -69,8 +72,7 @@ class Supervisor:
     def _launch(self, give_up: threading.Event) -> Engine:
         self._link = WorkerLink(self._listener.on_report)
         started = self._link.call("start", self._config)
-        may_build = self._config.device in (Device.AUTO, Device.TENSORRT)
-        timeout_s = _TENSORRT_TIMEOUT_S if may_build else _START_TIMEOUT_S
+        timeout_s = _START_TIMEOUT_S if self._config.device is Device.CPU else _GPU_TIMEOUT_S
         deadline = time.monotonic() + timeout_s
         while not started.done():
             if give_up.is_set():

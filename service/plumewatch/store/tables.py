@@ -103,9 +103,9 @@ class AlertRow(Table):
     muted: Mapped[bool] = mapped_column(server_default=false())
     drill: Mapped[bool] = mapped_column(server_default=false())
     sirens: Mapped[bool] = mapped_column(server_default=true())
-    verdict: Mapped[str | None]
+    verdict: Mapped[str | None] = mapped_column(index=True)
     resolution: Mapped[str | None]
-    opened_at: Mapped[datetime]
+    opened_at: Mapped[datetime] = mapped_column(index=True)
     updated_at: Mapped[datetime]
     announced_at: Mapped[datetime]
     """When it last called for attention, or got it; reminders count from here."""
@@ -115,7 +115,7 @@ class AlertRow(Table):
     began_as_smoke: Mapped[bool] = mapped_column(server_default=false())
     announced: Mapped[bool] = mapped_column(server_default=true())
     reminders: Mapped[int] = mapped_column(server_default="0")
-    resolved_at: Mapped[datetime | None]
+    resolved_at: Mapped[datetime | None] = mapped_column(index=True)
     dismissed_until: Mapped[datetime | None]
 
 
@@ -139,7 +139,7 @@ class EventRow(Table):
 
     seq: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
     type: Mapped[str]
-    time: Mapped[datetime]
+    time: Mapped[datetime] = mapped_column(index=True)
     subject_id: Mapped[str] = mapped_column(index=True)
     """The alert or fault that it is about."""
     data: Mapped[dict[str, Any]] = mapped_column(JSON)

@@ -8,9 +8,11 @@ import logging
 import math
 import os
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,15 @@ import onnxruntime
 import platformdirs
 
 from plumewatch.errors import DeviceError
+from plumewatch.vision import cuda
 from plumewatch.vision.graphs import Graph
+from plumewatch.vision.lanes import BoundLane, Lane, Memory, PlainLane
 
 log = logging.getLogger(__name__)
 
 DEFAULT_BATCH = 8
+# A full batch of a larger one would hold its single core for too long.
+_SMALL_NETWORK_S = 0.05
 
 
 class Device(StrEnum):
@@ -37,65 +43,104 @@ _PROVIDERS = {
     Device.CUDA: "CUDAExecutionProvider",
     Device.TENSORRT: "TensorrtExecutionProvider",
 }
+_GRAPH_OPTIONS = {
+    Device.CUDA: {"enable_cuda_graph": "1"},
+    Device.TENSORRT: {"trt_cuda_graph_enable": "True"},
+}
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """A session, the device that it really runs on, and why that one."""
+    """The device that a model really runs on, why that one, and its lanes."""
 
-    session: Any
     device: Device
     reason: str
-    batch_sizes: tuple[int, ...]
-    """The sizes to run; a batch is padded to the next. A GPU stalls on each new one."""
+    lanes: tuple[Lane, ...]
+    max_batch: int
+    has_cuda_graph: bool = False
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device is not Device.CPU
 
 
-def cpu_session(model: bytes) -> Any:
+def cpu_session(model: bytes, threads: int = 1) -> Any:
     """A session on the CPU. Raises whatever ONNX Runtime makes of the file."""
-    return _session(model, [_PROVIDERS[Device.CPU]])
+    return open_session(model, [_PROVIDERS[Device.CPU]], threads)
 
 
-def choose_runtime(
-    model: bytes, on_cpu: Any, asked: Device, graph: Graph, max_batch: int
+def cpu_runtime(
+    model: bytes, session: Any, graph: Graph, max_batch: int, cores: int | None, reason: str
 ) -> Runtime:
-    """The device that was asked for, or for `auto` the fastest that works."""
-    gpus = {Device.AUTO: [Device.TENSORRT, Device.CUDA], Device.CPU: []}.get(asked, [asked])
-    sizes = (*(size for size in (1, 2, 4, 8, 16, 32) if size < max_batch), max_batch)
-    if graph.fixed_batch:
-        sizes = (graph.fixed_batch,)
-    obstacles: dict[str, None] = {}
+    """With `cores`, batches run side by side. Without, one caller wants each answer soon.
 
-    def reason() -> str:
-        if asked is not Device.AUTO:
-            return "asked for"
-        return f"auto: {'; '.join(obstacles) or 'the fastest device'}"
-
-    for device in gpus:
-        try:
-            return Runtime(_gpu_session(model, device, graph, sizes), device, reason(), sizes)
-        except DeviceError as error:
-            if asked is not Device.AUTO:
-                raise DeviceError(f"--device {asked} cannot be used: {error}") from None
-            obstacles[str(error)] = None
-    every_size = tuple(range(1, max_batch + 1))
-    return Runtime(on_cpu, Device.CPU, reason(), sizes if graph.fixed_batch else every_size)
+    `session` has one thread, and has run once.
+    """
+    began_s = time.thread_time()
+    if cores:
+        graph.run(session, graph.blank(graph.fixed_batch or 1, graph.shapes[0]))
+    # Threads that share a small network's layers spend a third of their time on the sharing.
+    if cores and time.thread_time() - began_s < _SMALL_NETWORK_S:
+        lanes = (PlainLane(session, graph),) * cores
+    else:
+        lanes = (PlainLane(cpu_session(model, cores or usable_cores()), graph),)
+    return Runtime(Device.CPU, reason, lanes, graph.fixed_batch or max_batch)
 
 
-def find_gpu() -> str:
-    """The first GPU's name and the driver's version, from the driver itself."""
+def gpu_runtime(
+    model: bytes, graph: Graph, device: Device, max_batch: int, lanes: int, reason: str
+) -> Runtime:
+    """Warmed for every batch that it will get. Raises `DeviceError`."""
+    gpu = cuda.find_gpu()
+    if _PROVIDERS[device] not in onnxruntime.get_available_providers():
+        raise DeviceError(f"the installed ONNX Runtime has no {device} provider")
+    with contextlib.redirect_stdout(sys.stderr):
+        onnxruntime.preload_dlls()
+    sizes = batch_sizes(graph, max_batch)
+    options: dict[str, str] = {}
+    if device is Device.TENSORRT:
+        options = tensorrt_options(model, graph, sizes[-1], f"{gpu}, {load_tensorrt()}")
+        Path(options["trt_engine_cache_path"]).mkdir(parents=True, exist_ok=True)
+        log.info("Preparing TensorRT on %s; a new engine can take minutes to build", gpu)
+
+    def session(dimensions: Sequence[int] = (), *, captures: bool = False) -> Any:
+        own = options | (_GRAPH_OPTIONS[device] if captures else {})
+        rest = [_PROVIDERS[Device.CUDA]] * (device is Device.TENSORRT)
+        # With fixed sides, the arithmetic on shapes folds away, which CUDA would leave on the CPU.
+        sides = free_sides(on_cpu, dimensions) if device is Device.CUDA else None
+        made = open_session(model, [(_PROVIDERS[device], own), *rest], 1, sides)
+        # A provider whose libraries are missing is dropped with no more than a log line.
+        if made.get_providers()[0] != _PROVIDERS[device]:
+            raise DeviceError(f"its libraries did not load; the '{device}' extra installs them")
+        return made
+
+    def lane() -> BoundLane:
+        # TensorRT's session runs one batch at a time, so each lane has its own. CUDA's plans every
+        # convolution anew when the shape changes, so there each size and shape has.
+        shared = session() if device is Device.TENSORRT else None
+        return BoundLane(lambda dimensions: shared or session(dimensions), graph, sizes, memory)
+
+    on_cpu = cpu_session(model)
+    memory = Memory("cuda", cuda.enter_context, cuda.pinned_bytes, cuda.upload, cuda.download)
     try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        raise DeviceError("no NVIDIA driver is installed") from None
-    gpu, version, name = ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(256)
-    if status := (
-        driver.cuInit(0)
-        or driver.cuDeviceGet(ctypes.byref(gpu), 0)
-        or driver.cuDeviceGetName(name, len(name), gpu)
-        or driver.cuDriverGetVersion(ctypes.byref(version))
-    ):
-        raise DeviceError(f"the NVIDIA driver finds no usable GPU (CUDA error {status})")
-    return f"{name.value.decode()}, CUDA driver {version.value}"
+        made = tuple(lane() for _ in range(lanes))
+        graphs = [lane.capture(graph.wide_shape, partial(session, captures=True)) for lane in made]
+        return Runtime(device, reason, made, sizes[-1], all(graphs))
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise DeviceError(f"{device} failed on {gpu}: {error}") from None
+
+
+def batch_sizes(graph: Graph, max_batch: int) -> tuple[int, ...]:
+    """The sizes that a GPU's batches are padded to."""
+    if graph.fixed_batch:
+        return (graph.fixed_batch,)
+    return (*(size for size in (1, 8, 32) if size < max_batch), max_batch)
+
+
+def free_sides(session: Any, dimensions: Sequence[int]) -> dict[str, int]:
+    """The value of each of the input's dimensions that the model leaves open, by its name."""
+    named = zip(session.get_inputs()[0].shape, dimensions, strict=True)
+    return {name: value for name, value in named if isinstance(name, str)}
 
 
 def tensorrt_options(model: bytes, graph: Graph, max_batch: int, platform: str) -> dict[str, str]:
@@ -108,7 +153,7 @@ def tensorrt_options(model: bytes, graph: Graph, max_batch: int, platform: str) 
 
     options = {
         "trt_profile_min_shapes": profile(graph.fixed_batch or 1, min(heights), min(widths)),
-        "trt_profile_opt_shapes": profile(max_batch, *max(graph.shapes, key=lambda s: s[1])),
+        "trt_profile_opt_shapes": profile(max_batch, *graph.wide_shape),
         "trt_profile_max_shapes": profile(max_batch, max(heights), max(widths)),
         # TensorRT 10 builds no layer in a format that it has not been allowed.
         "trt_fp16_enable": str(graph.precision == "fp16"),
@@ -119,32 +164,7 @@ def tensorrt_options(model: bytes, graph: Graph, max_batch: int, platform: str) 
     return options | {"trt_engine_cache_enable": "True", "trt_engine_cache_path": str(cache)}
 
 
-def _gpu_session(model: bytes, device: Device, graph: Graph, batch_sizes: Sequence[int]) -> Any:
-    gpu = find_gpu()
-    if _PROVIDERS[device] not in onnxruntime.get_available_providers():
-        raise DeviceError(f"the installed ONNX Runtime has no {device} provider")
-    with contextlib.redirect_stdout(sys.stderr):
-        onnxruntime.preload_dlls()
-    providers: list[Any] = [_PROVIDERS[Device.CUDA]]
-    if device is Device.TENSORRT:
-        options = tensorrt_options(model, graph, batch_sizes[-1], f"{gpu}, {_load_tensorrt()}")
-        Path(options["trt_engine_cache_path"]).mkdir(parents=True, exist_ok=True)
-        providers.insert(0, (_PROVIDERS[device], options))
-        log.info("Preparing TensorRT on %s; a new engine can take minutes to build", gpu)
-    try:
-        session = _session(model, providers)
-        # A provider whose libraries are missing is dropped with no more than a log line.
-        if session.get_providers()[0] != _PROVIDERS[device]:
-            raise DeviceError(f"its libraries did not load; the '{device}' extra installs them")
-        for size in batch_sizes:
-            for shape in graph.shapes:
-                graph.run(session, graph.blank(size, shape))
-    except Exception as error:  # ONNX Runtime's errors share no narrower base.
-        raise DeviceError(f"{device} failed on {gpu}: {error}") from None
-    return session
-
-
-def _load_tensorrt() -> str:
+def load_tensorrt() -> str:
     """Load TensorRT, which `preload_dlls` leaves out, and give its version."""
     try:
         # NVIDIA's wheel loads its libraries on import; a system install needs nothing.
@@ -155,12 +175,16 @@ def _load_tensorrt() -> str:
         raise DeviceError("TensorRT 10 is missing; the 'tensorrt' extra installs it") from None
 
 
-def _session(model: bytes, providers: list[Any]) -> Any:
+def open_session(
+    model: bytes, providers: list[Any], threads: int, sides: Mapping[str, int] | None = None
+) -> Any:
     options = onnxruntime.SessionOptions()
+    for name, value in (sides or {}).items():
+        options.add_free_dimension_override_by_name(name, value)
     # Spinning between batches would burn the cores that the decoders need.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Left to choose, ONNX Runtime pins its threads to cores, whatever this process may use.
-    options.intra_op_num_threads = usable_cores()
+    options.intra_op_num_threads = threads
     return onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
 
 

@@ -31,6 +31,11 @@ class Graph:
             cause = describe_invalid(error.errors())
             raise ModelError(f"{name} is damaged, or from a newer version ({cause})") from None
 
+    @property
+    def wide_shape(self) -> Shape:
+        """The one that nearly every camera has."""
+        return max(self.shapes, key=lambda shape: shape[1])
+
     def blank(self, batch: int, shape: Shape) -> Picture:
         """(B, H, W, bands) black canvases."""
         return np.zeros((batch, *shape, len(self.info.bands)), self.info.pixel_type)

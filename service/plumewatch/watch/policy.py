@@ -95,6 +95,7 @@ def _for_lookout(base: Rules) -> Rules:
         small_side=0.0,
         track_score=0.06,
         suspect_score=0.1,
+        smoke_margin=0.0,
         confirm_evidence=18.0,
         top_score=0.3,
         still_score=0.35,

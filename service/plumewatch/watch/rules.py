@@ -13,10 +13,12 @@ LABELS = ("smoke", "fire")
 class Rules:
     """Scores are the detector's, times are stream time, lengths are shares of the picture."""
 
-    track_score: float = 0.12
+    track_score: float = 0.1
     """A weaker box is ignored."""
-    suspect_score: float = 0.25
+    suspect_score: float = 0.2
     """The bar for a thing that stirs. Evidence grows by the excess, and drains by the shortfall."""
+    smoke_margin: float = 0.05
+    """Smoke's bar is this much higher: many grey things pass for it, and few for a flame."""
     still_score: float = 0.65
     """The bar for one that holds still. No cue raises the bar higher, so none is a veto."""
     top_score: float = 0.75
@@ -45,7 +47,7 @@ class Rules:
     as fast while it stirs. Then a passer-by does not turn a grey floor into smoke."""
     travel_keeps: float = 0.3
     """The share of its evidence that a track keeps when it leaves the place where it gained it."""
-    small_side: float = 0.12
+    small_side: float = 0.2
     """A smaller candidate gets a second look, in a crop of the full picture."""
     tiles: bool = False
     """Every look is also taken in overlapping tiles."""

@@ -127,7 +127,8 @@ class Track:
 
     def _bar(self, stirring: float, rules: Rules) -> float:
         """The score above which a look is evidence."""
-        bar = rules.still_score - stirring * (rules.still_score - rules.suspect_score)
+        lowest = rules.suspect_score + rules.smoke_margin * (self.label == "smoke")
+        bar = rules.still_score - stirring * (rules.still_score - lowest)
         return min(max(bar, self.habit + rules.changed_score), rules.still_score)
 
     def _try(self, suspicious: bool, now_s: float, rules: Rules) -> None:

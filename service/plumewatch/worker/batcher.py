@@ -1,5 +1,6 @@
 """One queue to the device for all cameras."""
 
+import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ from plumewatch.worker.tally import Tally
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One picture to analyse. `done` is called on the batcher's thread, and must be quick."""
+    """One picture to analyse. `done` is called in the order of the queue, and must be quick."""
 
     canvas: Picture
     fit: Letterbox
@@ -35,13 +36,17 @@ class Batcher:
         self._waiting: dict[str, list[Job]] = {}
         """By sender, in the order of their turns."""
         self._stopped = False
-        self._running_since: float | None = None
+        self._gathering = threading.Lock()
+        """One lane fills its batch at a time, or each would leave with a single frame."""
+        self._last_done = threading.Event()
+        self._last_done.set()
+        self._running_since: dict[int, float] = {}
 
     @property
     def running_s(self) -> float:
-        """How long the present batch has been on the device."""
-        since = self._running_since
-        return 0.0 if since is None else time.monotonic() - since
+        """How long the oldest batch has been on the device."""
+        now = time.monotonic()
+        return now - min(self._running_since.copy().values(), default=now)
 
     def submit(self, sender: str, jobs: Sequence[Job]) -> int:
         """Queue jobs in place of the sender's replaceable ones, and count those.
@@ -62,17 +67,45 @@ class Batcher:
 
     def run(self) -> None:
         """Analyse batches until stopped. A failure of the device is raised, never worked around."""
-        while batch := self._next_batch():
-            self._running_since = began_at = time.monotonic()
-            with self._tally.timing("inference"):
-                candidates = self.detector.infer([job.canvas for job in batch])
-            self._running_since = None
-            self._tally.batch(len(batch))
-            for job, rows in zip(batch, candidates, strict=True):
-                self._tally.took("queue", began_at - job.queued_at)
-                with self._tally.timing("nms"):
-                    detections = self.detector.select(rows, job.fit, job.min_score)
-                job.done(detections)
+        ends: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
+        lanes = range(len(self.detector.runtime.lanes))
+        for lane in lanes:
+            threading.Thread(
+                target=self._drive, args=(lane, ends), name="batch", daemon=True
+            ).start()
+        for _ in lanes:
+            if failure := ends.get():
+                raise failure
+
+    def _drive(self, lane: int, ends: queue.SimpleQueue[Exception | None]) -> None:
+        try:
+            while True:
+                with self._gathering:
+                    batch, earlier = self._next_batch(), self._last_done
+                    if not batch:
+                        return ends.put(None)
+                    done = self._last_done = threading.Event()
+                results = self._analyse(lane, batch)
+                # A camera's looks, and the parts of one, must be judged in their order.
+                earlier.wait()
+                for job, detections in zip(batch, results, strict=True):
+                    job.done(detections)
+                done.set()
+        except Exception as failure:
+            ends.put(failure)
+
+    def _analyse(self, lane: int, batch: list[Job]) -> list[list[Detection]]:
+        self._running_since[lane] = began_at = time.monotonic()
+        with self._tally.timing("inference"):
+            candidates = self.detector.infer([job.canvas for job in batch])
+        del self._running_since[lane]
+        self._tally.batch(len(batch))
+        results = []
+        for job, rows in zip(batch, candidates, strict=True):
+            self._tally.took("queue", began_at - job.queued_at)
+            with self._tally.timing("nms"):
+                results.append(self.detector.select(rows, job.fit, job.min_score))
+        return results
 
     def _next_batch(self) -> list[Job]:
         with self._changed:

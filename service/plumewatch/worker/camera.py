@@ -20,6 +20,7 @@ from plumewatch.cameras.faults import Fault, Reason, StreamError
 from plumewatch.cameras.reader import Reader
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.sampler import Sampler
+from plumewatch.cameras.source import Transport
 from plumewatch.cameras.streams import Codec, Packet
 from plumewatch.vision.boxes import Detection
 from plumewatch.watch.incidents import Change, Finding
@@ -28,8 +29,15 @@ from plumewatch.watch.policy import Policy
 from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.evidence import Recorder, take_snapshot
 from plumewatch.worker.live import LiveView
-from plumewatch.worker.looks import PACES, Look
-from plumewatch.worker.messages import AlertReport, Assignment, HealthReport, Report, WorkerConfig
+from plumewatch.worker.looks import Look, pace_of
+from plumewatch.worker.messages import (
+    AlertReport,
+    Assignment,
+    HealthReport,
+    Mode,
+    Report,
+    WorkerConfig,
+)
 from plumewatch.worker.picture import PictureWatch
 from plumewatch.worker.tally import Tally
 
@@ -80,9 +88,13 @@ class Camera:
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._stop = threading.Event()
         self._watch = Watch(shared.config.rules, assignment.policy, lambda: uuid.uuid4().hex)
-        self._pace = PACES[assignment.policy.preset]
+        config, on_gpu = shared.config, shared.batcher.detector.runtime.on_gpu
+        self._pace = pace_of(assignment.policy.preset, config.patrol_s)
+        self._nvdec_pace = pace_of(assignment.policy.preset, config.patrol_s, nvdec=True)
+        # NVDEC does not tell of a damaged frame, and UDP loses packets.
+        self._nvdec = on_gpu and config.nvdec and assignment.source.transport is Transport.TCP
         self._blind_after_s = _BLIND_AFTER_GAPS * self._pace.frame_gap_s
-        self._picture = PictureWatch(assignment, self._pace, shared.report)
+        self._picture = PictureWatch(assignment, shared.report)
         self._recorder = Recorder(
             shared.report, lambda work: shared.clip_pool.submit(shared.on_behalf, self._id, work)
         )
@@ -94,7 +106,7 @@ class Camera:
         self._filling: Sampler | None = None
         """The reader's own reference, which may be a connection ahead of `_connection`."""
         self._connection: _Connection | None = None
-        self._look_is_posted = False
+        self._look_is_posted = self._has_had_video = False
         self._began_at, self._time_s = time.monotonic(), 0.0
         self._health: HealthReport | None = None
         self._health_lock = threading.Lock()
@@ -114,6 +126,11 @@ class Camera:
     def watching(self) -> bool:
         wanted = self._watch.watching or self.view.is_open
         return bool(wanted and self._pace.watch_s and self._connection)
+
+    @property
+    def mode(self) -> Mode:
+        connection = self._connection
+        return Mode(self.watching, connection.sampler.decoder.name if connection else None)
 
     def stop(self) -> None:
         """Returns at once; the reader ends with its next packet or deadline."""
@@ -135,13 +152,14 @@ class Camera:
         return busy_s
 
     def on_connect(self, codec: Codec) -> None:
-        self._filling = Sampler(codec, self._pace)
+        self._filling = Sampler(codec, self._pace, nvdec=self._nvdec)
         self._inbox.put(partial(self._connected, self._filling))
 
     def on_packet(self, packet: Packet) -> None:
         assert self._filling is not None
         if (hopeless := self._hopeless) and hopeless[0] is self._filling:
             raise StreamError(hopeless[1].reason, hopeless[1].message)
+        self._has_had_video = True
         self._filling.buffer.add(packet)
         self._shared.tally.count(self._id, received=1)
         if self._filling.may_be_due(self.watching):
@@ -191,6 +209,8 @@ class Camera:
         if connection is None or self._wide_looks:
             return
         sampler, watching = connection.sampler, self.watching
+        sampler.pace = self._nvdec_pace if sampler.decoder.name == "nvdec" else self._pace
+        asked_at = time.monotonic()
         afford = watching and shared.watch_budget.acquire(timeout=self._pace.watch_s)
         began_at, damaged = time.monotonic(), sampler.decoder.damaged
         try:
@@ -208,23 +228,26 @@ class Camera:
                     Look(f, self._watch, shared.batcher.detector, self._scaler)
                     for f in looks.frames
                 ]
-            jobs = [job for look in made for job in self._jobs(connection, look, looks.catching_up)]
+            judge = partial(self._judge, connection, asked_at)
+            jobs = [job for look in made for job in self._jobs(look, judge, looks.catching_up)]
             self._wide_looks += sum(len(look.parts) > 1 for look in made)
             stale += shared.batcher.submit(self._id, jobs)
         shared.tally.count(self._id, stale=stale, damaged=sampler.decoder.damaged - damaged)
 
-    def _jobs(self, connection: _Connection, look: Look, catching_up: bool) -> list[Job]:
+    def _jobs(self, look: Look, judge: Callable[..., None], catching_up: bool) -> list[Job]:
         by_part: list[list[Detection]] = []
 
         def done(detections: list[Detection]) -> None:
             by_part.append(detections)
             if len(by_part) == len(look.parts):
-                self._inbox.put(partial(self._judge, connection, look, by_part))
+                self._inbox.put(partial(judge, look, by_part))
 
         floor, replaceable = self._watch.rules.track_score, not catching_up and len(look.parts) == 1
         return [Job(part.canvas, part.fit, floor, done, replaceable) for part in look.parts]
 
-    def _judge(self, connection: _Connection, look: Look, by_part: list[list[Detection]]) -> None:
+    def _judge(
+        self, connection: _Connection, asked_at: float, look: Look, by_part: list[list[Detection]]
+    ) -> None:
         self._wide_looks -= len(by_part) > 1
         frame, was_watching = look.frame, self._watch.watching
         time_s = connection.start_s + frame.time_s
@@ -240,7 +263,7 @@ class Camera:
                 self.view.show(frame, [found for found in detections if found.score > bar])
             self._set_health(None)
         for finding in findings:
-            self._report(finding, frame, detections)
+            self._report(finding, frame, detections, asked_at)
         for finding in findings:
             if finding.change in (Change.OPENED, Change.ESCALATED):
                 self._recorder.begin(finding, connection.sampler, frame)
@@ -250,7 +273,9 @@ class Camera:
         if (self._watch.watching and not was_watching) or len(by_part) > 1:
             self._post_look()
 
-    def _report(self, finding: Finding, frame: Frame, detections: list[Detection]) -> None:
+    def _report(
+        self, finding: Finding, frame: Frame, detections: list[Detection], asked_at: float
+    ) -> None:
         snapshot = None
         if finding.change in (Change.OPENED, Change.ESCALATED):
             try:
@@ -258,8 +283,10 @@ class Camera:
                 snapshot = take_snapshot(frame, detections, finding.subject, rules, drill=drill)
             except Exception:
                 log.exception("Alert %s goes out without its snapshot", finding.alert_id)
-        age_s = time.monotonic() - frame.arrived_at
-        self._shared.report(AlertReport(self._id, self._assignment.lease, finding, snapshot, age_s))
+        ages_s = (time.monotonic() - since for since in (frame.arrived_at, asked_at))
+        self._shared.report(
+            AlertReport(self._id, self._assignment.lease, finding, snapshot, *ages_s)
+        )
 
     def _check_sight(self) -> None:
         """Health is the age of the last analysed frame; packets alone prove nothing."""
@@ -273,6 +300,12 @@ class Camera:
             # Each step has its deadline, but a slow name look-up has none, and steps add up.
             reason = Reason.STALLED if connection else Reason.UNREACHABLE
             self._set_health(Fault(reason, f"no picture came in {waited_s:.0f} s of connecting"))
+        # Opening a silent stream takes one deadline already, and reading it would take another.
+        silent = (
+            connection and not self._has_had_video and connection.decoded_at < time.monotonic() - 1
+        )
+        if silent and self._health is None and waited_s > self._pace.frame_gap_s:
+            self._set_health(Fault(Reason.STALLED, "it is connected, and sends no video"))
         if connection is None or connection.analysed_at > since:
             return
         newest, waiting_since = connection.sampler.buffer.newest, connection.waiting_since

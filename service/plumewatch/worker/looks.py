@@ -16,8 +16,9 @@ from plumewatch.vision.letterbox import Letterbox
 from plumewatch.watch.judge import Watch
 from plumewatch.watch.policy import Preset
 
-PACES = {Preset.SITE: Pace(), Preset.LOOKOUT: Pace(patrol_s=30.0, watch_s=None, frame_gap_s=150.0)}
-
+_LOOKOUT_PACE = Pace(patrol_s=30.0, watch_s=None, frame_gap_s=150.0)
+# Under the usual keyframe gap, so the frames between are decoded too. Only a GPU can afford that.
+GPU_PATROL_S = 1.0
 # A crop is this many times its candidate's size, which is about how photographers frame a fire.
 _CROP_SIZES = 5.0
 _SMALLEST_CROP, _LARGEST_CROP = 0.2, 0.5
@@ -26,6 +27,14 @@ _MOST_ENLARGEMENT = 2.2
 _MOST_TILES_ACROSS = 5
 # The cues for tiles need the detail that tiles see.
 _TILED_VIEW_PX = 1024
+
+
+def pace_of(preset: Preset, patrol_s: float | None = None, *, nvdec: bool = False) -> Pace:
+    """`patrol_s` is the user's own choice for a site's cameras."""
+    if preset is Preset.LOOKOUT:
+        return _LOOKOUT_PACE
+    patrol_s = patrol_s or (GPU_PATROL_S if nvdec else Pace.patrol_s)
+    return Pace(patrol_s, min(patrol_s, Pace.watch_s or patrol_s))
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,11 @@ class Look:
             height, width = (max(1, round(side * scale)) for side in frame.shape)
             view = frame.scaled(height, width, scaler)
         self.grey: Picture = cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
+
+    def detect(self, detector: Detector, min_score: float) -> list[Detection]:
+        """Analyse it at once, with no batcher in between."""
+        rows = zip(detector.infer([part.canvas for part in self.parts]), self.parts, strict=True)
+        return self.detections([detector.select(r, part.fit, min_score) for r, part in rows])
 
     def detections(self, by_part: Sequence[list[Detection]]) -> list[Detection]:
         """One list from those of the parts."""

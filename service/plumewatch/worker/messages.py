@@ -32,6 +32,14 @@ class WorkerConfig:
     media_dir: Path | None = None
     rules: Rules = field(default_factory=Rules)
     batching: Batching = field(default_factory=Batching)
+    patrol_s: float | None = None
+    """None for the device's default."""
+    nvdec: bool = True
+    """Decode on the GPU too, if the detector is there."""
+    cores: int | None = None
+    """Its share of the machine's. None outside the service, where one thread does all."""
+    gpu: int = 0
+    """Of those that the service can see."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,9 @@ class Engine:
 
     device: Device
     reason: str
+    model: str = ""
+    gpus: int = 0
+    """How many it can see, if it runs on one."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +117,8 @@ class AlertReport:
     snapshot: Snapshot | None
     frame_age_s: float
     """Since the deciding frame came from the camera."""
+    look_age_s: float
+    """Since that frame was asked for. A look back asks for one that came a while ago."""
 
 
 class ScorePoint(NamedTuple):
@@ -144,6 +157,12 @@ class CameraCounts:
     reconnects: int = 0
 
 
+class Mode(NamedTuple):
+    watching: bool = False
+    """And not just patrolled."""
+    decoder: str | None = None
+
+
 @dataclass
 class Statistics:
     """What happened since the hub last asked."""
@@ -151,8 +170,8 @@ class Statistics:
     cameras: dict[str, CameraCounts] = field(default_factory=dict)
     batch_sizes: list[int] = field(default_factory=list)
     stage_times_s: dict[str, list[float]] = field(default_factory=dict)
-    watching: frozenset[str] = frozenset()
-    """The cameras that are watched now, and not just patrolled."""
+    modes: dict[str, Mode] = field(default_factory=dict)
+    """Of each camera that the worker has."""
     batch_running_s: float = 0.0
     """How long the present batch has been on the device."""
     cpu_s: float = 0.0

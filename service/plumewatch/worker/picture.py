@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import Callable
 
-from plumewatch.cameras.sampler import Pace
 from plumewatch.vision.boxes import Picture
 from plumewatch.watch.picture import Outline, PictureCheck
+from plumewatch.worker.looks import pace_of
 from plumewatch.worker.messages import Assignment, PictureReport, Report
 
 _OUTLINE_INTERVAL_S = 600.0
@@ -14,11 +14,11 @@ _OUTLINE_INTERVAL_S = 600.0
 class PictureWatch:
     """The hub keeps the usual view, so that a camera turned away stays a fault across restarts."""
 
-    def __init__(
-        self, assignment: Assignment, pace: Pace, report: Callable[[Report], None]
-    ) -> None:
+    def __init__(self, assignment: Assignment, report: Callable[[Report], None]) -> None:
         self._assignment, self._report, self._outline_due_s = assignment, report, 0.0
-        self._check = PictureCheck(pace.patrol_s, trouble=assignment.trouble)
+        self._check = PictureCheck(
+            pace_of(assignment.policy.preset).patrol_s, trouble=assignment.trouble
+        )
         with contextlib.suppress(ValueError):
             self._check.usual = Outline.from_bytes(assignment.outline or b"")
 

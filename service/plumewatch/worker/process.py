@@ -38,6 +38,7 @@ def main(pipe: Connection, last_words: Connection) -> None:
     outbox = Outbox(pipe)
     try:
         call = pipe.recv()
+        _see_only(call.arguments[0].gpu)
         try:
             worker = Worker(call.arguments[0], outbox.put, Witness(last_words).on_behalf)
         except PlumewatchError as error:
@@ -52,6 +53,13 @@ def main(pipe: Connection, last_words: Connection) -> None:
         outbox.close()
         # An orderly exit would wait for threads that may be stuck inside FFmpeg or a driver.
         os._exit(1)
+
+
+def _see_only(gpu: int) -> None:
+    """Make it this process's first GPU, which every thread and library takes by itself."""
+    if gpu:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[gpu] if visible else str(gpu)
 
 
 def _exit_with_hub() -> None:

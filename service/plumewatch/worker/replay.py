@@ -18,7 +18,7 @@ from plumewatch.watch.judge import Watch
 from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
-from plumewatch.worker.looks import PACES, Look
+from plumewatch.worker.looks import Look, pace_of
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,17 @@ class Moment:
 class Replay:
     """What the service would have made of a recording. Iterating plays it."""
 
-    def __init__(self, path: Path, detector: Detector, rules: Rules, policy: Policy) -> None:
+    def __init__(
+        self,
+        path: Path,
+        detector: Detector,
+        rules: Rules,
+        policy: Policy,
+        patrol_s: float | None = None,
+    ) -> None:
         numbers = itertools.count(1)
-        self._path, self._detector, self._pace = path, detector, PACES[policy.preset]
+        self._path, self._detector = path, detector
+        self._pace = pace_of(policy.preset, patrol_s, nvdec=detector.runtime.on_gpu)
         self._watch = Watch(rules, policy, lambda: str(next(numbers)))
         self.duration_s = 0.0
         self.defect: StreamError | None = None
@@ -56,19 +64,12 @@ class Replay:
                     frames = sampler.take(was_watching).frames
                     # All of them before any is judged, as a live camera does.
                     for look in [Look(frame, watch, detector, scaler) for frame in frames]:
-                        found = look.detections(self._detect(look))
+                        found = look.detect(detector, watch.rules.track_score)
                         findings = watch.observe(look.frame.time_s, found, look.grey, look.cropped)
                         yield Moment(look.frame.time_s, now_s, found, findings)
                     due = watch.watching and not was_watching
         self.duration_s = now_s + stream.frame_s
         self.defect = find_defect(stream, sampler.decoder, self.duration_s)
-
-    def _detect(self, look: Look) -> list[list[Detection]]:
-        detector, floor = self._detector, self._watch.rules.track_score
-        rows = detector.infer([part.canvas for part in look.parts])
-        return [
-            detector.select(r, part.fit, floor) for r, part in zip(rows, look.parts, strict=True)
-        ]
 
 
 def openings(moment: Moment) -> Iterator[tuple[float, Subject]]:

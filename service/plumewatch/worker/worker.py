@@ -1,10 +1,12 @@
 """The worker's whole interface. It knows nothing of how calls and reports travel."""
 
 import logging
+import math
 import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
 import cv2
 
@@ -13,9 +15,9 @@ from plumewatch.cameras.probe import Findings, knock, probe
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.source import Source
 from plumewatch.errors import ModelError, UnavailableError
+from plumewatch.vision import cuda
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import Detector
-from plumewatch.vision.devices import usable_cores
 from plumewatch.vision.pictures import decode_picture
 from plumewatch.watch.judge import KnownAlert
 from plumewatch.watch.policy import Policy
@@ -42,7 +44,7 @@ _MOST_OPEN_VIEWS = 2
 
 def load_alarm_detector(config: WorkerConfig) -> Detector:
     """The configured detector, unless it could never raise an alarm."""
-    detector = Detector(config.model, config.device, config.batching.size)
+    detector = Detector(config.model, config.device, config.batching.size, config.cores)
     detector.require_photos()
     if not set(LABELS) & set(detector.info.classes):
         classes = ", ".join(detector.info.classes)
@@ -64,9 +66,15 @@ class Worker:
         # Cameras already keep the cores busy side by side.
         cv2.setNumThreads(0)
         detector, self._tally = load_alarm_detector(config), Tally()
-        self.engine = Engine(detector.runtime.device, detector.runtime.reason)
-        self._batcher = Batcher(detector, config.batching, self._tally)
-        budget = threading.Semaphore(usable_cores())
+        runtime = detector.runtime
+        gpus = cuda.count_gpus() if runtime.on_gpu else 0
+        self.engine = Engine(runtime.device, runtime.reason, detector.name, gpus)
+        # Or at a quick patrol each frame would give way to the next before its batch has left.
+        deadline_s = min(config.batching.deadline_s, (config.patrol_s or math.inf) / 4)
+        self._batcher = Batcher(
+            detector, replace(config.batching, deadline_s=deadline_s), self._tally
+        )
+        budget = threading.Semaphore(config.cores or 1)
         gate, clip_pool = PasswordGate(), ThreadPoolExecutor(1, "clips")
         self._shared = Shared(
             config, self._batcher, self._tally, gate, budget, clip_pool, report, on_behalf
@@ -74,7 +82,7 @@ class Worker:
         self._cameras: dict[str, Camera] = {}
 
     def run(self) -> None:
-        """Drive the device on this thread. It ends only by raising the device's failure."""
+        """Drive the device. It ends only by raising the device's failure."""
         self._batcher.run()
 
     def set_camera(self, assignment: Assignment) -> None:
@@ -95,11 +103,19 @@ class Worker:
 
     def statistics(self) -> Statistics:
         statistics = self._tally.collect()
-        statistics.watching = frozenset(key for key, c in self._cameras.items() if c.watching)
+        statistics.modes = {key: camera.mode for key, camera in self._cameras.items()}
         statistics.batch_running_s = self._batcher.running_s
+        if self.engine.gpus and not statistics.batch_sizes:
+            self._try_device()
         stuck = [key for key, c in self._cameras.items() if c.check_busy() > _LOOK_HUNG_AFTER_S]
         statistics.stuck_camera = next(iter(stuck), None)
         return statistics
+
+    def _try_device(self) -> None:
+        """A GPU that has failed decodes nothing, so no camera's batch would ever show it."""
+        fit = self._batcher.detector.fit(1080, 1920)
+        blank = Job(self._batcher.detector.blank(fit), fit, None, lambda _: None)
+        self._batcher.submit("device", [blank])
 
     def snapshot(self, camera_id: str, most_px: int | None, opened: bool) -> LivePicture:
         """The camera's newest analysed frame. One that is `opened` is watched for a moment."""

@@ -1,4 +1,4 @@
-"""The console's sessions, and the marks of a drill."""
+"""The console's sessions, the marks of a drill, and indexes for the history and for pruning."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,6 +10,9 @@ down_revision = "0003"
 def upgrade() -> None:
     for name, default in (("drill", sa.false()), ("sirens", sa.true())):
         op.add_column("alerts", sa.Column(name, sa.Boolean, nullable=False, server_default=default))
+    op.create_index("ix_events_time", "events", ["time"])
+    for column in ("verdict", "opened_at", "resolved_at"):
+        op.create_index(f"ix_alerts_{column}", "alerts", [column])
     op.create_table(
         "sessions",
         sa.Column("id", sa.Text, nullable=False),
