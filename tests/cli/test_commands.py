@@ -181,6 +181,6 @@ def test_the_default_settings_keep_their_promise_on_the_clips(shared_data):
         lines(run("replay", shared_data / "clips" / k, "--json")) for k in ("fire", "quiet")
     )
     assert (len(fire), len(quiet)) == (20, 19)
-    assert sum(bool(clip["alerts"]) for clip in fire) >= 16
+    assert sum(bool(clip["alerts"]) for clip in fire) >= 19
     assert max(len(clip["alerts"]) for clip in fire) == 1
-    assert sum(bool(clip["alerts"]) for clip in quiet) <= 3
+    assert not any(clip["alerts"] for clip in quiet)

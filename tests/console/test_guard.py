@@ -158,7 +158,6 @@ def test_a_double_click_dismisses_nothing_and_a_verdict_can_be_undone(page, serv
     sign_in(page, service)
     camera = service.add("file://burning.mp4")
     follow(page, "Show")
-    page.wait_for_timeout(1100)
     press(page, "Acknowledge")
     expect(page.get_by_role("button", name="Acknowledge")).to_be_hidden()
     page.get_by_role("button", name="False alarm").dispatch_event("click")
@@ -167,7 +166,6 @@ def test_a_double_click_dismisses_nothing_and_a_verdict_can_be_undone(page, serv
     assert (alert["state"], alert["verdict"]) == ("acknowledged", None)
     press(page, "Harmless")
     expect(page.get_by_text("stays quiet until")).to_be_visible()
-    page.wait_for_timeout(1100)
     press(page, "Undo")
     expect(page.locator(".urgent")).to_contain_text("FIRE at camera")
 

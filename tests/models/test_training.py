@@ -68,9 +68,10 @@ def test_dynamic_anchors_learn_from_labels_and_a_teacher_with_another_head(data,
     student = start(data, tmp_path, teacher, "schedule.epochs=75", name="yolov5m-smoke")
     student.train()
     assert student.header.best_map50 > 0.8
-    # The squares are 24 to 40 px wide, and the anchors were fitted to them.
+    # The squares are 24 to 40 px wide, or less where a shift cuts them. Unfitted anchors span
+    # 10 to 373 px.
     anchors = Checkpoint.load(student.best_path).groups["model"]["head.anchors"]
-    assert 20 < anchors.min() < anchors.max() < 46
+    assert 15 < anchors.min() < anchors.max() < 46
     assert str(trained) not in student.header.describe().model_dump_json()
 
 

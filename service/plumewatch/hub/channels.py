@@ -1,6 +1,5 @@
 """Delivery channels: their settings, their couriers, and how far each has come."""
 
-import logging
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -33,8 +32,6 @@ from plumewatch.hub.faults import Faults
 from plumewatch.hub.feed import Feed
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.tables import ChannelRow
-
-log = logging.getLogger(__name__)
 
 MAX_CHANNELS = 100
 # A receiver that restarts is back within this, and is no fault.
@@ -100,8 +97,6 @@ class Channels:
         with self._journal.write():
             for row in list(self._rows.values()):
                 self._start(row)
-        if not self._rows:
-            log.warning("There is no channel, so alerts reach only an open console: add one there")
 
     def stop(self) -> None:
         """What is still owed is sent after the next start."""

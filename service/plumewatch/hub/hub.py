@@ -127,6 +127,8 @@ class Hub:
             self.channels.start()
             stack.callback(self._fleet.stop)
             self._fleet.start(interrupted)
+            if not self.channels:
+                log.warning("There is no channel, so alerts reach only an open console: add one")
             stack.enter_context(repeating("stats event", _STATS_INTERVAL_S, self._send_stats))
             stack.enter_context(repeating("pruning", _PRUNE_INTERVAL_S, self._prune))
             if heartbeat:

@@ -185,6 +185,8 @@ def open_session(
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Left to choose, ONNX Runtime pins its threads to cores, whatever this process may use.
     options.intra_op_num_threads = threads
+    # On the CPU, a plan for each batch size doubles the memory, and saves no time.
+    options.enable_mem_pattern = providers != [_PROVIDERS[Device.CPU]]
     return onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
 
 

@@ -79,20 +79,26 @@ class Batcher:
 
     def _drive(self, lane: int, ends: queue.SimpleQueue[Exception | None]) -> None:
         try:
-            while True:
-                with self._gathering:
-                    batch, earlier = self._next_batch(), self._last_done
-                    if not batch:
-                        return ends.put(None)
-                    done = self._last_done = threading.Event()
-                results = self._analyse(lane, batch)
-                # A camera's looks, and the parts of one, must be judged in their order.
-                earlier.wait()
-                for job, detections in zip(batch, results, strict=True):
-                    job.done(detections)
-                done.set()
+            while self._run_batch(lane):
+                pass
+            ends.put(None)
         except Exception as failure:
             ends.put(failure)
+
+    def _run_batch(self, lane: int) -> bool:
+        """False once stopped. An idle lane holds no jobs, which would keep their cameras alive."""
+        with self._gathering:
+            batch, earlier = self._next_batch(), self._last_done
+            if not batch:
+                return False
+            done = self._last_done = threading.Event()
+        results = self._analyse(lane, batch)
+        # A camera's looks, and the parts of one, must be judged in their order.
+        earlier.wait()
+        for job, detections in zip(batch, results, strict=True):
+            job.done(detections)
+        done.set()
+        return True
 
     def _analyse(self, lane: int, batch: list[Job]) -> list[list[Detection]]:
         self._running_since[lane] = began_at = time.monotonic()

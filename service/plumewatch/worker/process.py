@@ -30,8 +30,10 @@ def main(pipe: Connection, last_words: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Only now, since loading it takes long enough for a Ctrl-C to land in it.
     from plumewatch.net import guard_connections
+    from plumewatch.worker.memory import keep_returning_memory, share_heaps
     from plumewatch.worker.worker import Worker
 
+    share_heaps()
     configure_logging()
     guard_connections()
     threading.Thread(target=_exit_with_hub, name="hub-watch", daemon=True).start()
@@ -44,6 +46,7 @@ def main(pipe: Connection, last_words: Connection) -> None:
         except PlumewatchError as error:
             outbox.put(Reply(call.number, error=error))
             return
+        threading.Thread(target=keep_returning_memory, name="memory", daemon=True).start()
         outbox.put(Reply(call.number, worker.engine))
         threading.Thread(target=_serve, args=(worker, pipe, outbox), daemon=True).start()
         worker.run()

@@ -1,6 +1,6 @@
 // One alert: its evidence, and what can be done about it.
 
-import { useEffect, useMemo } from "../vendor/hooks.js";
+import { useEffect, useMemo, useState } from "../vendor/hooks.js";
 import { address, get, request, send } from "../lib/api.js";
 import { headline, moment, VERDICTS, when } from "../lib/format.js";
 import { useAction, useEvery, useLoad } from "../lib/hooks.js";
@@ -63,11 +63,17 @@ function Evidence({ alert, version }) {
 function Actions({ alert, onChange }) {
   const action = useAction();
   // The buttons move when the state changes, and a double click must not land on "False alarm".
-  const movedAt = useMemo(() => performance.now(), [alert.state, alert.verdict]);
-  const change = (fields) => (event) => {
-    const isDismissal = fields.state !== "acknowledged";
-    if (isDismissal && performance.now() - movedAt < SETTLE_MS) return;
-    action.on(() => send("PATCH", `alerts/${alert.id}`, fields).then(onChange))(event);
+  const layout = useMemo(() => ({}), [alert.state, alert.verdict]);
+  const [settled, settle] = useState(null);
+  useEffect(() => {
+    const timer = setTimeout(() => settle(layout), SETTLE_MS);
+    return () => clearTimeout(timer);
+  }, [layout]);
+  const change = (fields) => {
+    // Not `disabled`, which would take the keyboard's focus away.
+    const waits = settled !== layout && fields.state !== "acknowledged";
+    const patch = action.on(() => send("PATCH", `alerts/${alert.id}`, fields).then(onChange));
+    return { "aria-disabled": waits, onClick: waits ? null : patch };
   };
   const quiet = Date.parse(alert.dismissed_until) > Date.now();
   const verdict = (name) =>
@@ -77,14 +83,14 @@ function Actions({ alert, onChange }) {
   return html`
     <${Card}>
       ${alert.state === "open" && html`
-        <button class="main big" onClick=${change({ state: "acknowledged" })}>
+        <button class="main big" ...${change({ state: "acknowledged" })}>
           <${Icon} name="eye" />Acknowledge
         </button>
         <p class="dim">This stops the sirens and the reminders. It alarms again if the fire grows.</p>`}
       ${!alert.drill && html`
         <div class="row verdicts" role="group" aria-label="Verdict">
           ${Object.entries(VERDICTS).map(([name, text]) => html`
-            <button aria-pressed=${alert.verdict === name} onClick=${change(verdict(name))}>
+            <button aria-pressed=${alert.verdict === name} ...${change(verdict(name))}>
               ${alert.verdict === name && html`<${Icon} name="ok" />`}${text}
             </button>`)}
         </div>`}
@@ -93,10 +99,10 @@ function Actions({ alert, onChange }) {
       ${quiet && html`
         <${Note} tone="info" icon="muted">
           <p>The same thing in this place stays quiet until ${when(alert.dismissed_until)}.</p>
-          <button onClick=${change({ verdict: null })}>Undo</button>
+          <button ...${change({ verdict: null })}>Undo</button>
         <//>`}
       ${alert.state !== "resolved" && html`
-        <button onClick=${change({ state: "resolved" })}>
+        <button ...${change({ state: "resolved" })}>
           ${alert.drill ? "End the drill" : "Resolve: the fire is out"}
         </button>`}
       <${Outcome} of=${action} />
