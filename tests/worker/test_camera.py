@@ -10,7 +10,7 @@ import av
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.decoding import Decoder
 from plumewatch.cameras.retry import PasswordGate
-from plumewatch.cameras.sampler import Pace
+from plumewatch.cameras.sampler import Pace, Sampler
 from plumewatch.cameras.source import Source
 from plumewatch.cameras.streams import open_file
 from plumewatch.vision.pictures import encode_jpeg
@@ -42,6 +42,20 @@ def test_frames_that_are_not_analysed(detector, media, monkeypatch):
     with without_a_device(detector, media, monkeypatch) as (_, tally, reason):
         eventually(lambda: reason() == "not_analysed")
         assert tally.collect().cameras["a"].stale >= 1
+
+
+def test_a_watch_gives_way_while_the_device_is_behind(detector, media, monkeypatch):
+    with without_a_device(detector, media, monkeypatch) as (live, _, reason):
+        eventually(lambda: reason() == "not_analysed")
+        take, afforded = Sampler.take, []
+
+        def noted(self, watching, *, afford):
+            afforded.extend([afford] * watching)
+            return take(self, watching, afford=afford)
+
+        monkeypatch.setattr(Sampler, "take", noted)
+        eventually(lambda: live.view.open() or len(afforded) > 10)
+        assert not any(afforded)
 
 
 def test_frames_that_do_not_decode_end_in_a_new_connection(detector, media, monkeypatch):

@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from plumewatch.vision.boxes import Detection, Picture
@@ -48,15 +48,25 @@ class Batcher:
         now = time.monotonic()
         return now - min(self._running_since.copy().values(), default=now)
 
+    @property
+    def waiting_s(self) -> float:
+        """How long the oldest job has waited for a batch."""
+        with self._changed:
+            now = time.monotonic()
+            return now - min((jobs[0].queued_at for jobs in self._waiting.values()), default=now)
+
     def submit(self, sender: str, jobs: Sequence[Job]) -> int:
         """Queue jobs in place of the sender's replaceable ones, and count those.
 
-        The sender keeps its turn: a newer frame must not send a camera to the back.
+        The sender keeps its turn and its time of waiting: a newer frame must not send a camera to
+        the back.
         """
         with self._changed:
             before = self._waiting.get(sender, [])
             kept = [job for job in before if not job.replaceable]
-            self._waiting[sender] = [*kept, *jobs]
+            first, *rest = (*kept, *jobs)
+            since = before[0].queued_at if before else first.queued_at
+            self._waiting[sender] = [replace(first, queued_at=since), *rest]
             self._changed.notify()
         return len(before) - len(kept)
 
@@ -118,7 +128,6 @@ class Batcher:
             self._changed.wait_for(lambda: self._waiting or self._stopped)
             if self._stopped:
                 return []
-            # Fixed now, or a camera that keeps replacing its frame would put the deadline off.
             oldest_at = min(jobs[0].queued_at for jobs in self._waiting.values())
             self._changed.wait_for(
                 lambda: len(self._choose()) == self._batching.size,

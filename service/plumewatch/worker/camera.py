@@ -46,6 +46,8 @@ log = logging.getLogger(__name__)
 # Times the read deadline, so that a stalled stream is reported as that.
 _BLIND_AFTER_GAPS = 1.5
 _CONNECTING_S = 5.0
+# While a job has waited this much longer than it should, all cameras make patrol looks alone.
+_CROWDED_S = 0.5
 # A frame that ends a blind spell gets this long to be analysed.
 _ON_ITS_WAY_S = 3.0
 # A new session cures a stream whose codec has changed. Longer than any usual keyframe gap.
@@ -211,7 +213,8 @@ class Camera:
         sampler, watching = connection.sampler, self.watching
         sampler.pace = self._nvdec_pace if sampler.decoder.name == "nvdec" else self._pace
         asked_at = time.monotonic()
-        afford = watching and shared.watch_budget.acquire(timeout=self._pace.watch_s)
+        calm = shared.batcher.waiting_s < shared.config.batching.deadline_s + _CROWDED_S
+        afford = watching and calm and shared.watch_budget.acquire(timeout=self._pace.watch_s)
         began_at, damaged = time.monotonic(), sampler.decoder.damaged
         try:
             looks = sampler.take(watching, afford=afford)
@@ -225,7 +228,7 @@ class Camera:
             shared.tally.took("decode", connection.decoded_at - began_at)
             with shared.tally.timing("scale"):
                 made = [
-                    Look(f, self._watch, shared.batcher.detector, self._scaler)
+                    Look(f, self._watch, shared.batcher.detector, self._scaler, closer=calm)
                     for f in looks.frames
                 ]
             judge = partial(self._judge, connection, asked_at)
