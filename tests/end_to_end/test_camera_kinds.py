@@ -19,6 +19,7 @@ from tests.support.footage import write_clip, yard_pictures
 from tests.support.mediamtx import PASSWORDS, MediaMtx
 from tests.support.network import eventually
 from tests.support.publisher import Publisher
+from tests.support.relay import relayed
 from tests.support.web import Web, begin
 
 pytestmark = pytest.mark.needs("ffmpeg")
@@ -65,6 +66,25 @@ def test_rtsp_streams(service, rtsp, media, options, request):
         "-i", media / "burning.mp4", *options.split(), "-rtsp_transport", "tcp", "-f", "rtsp", url
     ):
         alerts(service, url)
+
+
+def test_a_metadata_track_before_the_video(service, publish, media):
+    track = (
+        b"m=application 0 RTP/AVP 107\r\na=rtpmap:107 vnd.onvif.metadata/90000\r\na=control:m\r\n"
+    )
+    with relayed(publish(media / "burning.mp4").url, first_track=track) as url:
+        alerts(service, url)
+
+
+def test_lost_rtp_packets_spoil_frames_and_neither_the_link_nor_the_alarm(service, publish, media):
+    with relayed(publish(media / "burning.mp4").url, loses_one_in=97) as url:
+        camera = alerts(service, url)
+
+        def counts():
+            return next(c for c in service.get("stats")["cameras"] if c["id"] == camera)
+
+        eventually(lambda: counts()["frames_damaged"])
+        assert counts()["reconnects"] == 0
 
 
 def test_a_stream_of_sound_alone_and_an_unknown_codec_say_so(service, rtsp):

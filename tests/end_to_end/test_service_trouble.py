@@ -1,5 +1,6 @@
 """The service's own troubles: it says so, and alarms still go out."""
 
+import os
 import time
 from contextlib import ExitStack
 
@@ -9,7 +10,7 @@ import pytest
 
 from plumewatch.vision.pictures import resize
 from plumewatch_models.data.conditions import grain
-from tests.support.disk import filled, small_disk
+from tests.support.disk import failing_disk, filled, small_disk
 from tests.support.footage import write_clip, yard_pictures
 from tests.support.hooks import running_first
 from tests.support.network import eventually
@@ -119,6 +120,24 @@ def test_on_a_full_disk_it_restarts_and_alarms_still_go_out_and_are_stored_later
             eventually(lambda: service.get("alerts")["items"])
             events.listen(2)
             assert len(receiver.events()) == 1
+
+
+@pytest.mark.needs("mkfs.ext4")
+@pytest.mark.skipif(not os.access("/dev/loop-control", os.W_OK), reason="needs a loop device")
+def test_a_disk_that_turns_read_only_is_a_fault_and_alarms_still_go_out(tmp_path, publish, media):
+    stream, service = publish(media / "calm.mp4"), Service(tmp_path)
+    with failing_disk(service.data_dir) as fail, Web() as receiver, service:
+        service.channel("webhook", url=receiver.url, events=["alert.opened"])
+        service.await_state(service.add(stream.url), "online")
+        with service.events() as events:
+            fail()
+            assert "Read-only" in events.next("service.fault", reason="disk")["data"]["message"]
+        stream.clip = media / "burning.mp4"
+        (alarm,) = eventually(receiver.events)
+        reply = service.http.patch(
+            f"/api/v1/alerts/{alarm['data']['id']}", json={"state": "acknowledged"}
+        )
+        assert (alarm["stored"], reply.status_code) == (False, 202)
 
 
 def test_a_clock_that_jumps_changes_no_timing(tmp_path, media):

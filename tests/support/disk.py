@@ -4,7 +4,8 @@ import contextlib
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 
@@ -19,6 +20,20 @@ def small_disk(folder: Path) -> Iterator[Path]:
         yield folder
     finally:
         subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@contextlib.contextmanager
+def failing_disk(folder: Path) -> Iterator[Callable[[], object]]:
+    """Mount an ext4 at a new folder. The function makes it read-only, as a disk error does."""
+    run, image = partial(subprocess.run, check=True), folder.with_suffix(".img")
+    folder.mkdir()
+    run(["mkfs.ext4", "-q", image, "400M"])
+    run(["mount", "-o", "loop,errors=remount-ro", image, folder])
+    try:
+        # Some kernels report the remount itself as refused.
+        yield partial(subprocess.run, ["mount", "-o", "remount,abort", folder])
+    finally:
+        run(["umount", "--lazy", folder])
 
 
 @contextlib.contextmanager

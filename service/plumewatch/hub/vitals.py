@@ -1,7 +1,7 @@
 """The service's own health: its disk, its load and its clock."""
 
-import os
 import shutil
+import tempfile
 import time
 from collections import deque
 from datetime import timedelta
@@ -11,6 +11,8 @@ from plumewatch.worker.messages import Statistics
 
 # Room for a few clips, and for SQLite's log.
 _LEAST_FREE_BYTES = 100_000_000
+# Each trial is a write, which wears a memory card.
+_TRIAL_INTERVAL_S = 10.0
 _LOAD_WINDOW_S = 15.0
 # Of the looks that fell due, and in all. Less is a busy moment.
 _OVERLOAD_SHARE, _LEAST_DROPPED, _EASED_SHARE = 0.4, 10, 0.15
@@ -26,6 +28,8 @@ class Disk:
         self.free_bytes = self.total_bytes = 0
         self.problem: str | None = None
         """Why evidence cannot be counted on to be kept, if it cannot."""
+        self._refusal: str | None = None
+        self._trial_at = 0.0
         self.check()
 
     def check(self) -> None:
@@ -36,10 +40,17 @@ class Disk:
             return
         # Twice as much must be free again, or a disk on the line would flap.
         low = self.free_bytes < _LEAST_FREE_BYTES * (1 + bool(self.problem))
-        if not os.access(self._folder, os.W_OK):
-            self.problem = "the data folder is read-only"
-        else:
-            self.problem = "the data folder's disk is full, or nearly" if low else None
+        self.problem = "the data folder's disk is full, or nearly" if low else self._try_writing()
+
+    def _try_writing(self) -> str | None:
+        """An ext4 that an error has made read-only still says that it may be written."""
+        if time.monotonic() >= self._trial_at:
+            self._refusal, self._trial_at = None, time.monotonic() + _TRIAL_INTERVAL_S
+            try:
+                tempfile.TemporaryFile(dir=self._folder).close()
+            except OSError as error:
+                self._refusal = f"the data folder cannot be written: {error.strerror}"
+        return self._refusal
 
 
 class Load:
