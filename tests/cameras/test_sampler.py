@@ -75,6 +75,17 @@ def test_a_patrol_keeps_its_pace_at_any_keyframe_gap(tmp_path, gap_s):
         assert rig.decoded <= 30 * FPS + len(looks)
 
 
+def test_a_patrol_at_the_frame_rate_looks_at_every_frame(tmp_path):
+    clip = write_clip(tmp_path / "a.mp4", [np.zeros((32, 32, 3), np.uint8)] * 200, fps=25)
+    with open_file(clip, trusted=True) as stream:
+        sampler, looked = Sampler(stream.codec, Pace(patrol_s=0.04)), 0
+        for packet in stream.packets():
+            sampler.buffer.add(packet)
+            looked += len(sampler.take(watching=False).frames)
+    # One goes by before it is clear that keyframes will not do.
+    assert looked == 199
+
+
 def test_a_watch_begins_by_looking_back(tmp_path):
     rig = Rig(tmp_path)
     rig.play(6.5)

@@ -93,6 +93,8 @@ def test_bench_finds_that_sparse_keyframes_cost_more():
     assert sparse["quiet"]["cores"]["decoding"] > 2 * usual["quiet"]["cores"]["decoding"]
     assert usual["burning"]["looks_per_s"] > 5 * usual["quiet"]["looks_per_s"]
     assert "1920x1080" in run("bench", "--size", "1080p").stderr
+    absent = run("bench", "absent.mp4").stderr
+    assert "absent.mp4" in absent and "Traceback" not in absent, absent
 
 
 def test_the_gpu_check_goes_on_after_a_step_that_fails():

@@ -25,7 +25,7 @@ def relayed(url: str, *, first_track: bytes = b"", loses_one_in: int = 0) -> Ite
                 if not loses_one_in or next(packets) % loses_one_in:
                     yield packet
                 continue
-            head, body = b"".join(itertools.takewhile(lambda line: line.strip(), server)), b""
+            head, body = b"".join(iter(lambda: server.readline().lstrip(), b"")), b""
             if length := re.search(rb"Content-Length: (\d+)", head):
                 body = server.read(int(length[1])).replace(b"m=video", first_track + b"m=video")
                 head = head.replace(length[0], b"Content-Length: %d" % len(body))

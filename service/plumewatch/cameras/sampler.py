@@ -14,6 +14,7 @@ from plumewatch.cameras.streams import READ_TIMEOUT_S, Codec, Packet
 
 # Timestamps jitter: a frame that comes this share of an interval early is on time.
 _EARLY = 0.05
+_ROUNDING_S = 1e-3
 _GO_ON_PACKETS = 16
 
 
@@ -103,7 +104,8 @@ class Sampler:
         since_keyframe_s = newest.time_s - keyframe.time_s if keyframe else math.inf
         sparse = max(gap_s, since_keyframe_s) > self.pace.longest_patrol_s
         waited_s = newest.time_s - self._looked_s
-        if waited_s >= self.pace.patrol_s if sparse else waited_s > self.pace.longest_patrol_s:
+        on_time = waited_s >= self.pace.patrol_s - _ROUNDING_S
+        if on_time if sparse else waited_s > self.pace.longest_patrol_s:
             return self._decode_up_to(newest, packets)
         return None
 

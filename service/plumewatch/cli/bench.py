@@ -1,5 +1,6 @@
 """`plumewatch bench`."""
 
+import contextlib
 import json
 import logging
 import re
@@ -12,6 +13,7 @@ import cv2
 import psutil
 import typer
 
+from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.samples import Encoding, Kind, write_sample
 from plumewatch.cli.common import AsJson, DeviceChoice, Model, PatrolS, finite
 from plumewatch.errors import InputError
@@ -67,19 +69,34 @@ def bench(
             write_sample(kind, clip := Path(folder, "sample.mp4"))
         log.info("Measuring on %s (%s)", runtime.device, runtime.reason)
         pace = pace_of(Preset.SITE, patrol_s, nvdec=runtime.on_gpu)
-        free_bytes = psutil.virtual_memory().available
-        capacity = measure(clip, detector, pace, runtime.on_gpu, usable_cores(), free_bytes)
+        try:
+            capacity = measure(clip, detector, pace, runtime.on_gpu, usable_cores(), _free_bytes())
+        except StreamError as error:
+            raise InputError(f"{clip}: {error}") from None
     print(json.dumps(asdict(capacity)) if as_json else _tell(capacity))
 
 
+def _free_bytes() -> int:
+    """The machine's, or a container's limit if that is less."""
+    free_bytes: int = psutil.virtual_memory().available
+    # It reads "max" where there is no limit.
+    with contextlib.suppress(OSError, ValueError):
+        return min(free_bytes, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return free_bytes
+
+
 def _tell(capacity: Capacity) -> str:
+    from plumewatch.hub.cameras import MAX_CAMERAS
+
     quiet, burning = capacity.quiet, capacity.burning
     dearest = max(("decoding", "receiving", "detecting"), key=quiet.cores.__getitem__)
     cause = dearest if capacity.limit == "the processor" else capacity.limit
     limit = f"{capacity.limit}, mostly by {dearest}" if cause == dearest else capacity.limit
+    many = " Give `serve` a worker for every two cores, with --workers." * (usable_cores() > 4)
     lines = [
-        f"About {capacity.cameras} such cameras, while one of them burns.",
-        f"The limit is {limit}. {_ADVICE[cause]}",
+        f"About {capacity.cameras} such cameras, while one of them burns."
+        + f" One service takes {MAX_CAMERAS} at most." * (capacity.cameras > MAX_CAMERAS),
+        f"The limit is {limit}. {_ADVICE[cause]}{many}",
         "",
         f"{'Share of a core':18}{'quiet':>8}{'burning':>9}",
         *(f"{name:18}{quiet.cores[name]:8.2%}{burning.cores[name]:9.2%}" for name in quiet.cores),

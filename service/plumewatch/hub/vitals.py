@@ -29,7 +29,7 @@ class Disk:
         self.problem: str | None = None
         """Why evidence cannot be counted on to be kept, if it cannot."""
         self._refusal: str | None = None
-        self._trial_at = 0.0
+        self._low, self._trial_at = False, 0.0
         self.check()
 
     def check(self) -> None:
@@ -39,7 +39,7 @@ class Disk:
             self.problem = f"the data folder cannot be reached: {error.strerror}"
             return
         # Twice as much must be free again, or a disk on the line would flap.
-        low = self.free_bytes < _LEAST_FREE_BYTES * (1 + bool(self.problem))
+        low = self._low = self.free_bytes < _LEAST_FREE_BYTES * (1 + self._low)
         self.problem = "the data folder's disk is full, or nearly" if low else self._try_writing()
 
     def _try_writing(self) -> str | None:

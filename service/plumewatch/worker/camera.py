@@ -228,7 +228,7 @@ class Camera:
             shared.tally.took("decode", connection.decoded_at - began_at)
             with shared.tally.timing("scale"):
                 made = [
-                    Look(f, self._watch, shared.batcher.detector, self._scaler, closer=calm)
+                    Look(f, self._watch, shared.batcher.detector, self._scaler)
                     for f in looks.frames
                 ]
             judge = partial(self._judge, connection, asked_at)

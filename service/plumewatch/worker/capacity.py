@@ -30,7 +30,7 @@ from plumewatch.worker.looks import Look
 # Keyframes come in bursts, and work that is interleaved runs slower than it does here.
 USABLE_SHARE = 0.7
 # As docs/performance.md measures them, for the shipped detector.
-_BASE_BYTES, _CAMERA_BYTES = 400e6, 2e6
+_BASE_BYTES, _CAMERA_BYTES = 400e6, 4e6
 _HELD_FRAMES, _HELD_S = 4, 12
 _ABLAZE_S = 10.0
 _RECEIVING_S, _TIMED_S, _LONGEST_S = 6.0, 3.0, 30.0
@@ -66,7 +66,9 @@ class Capacity:
 def measure(
     clip: Path, detector: Detector, pace: Pace, nvdec: bool, cores: int, free_bytes: int
 ) -> Capacity:
-    receiving, camera_bytes = _receiving_cost(clip)
+    # First, since the thread that sends it could not say what is wrong with the file.
+    with open_file(clip, trusted=True):
+        receiving, camera_bytes = _receiving_cost(clip)
     # The first round pays for what each library does once.
     _, quiet, burning = (
         _cost(clip, detector, pace, nvdec, receiving, w) for w in (False, False, True)

@@ -48,20 +48,13 @@ class Look:
     """Its `parts` are the whole picture, then a crop or the tiles if the watch wants any."""
 
     def __init__(
-        self,
-        frame: Frame,
-        watch: Watch,
-        detector: Detector,
-        scaler: VideoReformatter,
-        *,
-        closer: bool = True,
+        self, frame: Frame, watch: Watch, detector: Detector, scaler: VideoReformatter
     ) -> None:
-        """Without `closer` it takes no crop."""
         self.frame, self._nms_iou = frame, detector.info.nms_iou
         fit = detector.fit(*frame.shape)
         view = frame.scaled(fit.height, fit.width, scaler)
         self.parts = [Part(tiles.WHOLE, fit, fit.place(view))]
-        regions = _regions(watch, frame.shape[1] / fit.width) if closer or watch.rules.tiles else []
+        regions = _regions(watch, frame.shape[1] / fit.width)
         picture = frame.picture() if regions else view
         for region in regions:
             pixels, exact = tiles.crop(picture, region)
