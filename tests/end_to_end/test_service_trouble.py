@@ -66,7 +66,9 @@ def test_a_camera_that_crashes_the_decoder_is_isolated(tmp_path, media):
         events.next("service.recovered", reason="worker")
         eventually(lambda: service.get("alerts", camera_id=innocent)["items"])
         events.listen(3)
-        assert len(events.of("service.fault", reason="worker")) == 3
+        assert service.log().count("The worker crashed in") == 3
+        # It stands until every camera is watched or has a fault of its own.
+        assert len(events.of("service.fault", reason="worker")) == 1
         assert events.of("camera.fault", camera_id=innocent) == []
         service.patch(f"cameras/{guilty}", url="file://calm.mp4")
         events.next("camera.recovered", camera_id=guilty)
