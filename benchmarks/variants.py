@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from itertools import cycle, islice
 from pathlib import Path
 
 import av
@@ -14,6 +15,9 @@ from plumewatch.vision.pictures import read_picture, resize
 
 Change = Callable[[Picture, float], Picture]
 SKY_S, SKY_FPS = 30, 8
+INSET_MIDDLE = (0.6, 0.62)
+# What follows the switch is longer than an alert lasts unseen.
+TURNS_GREY_S, _GREY_UNTIL_S = 10, 45
 
 
 def encode(
@@ -53,6 +57,18 @@ def rewrite(
             yield change(frame.picture(), frame.time_s)
 
     encode(target, pictures(), fps, round(bit_rate * rate_share) if rate_share else None)
+
+
+def turn_grey(source: Path, target: Path) -> None:
+    """A clip, played again and again, whose camera switches to infrared at `TURNS_GREY_S`."""
+    with av.open(source) as container:
+        fps = container.streams.video[0].average_rate or Fraction(25)
+    frames = islice(cycle(every_frame(source)), round(_GREY_UNTIL_S * fps))
+    pictures = (
+        (unchanged if number < TURNS_GREY_S * fps else infrared)(frame.picture(), 0)
+        for number, frame in enumerate(frames)
+    )
+    encode(target, pictures, fps)
 
 
 def unchanged(picture: Picture, _: float) -> Picture:
@@ -121,8 +137,8 @@ def inset(scene: Picture, width_share: float) -> Change:
         width = round(width_share * scene.shape[1])
         height = round(width * picture.shape[0] / picture.shape[1])
         top, left = (
-            round(0.62 * scene.shape[0]) - height // 2,
-            round(0.6 * scene.shape[1]) - width // 2,
+            round(INSET_MIDDLE[1] * scene.shape[0]) - height // 2,
+            round(INSET_MIDDLE[0] * scene.shape[1]) - width // 2,
         )
         edges = [np.minimum(np.arange(n), np.arange(n)[::-1]) / (0.08 * n) for n in (height, width)]
         cover = np.minimum.outer(*edges).clip(0, 1)[..., None]
