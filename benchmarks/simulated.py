@@ -20,6 +20,7 @@ from plumewatch.cluster.settings import ClusterSettings
 from plumewatch.hub.settings import Settings
 from plumewatch.logs import configure_logging
 from plumewatch.vision.devices import Device
+from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.subjects import Subject
 from plumewatch.worker import messages
@@ -30,6 +31,7 @@ CAMERAS_A_WORKER, FIRES_A_SECOND = 80, 5
 _CORE_SHARE, _FPS, _OUTLINE_S, _BURNS_S = 0.027, 25, 600, 2.0
 _STAGES = ("decode", "scale", "queue", "inference", "nms", "judge")
 _SUBJECT = Subject(0.6, (0.4, 0.4, 0.6, 0.6), ())
+_BASELINE = Baseline.of(_SUBJECT)
 _SNAPSHOT = messages.Snapshot(bytes(200_000), bytes(200_000), ())
 
 
@@ -90,9 +92,9 @@ class _Cluster:
             report = partial(messages.AlertReport, *self._random.choice(list(cameras.items())))
             alert_id = f"{time.monotonic_ns():032x}"
             self._send(
-                report(Finding(Change.OPENED, alert_id, _SUBJECT, _SUBJECT), _SNAPSHOT, 0, 0)
+                report(Finding(Change.OPENED, alert_id, _SUBJECT, _BASELINE), _SNAPSHOT, 0, 0)
             )
-            ended = report(Finding(Change.ENDED, alert_id, _SUBJECT, _SUBJECT), None, 0, 0)
+            ended = report(Finding(Change.ENDED, alert_id, _SUBJECT, _BASELINE), None, 0, 0)
             self._after(_BURNS_S, partial(self._send, ended))
 
 

@@ -19,6 +19,7 @@ from plumewatch.hub.leases import Leases
 from plumewatch.hub.workers import Tenure
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import Device
+from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.subjects import Subject
 from plumewatch.worker.messages import AlertReport, Assignment, Engine, HealthReport, WorkerConfig
@@ -35,7 +36,9 @@ def describe(lease):
 
 def alarm(lease):
     subject = Subject(0.5, (0, 0, 1, 1), ())
-    return AlertReport("c", lease, Finding(Change.OPENED, str(lease), subject, subject), None, 0, 0)
+    return AlertReport(
+        "c", lease, Finding(Change.OPENED, str(lease), subject, Baseline.of(subject)), None, 0, 0
+    )
 
 
 class Drain:

@@ -16,11 +16,13 @@ from plumewatch.store.database import open_database
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import CameraRow
+from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.subjects import Subject
 from plumewatch.worker.messages import Snapshot
 
-BASELINE = Subject(0.4, (0, 0, 0.4, 0.4), ())
+SUBJECT = Subject(0.5, (0, 0, 0.5, 0.5), ())
+BASELINE = Baseline((0, 0, 0.4, 0.4), (), (("smoke", (0, 0, 0.4, 0.4)),))
 
 
 class Desk:
@@ -38,8 +40,7 @@ class Desk:
                 self.alerts.change("a", step, "guard")
         else:
             with self.journal.write() as tx:
-                subject = Subject(0.5, (0, 0, 0.5, 0.5), ())
-                finding = Finding(step, "a", subject, BASELINE)
+                finding = Finding(step, "a", SUBJECT, BASELINE)
                 self.alerts.apply(
                     tx, CameraRow(id="c", name="Yard"), finding, jpeg and Snapshot(b"", jpeg, ())
                 )
@@ -69,7 +70,7 @@ def test_growth_counts_from_the_same_baseline_after_a_restart(tmp_path):
     desk = Desk(tmp_path)
     assert restored().baseline == BASELINE
     desk.do(AlertChange(state="acknowledged"))
-    assert restored().baseline == restored().subject
+    assert restored().baseline.box == SUBJECT.box
 
 
 def test_an_alert_goes_out_even_if_its_snapshot_cannot_be_kept(tmp_path, database_url):

@@ -10,7 +10,7 @@ from plumewatch.store.journal import Journal
 from plumewatch.store.tables import CameraRow, utc_now
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.worker.messages import CameraCounts, Snapshot, Statistics
-from tests.hub.test_alerts import BASELINE, Desk
+from tests.hub.test_alerts import BASELINE, SUBJECT, Desk
 
 OPEN, OLD, NEW = (digit * 32 for digit in "012")
 
@@ -24,7 +24,7 @@ def site(path, url):
                 desk.alerts.apply(
                     tx,
                     CameraRow(id="c", name="Yard"),
-                    Finding(change, alert_id, BASELINE, BASELINE),
+                    Finding(change, alert_id, SUBJECT, BASELINE),
                     snapshot,
                 )
         for entry in desk.folder.evidence_files()[alert_id]:

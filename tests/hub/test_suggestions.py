@@ -21,3 +21,10 @@ def test_three_verdicts_in_one_place_suggest_a_zone_until_it_is_excluded_or_burn
 
 def test_no_suggestion_would_blind_the_camera():
     assert suggest_zones([judged("false", (0, 0, 0.9, 0.6))] * 5, Policy()) == []
+
+
+def test_one_large_alert_over_a_lamp_does_not_stretch_its_zone():
+    lamp, large = judged("false", (0.3, 0.3, 0.32, 0.33)), judged("false", (0.25, 0.25, 0.7, 0.7))
+    assert suggest_zones([lamp, lamp, large], Policy()) == []
+    (zone,) = suggest_zones([lamp, lamp, lamp, large], Policy())
+    assert zone.polygon[2] == (0.33, 0.34)

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plumewatch.vision.boxes import Detection
+from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.judge import KnownAlert, Standing
 from plumewatch.watch.subjects import Subject
-from tests.support.scene import ABOVE, BESIDE, FAR, HERE, LARGE, RULES, Scene, fire, smoke
+from tests.support.scene import ABOVE, BESIDE, FAR, HERE, LARGE, RULES, Scene, Still, fire, smoke
 
 
 def test_nothing_and_things_of_other_kinds_are_only_patrolled():
@@ -145,8 +146,8 @@ def test_the_faint_remains_of_a_dismissed_thing_do_not_alert():
 def test_a_restored_alert_carries_on():
     scene = Scene()
     double, fourfold = (0.1, 0.6, 0.3, 0.8), (0.1, 0.4, 0.3, 0.8)
-    subject, baseline = (Subject(0.7, box, (box,)) for box in (double, HERE))
-    scene.watch.restore(KnownAlert("old", subject, baseline, Standing.OPEN))
+    subject, first = (Subject(0.7, box, (box,)) for box in (double, HERE))
+    scene.watch.restore(KnownAlert("old", subject, Baseline.of(first), Standing.OPEN))
     assert scene.show(20, fire(double)) == []
     assert scene.show(20, fire(fourfold)) + scene.show(40) == ["escalated old", "ended old"]
 
@@ -163,7 +164,8 @@ def test_two_dismissed_lamps_hide_no_flame_between_them():
 
 
 things = st.builds(
-    Detection,
+    lambda kind, *fields: kind(*fields),
+    st.sampled_from([Detection, Still]),
     st.sampled_from(["smoke", "fire"]),
     st.floats(0, 1),
     st.sampled_from([HERE, BESIDE, FAR, ABOVE, LARGE]),
@@ -183,6 +185,7 @@ def test_every_alert_opens_once_ends_once_and_is_updated_sparingly(script):
         changes = [finding.change for _, finding in life]
         assert (changes[0], changes[-1]) == ("opened", "ended")
         assert set(changes[1:-1]) <= {"updated", "escalated"}
+        assert changes.count("escalated") <= 3 * len(script)
         for (earlier_s, before), (later_s, after) in pairwise(life):
             assert after.change != "updated" or later_s - earlier_s >= RULES.update_interval_s
             assert (before.subject.label, after.subject.label) != ("fire", "smoke")

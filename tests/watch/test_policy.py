@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from plumewatch.watch.policy import Policy
 from plumewatch.watch.zones import Zones
-from tests.support.scene import FAR, HERE, LARGE, Scene, fire, smoke
+from tests.support.scene import FAR, HERE, LARGE, Scene, Still, fire, smoke
 
 
 def polygon(box):
@@ -52,6 +52,14 @@ def test_a_lookout_needs_several_frames_and_outlasts_a_few_without_smoke(gap_s):
     (opened_s, _), *later = scene.log
     assert 8 * gap_s <= opened_s <= 7 * gap_s + 180
     assert {finding.change for _, finding in later} <= {"updated"}
+
+
+def test_a_lookout_sees_a_sure_fire_that_never_changes_but_no_still_haze():
+    def changes(score):
+        scene, thing = Scene(preset="lookout"), Still("smoke", score, HERE)
+        return [f.change for number in range(10) for f in scene.look(60 * number, thing)]
+
+    assert (changes(0.9), changes(0.7)) == (["opened"], [])
 
 
 sides = st.tuples(st.floats(0, 0.45), st.floats(0.55, 1))

@@ -44,3 +44,17 @@ def test_an_unclear_onset_names_its_line(tmp_path, row):
     (tmp_path / "o.csv").write_text(f"file,onset_s\nb.mp4,6\n{row}\n")
     with pytest.raises(InputError, match="line 3"):
         Onsets(tmp_path / "o.csv")
+
+
+def test_a_fire_that_escalates_a_false_alert_is_found_and_later_alerts_are_counted():
+    outcome = Outcome(100, 50, opened_s=[10, 70], escalated_s=[20, 53, 60])
+    assert (outcome.delay_s, outcome.false_alerts, outcome.further_alerts) == (3, 1, 1)
+    assert Outcome(100, 50, [53]).further_alerts == 0
+
+
+def test_one_row_does_not_stand_for_two_recordings(tmp_path):
+    (tmp_path / "o.csv").write_text("file,onset_s\ncam.mp4,6\n")
+    onsets = Onsets(tmp_path / "o.csv")
+    assert onsets.of(Path("a/cam.mp4")) == onsets.of(Path("a/cam.mp4")) == 6
+    with pytest.raises(InputError, match="fits both"):
+        onsets.of(Path("b/cam.mp4"))

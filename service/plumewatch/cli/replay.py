@@ -22,6 +22,7 @@ from plumewatch.errors import InputError, describe_invalid
 from plumewatch.hub.records import Camera
 from plumewatch.hub.settings import Settings
 from plumewatch.vision.detector import ModelFile
+from plumewatch.watch.incidents import Change
 from plumewatch.watch.policy import Policy, Preset, Sensitivity
 from plumewatch.watch.rules import Rules
 from plumewatch.worker.annotated import write_annotated
@@ -67,7 +68,11 @@ def replay(
             for moment in moments
             for time_s, s in openings(moment)
         ]
-        outcome = Outcome(played.duration_s, onset_s, [t for m in moments for t, _ in openings(m)])
+        opened_s, escalated_s = (
+            [m.decided_s for m in moments for finding in m.findings if finding.change is change]
+            for change in (Change.OPENED, Change.ESCALATED)
+        )
+        outcome = Outcome(played.duration_s, onset_s, opened_s, escalated_s)
         print(_line(path, outcome, alerts, bool(truth), as_json), flush=True)
         if save:
             write_annotated(path, new_file(save / name.parent, name.stem, ".mp4"), moments, policy)
@@ -113,12 +118,15 @@ def _line(
             "onset_s": outcome.onset_s,
             "delay_s": None if delay_s is None else round(delay_s, 3),
             "false_alerts": outcome.false_alerts,
+            "further_alerts": outcome.further_alerts,
         }
         return json.dumps(line | marks if scored else line)
     told = ", ".join(f"{a['label']} at {a['opened_s']:.1f} s ({a['score']:.2f})" for a in alerts)
     notes = [told or "no alert"]
     if scored and outcome.onset_s is not None:
         notes.append("MISSED" if delay_s is None else f"found after {delay_s:.1f} s")
+    if outcome.further_alerts:
+        notes.append(f"{outcome.further_alerts} FURTHER")
     if scored and outcome.false_alerts:
         notes.append(f"{outcome.false_alerts} FALSE")
     return f"{path} ({outcome.duration_s:.1f} s): {'; '.join(notes)}"
@@ -129,6 +137,8 @@ def _tell(summary: Summary, unscored: int) -> str:
     if summary.median_delay_s is not None:
         found += f", after a median of {summary.median_delay_s:.1f} s"
         found += f" and {summary.longest_delay_s:.1f} s at most"
+    if summary.further_alerts:
+        found += f"\nFurther alerts during a fire, which may be false: {summary.further_alerts}"
     wolves = f"False alerts: {summary.false_alerts} in {summary.quiet_hours:.3g} quiet camera-hours"
     if summary.false_alerts_per_hour_95:
         low, high = summary.false_alerts_per_hour_95

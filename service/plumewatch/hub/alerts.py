@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Collection
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -19,6 +19,7 @@ from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.standing import UNRESOLVED
 from plumewatch.store.tables import AlertRow, CameraRow, utc_now
+from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.judge import KnownAlert, Standing
 from plumewatch.watch.subjects import Subject
@@ -26,7 +27,7 @@ from plumewatch.worker.messages import Snapshot
 
 log = logging.getLogger(__name__)
 
-_SUBJECT = TypeAdapter(Subject)
+_BASELINE = TypeAdapter(Baseline)
 _DISMISSING_VERDICTS = ("false", "harmless")
 # A resolved alert is remembered for this long, so that a late or repeated report finds it.
 _LINGER = timedelta(minutes=10)
@@ -137,7 +138,7 @@ class Alerts:
                 if state != row.state:
                     self._call_attention(tx, row, state)
                     known = _known(row, tx.now)
-                    row.baseline = asdict(known.subject.at_least(known.baseline))
+                    row.baseline = asdict(known.baseline.as_large_as(known.subject))
                 self._dismiss_by_verdict(row)
                 self._record(tx, row, "alert.updated")
             # A verdict on a drill must not quieten that place in the camera's own picture.
@@ -168,13 +169,14 @@ class Alerts:
             return
         else:
             row = known.copy()
+        row.baseline = asdict(finding.baseline)
         if finding.change is Change.ENDED:
             self._resolve(tx, row, "clear")
             tx.afterwards.append(partial(self._tell_watch, camera.id, _known(row, tx.now)))
             return
         subject, row.node = finding.subject, self._node_of(camera.id)
         row.label, row.score = subject.label, subject.score
-        row.box, row.flames, row.baseline = subject.box, subject.flames, asdict(finding.baseline)
+        row.box, row.flames = subject.box, subject.flames
         if finding.change is not Change.UPDATED:
             # A verdict was given on what it was before, and must not silence what it has become.
             row.verdict = None if row.verdict in _DISMISSING_VERDICTS else row.verdict
@@ -288,6 +290,6 @@ def _known(row: AlertRow, now: datetime) -> KnownAlert:
         if left_s
         else 0.0
     )
-    baseline = _SUBJECT.validate_python(row.baseline)
-    subject = replace(baseline, score=alert.score, box=alert.box, flames=alert.flames)
+    baseline = _BASELINE.validate_python(row.baseline)
+    subject = Subject(alert.score, alert.box, alert.flames, liveliness=baseline.liveliness)
     return KnownAlert(alert.id, subject, baseline, Standing(alert.state), left_s)

@@ -2,23 +2,29 @@
 
 import contextlib
 import logging
-import shutil
 from collections import Counter
+from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
 
-from sqlalchemy import URL, or_, select
+import numpy as np
+from sqlalchemy import URL, func, or_, select
 from sqlalchemy.orm import Session
 
 from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.recordings import every_frame
 from plumewatch.errors import InputError
 from plumewatch.files import check_new_folder
+from plumewatch.hub.camera_rows import stored_policy
 from plumewatch.store.database import open_database
 from plumewatch.store.evidence import Evidence
-from plumewatch.store.tables import AlertRow, utc_now
-from plumewatch.vision.pictures import encode_jpeg
+from plumewatch.store.tables import AlertRow, CameraRow, utc_now
+from plumewatch.vision.boxes import Box, Picture
+from plumewatch.vision.letterbox import PAD_VALUE
+from plumewatch.vision.pictures import encode_jpeg, read_picture
+from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import LABELS
+from plumewatch.watch.zones import Zones
 
 log = logging.getLogger(__name__)
 
@@ -46,13 +52,14 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
         wanted = (AlertRow.verdict.is_not(None), ~AlertRow.drill)
         judged = session.scalars(select(AlertRow).where(*wanted)).all()
         alone = [row for row in judged if not _had_company(session, row)]
+        policies = {row.id: stored_policy(row) for row in session.scalars(select(CameraRow))}
     engine.dispose()
     moments = [
         (r, Evidence(evidence_folder, r.id, True), Evidence(evidence_folder, r.id)) for r in alone
     ]
     # An escalation takes back a verdict of false or harmless, so a verdict is of the last one.
     latest = [(row, late if late.snapshot.exists() else first) for row, late, first in moments]
-    kept = [(row.id, row.verdict, evidence) for row, evidence in latest if evidence.is_labelled]
+    kept = [(row, evidence) for row, evidence in latest if evidence.is_labelled]
     if len(kept) < len(judged):
         log.warning(
             "Left out: %d alerts that may show another alert's fire, and %d without a snapshot",
@@ -66,15 +73,20 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
         for folder in ("nothing", *LABELS, "-".join(LABELS)):
             (out / kind / folder).mkdir(parents=True)
     counts: Counter[str] = Counter()
-    for alert_id, verdict, evidence in kept:
-        write = _write_empty if verdict == "false" else _write_boxed
-        counts[str(verdict)] += write(evidence, alert_id, out)
+    for row, evidence in kept:
+        write = _write_empty if row.verdict == "false" else _write_boxed
+        policy = policies.get(row.camera_id, Policy())
+        counts[str(row.verdict)] += write(evidence, row.id, policy, out)
     (out / "data.yaml").write_text(_DESCRIPTION)
     return counts
 
 
 def _had_company(session: Session, row: AlertRow) -> bool:
-    """Whether its camera had another alert at the time, which these labels would call nothing."""
+    """Whether its camera had another alert at the time, which these labels would call nothing.
+
+    A harmless fire goes on unseen for as long as it is dismissed.
+    """
+    ended_at = func.coalesce(AlertRow.dismissed_until, AlertRow.resolved_at)
     margin = _CLIP_REACH if row.verdict == "false" else timedelta()
     others = select(AlertRow.id).where(
         AlertRow.camera_id == row.camera_id,
@@ -82,12 +94,12 @@ def _had_company(session: Session, row: AlertRow) -> bool:
         ~AlertRow.drill,
         AlertRow.verdict.is_distinct_from("false"),
         AlertRow.opened_at <= (row.resolved_at or utc_now()) + margin,
-        or_(AlertRow.resolved_at.is_(None), AlertRow.resolved_at >= row.opened_at - margin),
+        or_(AlertRow.resolved_at.is_(None), ended_at >= row.opened_at - margin),
     )
     return session.scalar(others.limit(1)) is not None
 
 
-def _write_boxed(evidence: Evidence, alert_id: str, out: Path) -> int:
+def _write_boxed(evidence: Evidence, alert_id: str, policy: Policy, out: Path) -> int:
     boxes = evidence.boxes()
     folder = "-".join(label for label in LABELS if any(found.label == label for found in boxes))
     rows = []
@@ -95,20 +107,36 @@ def _write_boxed(evidence: Evidence, alert_id: str, out: Path) -> int:
         x1, y1, x2, y2 = found.box
         values = ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1)
         rows.append(f"{LABELS.index(found.label)} {' '.join(f'{value:.5f}' for value in values)}\n")
-    shutil.copyfile(evidence.clean, out / "images" / folder / f"{alert_id}.jpg")
+    jpeg = _as_watched(read_picture(evidence.clean), policy, [found.box for found in boxes])
+    (out / "images" / folder / f"{alert_id}.jpg").write_bytes(jpeg)
     (out / "labels" / folder / f"{alert_id}.txt").write_text("".join(rows))
     return 1
 
 
-def _write_empty(evidence: Evidence, alert_id: str, out: Path) -> int:
+def _write_empty(evidence: Evidence, alert_id: str, policy: Policy, out: Path) -> int:
     """The snapshot, and frames from all through the clip, since none of them shows a fire."""
-    folder, count, due_s = out / "images/nothing", 1, 0.0
-    shutil.copyfile(evidence.clean, folder / f"{alert_id}.jpg")
+    # A camera that is told to ignore smoke may well show some.
+    kind = "nothing" if set(policy.labels) == set(LABELS) else policy.labels[0]
+    folder, count, due_s = out / "images" / kind, 1, 0.0
+    (folder / f"{alert_id}.jpg").write_bytes(_as_watched(read_picture(evidence.clean), policy))
     with contextlib.suppress(StreamError):
         for frame in every_frame(
             evidence.original if evidence.original.exists() else evidence.clip
         ):
             if frame.time_s >= due_s:
-                (folder / f"{alert_id}-{count}.jpg").write_bytes(encode_jpeg(frame.picture()))
+                (folder / f"{alert_id}-{count}.jpg").write_bytes(
+                    _as_watched(frame.picture(), policy)
+                )
                 count, due_s = count + 1, frame.time_s + _FRAME_INTERVAL_S
     return count
+
+
+def _as_watched(picture: Picture, policy: Policy, kept: Iterable[Box] = ()) -> bytes:
+    """A JPEG that is blank outside the camera's zones, where a chimney may smoke with no label."""
+    height, width = picture.shape[:2]
+    blank = Zones(policy.include, policy.exclude).unwatched(height, width)
+    for x1, y1, x2, y2 in kept:
+        blank[round(y1 * height) : round(y2 * height), round(x1 * width) : round(x2 * width)] = (
+            False
+        )
+    return encode_jpeg(np.where(blank[..., None], np.uint8(PAD_VALUE), picture))

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from plumewatch.hub.records import Alert, SuggestedZone
-from plumewatch.vision.boxes import box_area, enclosing, overlap, widened
+from plumewatch.vision.boxes import Box, box_area, enclosing, overlap, widened
 from plumewatch.watch.policy import Policy
+from plumewatch.watch.tracks import same_thing
 from plumewatch.watch.zones import Zones
 
 _LEAST_VERDICTS = 3
@@ -25,7 +26,7 @@ def suggest_zones(judged: Sequence[Alert], policy: Policy) -> list[SuggestedZone
             or not zones.watches(alert.box)
         ):
             continue
-        own = (p for p in places if overlap(p[0].box, alert.box) >= _SAME_PLACE_OVERLAP)
+        own = (p for p in places if _is_alike(p[0].box, alert.box))
         if place := next(own, None):
             place.append(alert)
         else:
@@ -41,3 +42,8 @@ def suggest_zones(judged: Sequence[Alert], policy: Policy) -> list[SuggestedZone
             polygon = ((x1, y1), (x2, y1), (x2, y2), (x1, y2))
             suggestions.append(SuggestedZone(polygon=polygon, alert_ids=[a.id for a in place]))
     return suggestions
+
+
+def _is_alike(a: Box, b: Box) -> bool:
+    """One large box over a lamp must not stretch the lamp's zone."""
+    return overlap(a, b) >= _SAME_PLACE_OVERLAP and same_thing(a, b)

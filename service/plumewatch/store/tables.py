@@ -111,7 +111,7 @@ class AlertRow(Table):
     box: Mapped[Sequence[float]] = mapped_column(JSON)
     flames: Mapped[Sequence[Sequence[float]]] = mapped_column(JSON)
     baseline: Mapped[dict[str, Any]] = mapped_column(JSON)
-    """The `Subject` from which its growth counts."""
+    """The watch's `Baseline`."""
     muted: Mapped[bool] = mapped_column(server_default=false())
     drill: Mapped[bool] = mapped_column(server_default=false())
     sirens: Mapped[bool] = mapped_column(server_default=true())

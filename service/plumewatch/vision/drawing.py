@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from plumewatch.vision.boxes import Box, Detection, Picture
+from plumewatch.vision.boxes import Box, Detection, Picture, widened
 
 _COLOURS = {"fire": (215, 25, 28), "smoke": (20, 95, 200)}
 _OTHER_COLOUR = (90, 90, 90)
 _INCLUDED, _EXCLUDED = (40, 200, 80), (250, 200, 0)
+_ALERT, _ALERT_MARGIN = (255, 0, 255), 0.02
 _WHITE = (255, 255, 255)
 _BRIGHT_REFLECTANCE, _GAMMA = 3000, 0.75
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
@@ -59,6 +60,11 @@ def draw_zones(picture: Picture, include: Polygons, exclude: Polygons) -> None:
     for polygons, colour in ((include, _INCLUDED), (exclude, _EXCLUDED)):
         points = [np.multiply(p, picture.shape[1::-1]).astype(np.int32) for p in polygons]
         cv2.polylines(picture, points, True, colour, _pen(picture)[0], cv2.LINE_AA)
+
+
+def draw_alert(picture: Picture, box: Box) -> None:
+    """Mark where an alert was last told to be, on the picture itself, clear of its own boxes."""
+    outline(picture, widened(box, _ALERT_MARGIN), _ALERT, _pen(picture)[0] + 1)
 
 
 def draw_banner(picture: Picture, text: str) -> None:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from plumewatch.vision.boxes import Box, enclosing
+from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
-from plumewatch.watch.tracks import Track, same_place
+from plumewatch.watch.tracks import Track
 
 # An update is worth sending once a side of the box, or the score, has moved this far.
 _NOTABLE_SHIFT = 0.02
 _NOTABLE_SCORE = 0.05
-_MAX_PLACES = 64
+_NOTABLE_CALMING = 0.2
 
 
 class Change(StrEnum):
@@ -30,22 +31,19 @@ class Finding:
     change: Change
     alert_id: str
     subject: Subject
-    baseline: Subject
-    """The most that has been announced or acknowledged; growth counts from it."""
+    baseline: Baseline
 
 
 class Incident:
     """An alert that stands."""
 
-    def __init__(self, alert_id: str, subject: Subject, baseline: Subject, now_s: float) -> None:
+    def __init__(self, alert_id: str, subject: Subject, baseline: Baseline, now_s: float) -> None:
         self.alert_id = alert_id
         self._told = self._latest = subject
-        self._told_s = self._began_s = now_s
-        self._baseline = baseline
+        self._told_s = self._announced_s = self._began_s = now_s
+        self._told_baseline = self._baseline = baseline
         self._ground = subject.box
         """Around everywhere that it has been."""
-        self._places = [*_places(subject), *_places(baseline)]
-        """Where it has had flames, and where smoke."""
         self._attended = False
         """An operator has acknowledged it, and it has not escalated since."""
         self._quiet_s = 0.0
@@ -53,6 +51,10 @@ class Incident:
     @property
     def latest(self) -> Subject:
         return self._latest
+
+    @property
+    def baseline(self) -> Baseline:
+        return self._baseline
 
     def distance(self, box: Box) -> float:
         """The gap between a box and where this fire has been; 0 if they touch."""
@@ -66,12 +68,13 @@ class Incident:
     def acknowledge(self) -> None:
         """An operator has seen it as it is now, so growth counts from here."""
         self._attended = True
-        self._raise_baseline()
+        self._baseline = self._baseline.as_large_as(self._latest)
 
     def follow(
         self, tracks: Sequence[Track], elapsed_s: float, now_s: float, rules: Rules
     ) -> Finding | None:
         """Take one look's tracks of this fire, confirmed or not."""
+        self._baseline = self._baseline.calmed_by(tracks)
         if not any(t.in_view and (t.confirmed or t.gaining) for t in tracks):
             self._quiet_s += elapsed_s
             ended = self._quiet_s >= rules.resolve_after_s
@@ -86,37 +89,37 @@ class Incident:
         if (flames := self._latest.flames) and not latest.flames:
             # Flames that their smoke hides for a while are still there.
             box = enclosing([latest.box, *flames])
-            latest = replace(latest, box=box, flames=flames, liveliness=self._latest.liveliness)
-        latest = replace(latest, plumes=latest.plumes or self._latest.plumes)
+            latest = replace(latest, box=box, flames=flames, liveliness=self._baseline.liveliness)
         self._latest = latest
         if now_s - self._began_s < rules.settle_s and latest.label == self._baseline.label:
-            self._raise_baseline()
-        spread = [
-            (label, box)
-            for label, box in _places(latest)
-            if not any(label == own and same_place(box, place) for own, place in self._places)
-        ]
-        self._places = [*self._places, *spread][-_MAX_PLACES:]
-        # However small a new flame or plume is, what was acknowledged may be a lamp beside it.
-        if latest.is_worse_than(self._baseline, rules) or (spread and self._attended):
-            self._attended = False
-            self._raise_baseline()
+            self._baseline = self._baseline.with_all_of(latest)
+        if self._is_worse(now_s, rules):
+            raised = self._baseline.with_all_of(latest)
+            self._baseline = replace(raised, escalations=raised.escalations + 1)
+            self._attended, self._announced_s = False, now_s
             return self._tell(Change.ESCALATED, now_s)
+        self._baseline = self._baseline.with_parts(filter(self._baseline.touches, latest.parts))
         shift = max(abs(a - b) for a, b in zip(latest.box, self._told.box, strict=True))
-        notable = shift >= _NOTABLE_SHIFT or abs(latest.score - self._told.score) >= _NOTABLE_SCORE
+        notable = (
+            shift >= _NOTABLE_SHIFT
+            or abs(latest.score - self._told.score) >= _NOTABLE_SCORE
+            or self._baseline.parts != self._told_baseline.parts
+            or self._baseline.liveliness < self._told_baseline.liveliness - _NOTABLE_CALMING
+        )
         if notable and now_s - self._told_s >= rules.update_interval_s:
             return self._tell(Change.UPDATED, now_s)
         return None
 
-    def _raise_baseline(self) -> None:
-        self._baseline = self._latest.at_least(self._baseline)
+    def _is_worse(self, now_s: float, rules: Rules) -> bool:
+        """However small a new flame or plume is, what was announced may be a lamp beside it."""
+        known, parts = self._baseline, self._latest.parts
+        if known.is_outgrown_by(self._latest, rules):
+            return True
+        if self._attended:
+            return not all(map(known.has_been_at, parts))
+        is_due = now_s - self._announced_s >= rules.spread_interval_s
+        return is_due and not all(map(known.touches, parts))
 
     def _tell(self, change: Change, now_s: float) -> Finding:
-        self._told, self._told_s = self._latest, now_s
-        # The stored baseline is also what a dismissal knows of the smoke after a restart.
-        baseline = replace(self._baseline, plumes=self._latest.plumes)
-        return Finding(change, self.alert_id, self._latest, baseline)
-
-
-def _places(subject: Subject) -> list[tuple[str, Box]]:
-    return [*(("fire", box) for box in subject.flames), *(("smoke", box) for box in subject.plumes)]
+        self._told, self._told_baseline, self._told_s = self._latest, self._baseline, now_s
+        return Finding(change, self.alert_id, self._latest, self._baseline)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from plumewatch.vision.boxes import Box, Detection, Picture
+from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.cues import View, Views
 from plumewatch.watch.incidents import Change, Finding, Incident
 from plumewatch.watch.policy import Policy, Screen
@@ -25,17 +26,17 @@ class KnownAlert:
 
     alert_id: str
     subject: Subject
-    baseline: Subject
+    baseline: Baseline
     standing: Standing
     dismissed_for_s: float = 0.0
     """How much longer a resolved alert's subject stays quiet."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Dismissal:
     """Something that an operator has called false or harmless."""
 
-    subject: Subject
+    baseline: Baseline
     until_s: float
 
 
@@ -90,6 +91,10 @@ class Watch:
         self._tracker.update(wanted, self._stirring, cropped, max(step_s, 0.0), self._now_s, rules)
 
         self._dismissals = {k: d for k, d in self._dismissals.items() if d.until_s > self._now_s}
+        for dismissal in self._dismissals.values():
+            known = dismissal.baseline
+            there = (t for t in self._tracker.tracks if known.has_been_at((t.label, t.box)))
+            dismissal.baseline = known.calmed_by(there)
         tracks = [track for track in self._tracker.tracks if not self._is_dismissed(track)]
         watched = [t for t in tracks if t.confirmed or t.trial_began_s is not None]
         small = [track for track in watched if track.is_small(rules)]
@@ -132,10 +137,12 @@ class Watch:
         if alert.standing is not Standing.RESOLVED:
             return
         until_s = max(self._now_s, time_s) + alert.dismissed_for_s
-        # The hub hears of changes only now and then; the watch may know the thing as it is.
-        earlier = self._dismissals.get(alert.alert_id)
-        subject = incident.latest if incident else earlier.subject if earlier else alert.subject
-        self._dismissals[alert.alert_id] = _Dismissal(subject, until_s)
+        # The hub hears of changes only now and then, so the watch may know the thing better. But
+        # an escalation that crossed the verdict was never shown to anybody.
+        own = incident or self._dismissals.get(alert.alert_id) or alert
+        is_shown = own.baseline.escalations == alert.baseline.escalations
+        judged = own.baseline if is_shown else alert.baseline
+        self._dismissals[alert.alert_id] = _Dismissal(judged, until_s)
         if incident:
             # If it still burns it is confirmed afresh, and alerts again.
             tracks = self._tracker.tracks
@@ -161,7 +168,8 @@ class Watch:
                     continue
                 incident, subject = self._gather(track, tracks)
                 self._incidents[incident.alert_id] = incident
-                findings.append(Finding(Change.OPENED, incident.alert_id, subject, subject))
+                opening = Finding(Change.OPENED, incident.alert_id, subject, incident.baseline)
+                findings.append(opening)
             incident.claim(track.box)
         return findings
 
@@ -178,7 +186,7 @@ class Watch:
         ]
         while True:
             subject = Subject.of(parts)
-            incident = Incident(alert_id, subject, subject, self._now_s)
+            incident = Incident(alert_id, subject, Baseline.of(subject), self._now_s)
             near = [t for t in others if incident.distance(t.box) <= rules.join_distance]
             if not near:
                 return incident, subject
@@ -192,5 +200,5 @@ class Watch:
 
     def _is_dismissed(self, track: Track) -> bool:
         """A dismissal holds back new alerts; it hides nothing from one that stands."""
-        dismissed = (d.subject.accounts_for(track, self.rules) for d in self._dismissals.values())
+        dismissed = (d.baseline.accounts_for(track, self.rules) for d in self._dismissals.values())
         return any(dismissed) and self._incident_near(track) is None

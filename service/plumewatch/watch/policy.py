@@ -87,7 +87,8 @@ def _for_lookout(base: Rules) -> Rules:
     """Looks are a minute apart, so a clear plume confirms in two or three.
 
     A distant plume scores about half of what a near one does. But it always changes within a
-    minute, so here a thing that holds still, such as a hazy sky, gathers nothing.
+    minute, so here a thing that holds still, such as a hazy sky, gathers nothing unless the
+    detector is sure of it.
     """
     return replace(
         base,

@@ -20,7 +20,9 @@ class Rules:
     smoke_margin: float = 0.05
     """Smoke's bar is this much higher: many grey things pass for it, and few for a flame."""
     still_score: float = 0.65
-    """The bar for one that holds still. No cue raises the bar higher, so none is a veto."""
+    """The bar for one that holds still. No cue raises the bar higher."""
+    sure_score: float = 0.8
+    """From here a look is always some evidence, so that no cue or preset is a veto."""
     top_score: float = 0.75
     """A stronger box counts no more than this, so that even a clear fire needs several looks."""
     confirm_evidence: float = 0.5
@@ -70,6 +72,8 @@ class Rules:
     """This much is always enough, since a large box has no room to triple."""
     settle_s: float = 3.0
     """A new alert takes in its fire's other parts for this long without counting them as growth."""
+    spread_interval_s: float = 30.0
+    """An open alert that gains separate flames or plumes escalates no oftener than this."""
     update_interval_s: float = 10.0
     resolve_after_s: float = 30.0
     """Of looks that saw nothing. Time without looks does not count."""

@@ -1,14 +1,13 @@
-"""What an alert is about, and when that has become something worse."""
+"""What an alert is about."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from plumewatch.vision.boxes import Box, box_area, enclosing
-from plumewatch.watch.rules import Rules
-from plumewatch.watch.tracks import Track, same_thing
+from plumewatch.vision.boxes import Box, enclosing
+from plumewatch.watch.tracks import Track
 
-# A rise in liveliness that turns a lamp into a flame.
-_AWAKENING = 0.6
+Part = tuple[str, Box]
+"""One flame or plume, with its label."""
 
 
 @dataclass(frozen=True)
@@ -38,38 +37,11 @@ class Subject:
     def label(self) -> str:
         return "fire" if self.flames else "smoke"
 
-    def is_worse_than(self, known: "Subject", rules: Rules) -> bool:
-        """Whether it has turned to flame or begun to flicker, or it or its flames have grown."""
-        return (
-            (self.label, known.label) == ("fire", "smoke")
-            or self.liveliness - known.liveliness >= _AWAKENING
-            or _has_grown([self.box], [known.box], rules)
-            or _has_grown(self.flames, known.flames, rules)
-        )
-
-    def at_least(self, other: "Subject") -> "Subject":
-        """This one, with the other's box or flames where those are larger."""
-        whole = max(self.box, other.box, key=box_area)
-        return replace(self, box=whole, flames=max(self.flames, other.flames, key=_total_area))
-
-    def accounts_for(self, track: Track, rules: Rules) -> bool:
-        """Whether the track is this same thing, in this same place, and no worse."""
-        burns = track.label == "fire"
-        if burns and track.liveliness - self.liveliness >= _AWAKENING:
-            return False
-        touched = [p for p in (self.flames if burns else self.plumes) if same_thing(p, track.box)]
-        return bool(touched) and not _has_grown([track.box], touched, rules)
+    @property
+    def parts(self) -> list[Part]:
+        return [*(("fire", box) for box in self.flames), *(("smoke", box) for box in self.plumes)]
 
 
 def _rounded(box: Box) -> Box:
     x1, y1, x2, y2 = (round(value, 4) for value in box)
     return x1, y1, x2, y2
-
-
-def _total_area(boxes: Sequence[Box]) -> float:
-    return sum(map(box_area, boxes))
-
-
-def _has_grown(now: Sequence[Box], before: Sequence[Box], rules: Rules) -> bool:
-    needed = min(max((rules.growth - 1) * _total_area(before), rules.least_gain), rules.ample_gain)
-    return _total_area(now) - _total_area(before) >= needed

@@ -18,6 +18,9 @@ _FOLLOW = 0.4
 _CLEARLY_STIRRING = 0.75
 # Liveliness follows stirring over this long, which is longer than someone takes to walk past.
 _LIVELINESS_S = 4.0
+_SURE_GAIN = 0.05
+# No flame holds still for this long.
+_LAMP_S = 8.0
 # A box this many times smaller than another is not the same thing, though it lies inside.
 _UNLIKE_AREAS = 8.0
 
@@ -52,6 +55,8 @@ class Track:
     stirring: float | None = None
     liveliness: float = 0.0
     """Its stirring over the last few seconds."""
+    still_s: float = 0.0
+    """How long it has been seen without stirring."""
     active_s: float = 0.0
     """When it last stirred, or gave evidence."""
     gaining: bool = False
@@ -69,6 +74,10 @@ class Track:
     @property
     def stirs(self) -> bool:
         return self.stirring is not None and self.stirring >= _CLEARLY_STIRRING
+
+    @property
+    def holds_still(self) -> bool:
+        return self.still_s >= _LAMP_S and self.liveliness <= 1 - _CLEARLY_STIRRING
 
     def is_small(self, rules: Rules) -> bool:
         return _is_small(self.box, rules)
@@ -91,7 +100,8 @@ class Track:
             self.liveliness += (stirring - self.liveliness) * -math.expm1(
                 -min(step_s, 1.0) / _LIVELINESS_S
             )
-            usual = self.score if self.stirring <= 1 - _CLEARLY_STIRRING else 0.0
+            is_still = self.stirring <= 1 - _CLEARLY_STIRRING
+            usual, self.still_s = (self.score, self.still_s + step_s) if is_still else (0.0, 0.0)
             self.habit += (usual - self.habit) * -math.expm1(-step_s / rules.habit_s)
         if not (self.confirmed or same_place(self.box, self.home)):
             self.home, self.evidence = self.box, self.evidence * rules.travel_keeps
@@ -100,6 +110,8 @@ class Track:
         """Gain or lose evidence for the latest look, which stands for `credit_s` of time."""
         score = min(self.score, rules.top_score) if self.in_view else 0.0
         gain = score - self._bar(self.stirring or 0.0, rules)
+        if self.in_view and self.score >= rules.sure_score:
+            gain = max(gain, _SURE_GAIN)
         # A cue withholds evidence. Only the detector's own doubt takes much of it away.
         change = max(gain, min(score - rules.suspect_score, -rules.changed_score / 2))
         self.evidence = min(max(self.evidence + change * credit_s, 0.0), rules.confirm_evidence)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
 from plumewatch.vision.boxes import Box, Picture
@@ -40,6 +41,13 @@ class Zones:
     @property
     def is_blind(self) -> bool:
         return self._all is not None and not self._all.any()
+
+    def unwatched(self, height: int, width: int) -> NDArray[np.bool_]:
+        """Which pixels of a picture of this shape are not watched."""
+        if self._all is None:
+            return np.zeros((height, width), bool)
+        mask = cv2.resize(self._all, (width, height), interpolation=cv2.INTER_NEAREST)
+        return np.logical_not(mask)
 
     def watches(self, box: Box) -> bool:
         """Whether enough of the box lies in the watched part."""

@@ -20,16 +20,22 @@ class Outcome:
     onset_s: float | None
     """None if nothing burns."""
     opened_s: Sequence[float]
+    escalated_s: Sequence[float] = ()
 
     @property
     def delay_s(self) -> float | None:
-        """From the onset to the first alert after it."""
+        """From the onset to the first alarm after it. A fire may join a false alert."""
         if self.onset_s is None:
             return None
-        return min(
-            (time_s - self.onset_s for time_s in self.opened_s if time_s >= self.onset_s),
-            default=None,
-        )
+        delays_s = (time_s - self.onset_s for time_s in (*self.opened_s, *self.escalated_s))
+        return min((delay_s for delay_s in delays_s if delay_s >= 0), default=None)
+
+    @property
+    def further_alerts(self) -> int:
+        """Those that opened once the fire was found. Only a person can tell if they are false."""
+        if self.onset_s is None or (delay_s := self.delay_s) is None:
+            return 0
+        return sum(time_s - self.onset_s > delay_s for time_s in self.opened_s)
 
     @property
     def quiet_s(self) -> float:
@@ -46,6 +52,7 @@ class Summary:
     fires_found: int
     median_delay_s: float | None
     longest_delay_s: float | None
+    further_alerts: int
     quiet_hours: float
     """The recordings without a fire, and the others up to their onsets."""
     false_alerts: int
@@ -63,6 +70,7 @@ def summarise(outcomes: Sequence[Outcome]) -> Summary:
         fires_found=len(delays_s),
         median_delay_s=round(median(delays_s), 3) if delays_s else None,
         longest_delay_s=max(delays_s, default=None),
+        further_alerts=sum(outcome.further_alerts for outcome in outcomes),
         quiet_hours=hours,
         false_alerts=wolves,
         false_alerts_per_hour=wolves / hours if hours else None,
@@ -90,6 +98,7 @@ class Onsets:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._rows: dict[tuple[str, ...], float | None] = {}
+        self._matched: dict[tuple[str, ...], Path] = {}
         is_header = set(_COLUMNS.values()).issubset
         sheet = read_sheet(path.read_bytes(), str(path), _COLUMNS, is_header, "file and onset_s")
         for row in sheet.rows:
@@ -109,18 +118,27 @@ class Onsets:
         """The onset in the row whose `file` is the longest end of the recording's path."""
         parts = recording.absolute().parts
         for start in range(len(parts)):
-            if parts[start:] in self._rows:
-                return self._rows[parts[start:]]
+            if (key := parts[start:]) in self._rows:
+                other = self._matched.setdefault(key, recording)
+                if other.absolute() != recording.absolute():
+                    raise InputError(
+                        f"{self._path}: the row {Path(*key)} fits both {other} and {recording}; "
+                        "give each a row that names its folder"
+                    )
+                return self._rows[key]
         raise InputError(f"{self._path} has no row for {recording}")
 
 
 def _seconds(text: str, origin: str) -> float | None:
     if not text:
         return None
-    # 2,400 could be either. So could 1:30, which a spreadsheet reads as an hour and a half.
-    if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", text) or not re.fullmatch(
-        r"[0-9]*[.,]?[0-9]+", text
-    ):
+    if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", text):
+        raise InputError(
+            f"{origin}: the onset '{text}' could be thousands or have decimals: "
+            f"write {re.sub('[.,]', '', text)} or {text}0"
+        )
+    # 1:30 is refused too, since a spreadsheet reads it as an hour and a half.
+    if not re.fullmatch(r"[0-9]*[.,]?[0-9]+", text):
         raise InputError(
             f"{origin}: write the onset '{text}' as plain seconds, such as 90 or 2400.5"
         )

@@ -18,11 +18,11 @@ const ENDINGS = {
   drill_over: "the drill was over",
 };
 
-/** `data` is true once the file is there. It is asked for again while the answer is "not yet". */
+/** `data` is the address once its file is there. It is asked for again while the answer is "not yet". */
 function useKept(url) {
   // Converting a clip for the browser can take minutes.
   const options = { headers: { Range: "bytes=0-0" }, patienceMs: 200_000 };
-  const kept = useLoad(() => request(url, options).then(() => true));
+  const kept = useLoad(() => request(url, options).then(() => url), [url]);
   useEffect(() => {
     const timer = kept.error && kept.error.status !== 404 && setTimeout(kept.reload, 2000);
     return () => clearTimeout(timer);
@@ -32,8 +32,10 @@ function useKept(url) {
 
 function Evidence({ alert, version }) {
   const snapshot = address(`alerts/${alert.id}/snapshot.jpg`, { v: version });
-  const clip = address(`alerts/${alert.id}/clip.mp4`);
-  const [picture, video] = [useKept(snapshot), useKept(clip)];
+  const newest = address(`alerts/${alert.id}/clip.mp4`, { at: "latest", v: version });
+  const [picture, video] = [useKept(snapshot), useKept(address(`alerts/${alert.id}/clip.mp4`))];
+  // The opening plays while an escalation's clip is being recorded.
+  const clip = useKept(newest).data === newest ? newest : video.data;
   const absent = (error, thing) => html`
     <div class="veil">
       <${Icon} name=${error?.status === 404 ? "fault" : "waiting"} />
@@ -51,12 +53,12 @@ function Evidence({ alert, version }) {
     </figure>
     <figure>
       <div class="picture media">
-        ${video.data
+        ${clip
           ? html`<video src=${clip} aria-label="The clip" controls autoplay loop muted playsinline />`
           : absent(video.error, "clip")}
         <span class="age">Recorded</span>
       </div>
-      <figcaption>From 10 s before it opened to 10 s after</figcaption>
+      <figcaption>From 10 s before ${clip === newest ? "that" : "it opened"} to 10 s after</figcaption>
     </figure>`;
 }
 
