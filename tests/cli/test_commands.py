@@ -3,7 +3,6 @@ import shutil
 import subprocess
 import sys
 from itertools import islice
-from pathlib import Path
 
 import av
 import cv2
@@ -183,7 +182,5 @@ def test_the_default_settings_keep_their_promise_on_the_clips(shared_data):
     )
     assert (len(fire), len(quiet)) == (20, 19)
     assert sum(bool(clip["alerts"]) for clip in fire) >= 19
-    # The one false alert that docs/alarms.md owns up to.
-    several = {Path(c["source"]).stem: len(c["alerts"]) for c in fire if len(c["alerts"]) > 1}
-    assert several in ({}, {"petrol-station": 2})
+    assert max(len(clip["alerts"]) for clip in fire) == 1
     assert not any(clip["alerts"] for clip in quiet)

@@ -30,6 +30,12 @@ def test_a_clear_fire_confirms_fast_and_a_faint_one_later():
     assert 0.5 < clear.log[0][0] < 2 < faint.log[0][0]
 
 
+def test_what_the_detector_doubts_must_outlast_a_flash_of_headlights():
+    scene, doubted = Scene(), fire(score=RULES.still_score - 0.05)
+    assert scene.show(2.5, doubted) + scene.show(30) == []
+    assert scene.show(6, doubted) == ["opened 1"]
+
+
 def test_a_fire_is_confirmed_even_at_a_patrols_pace():
     scene = Scene()
     assert [len(scene.look(time_s, fire())) for time_s in (0, 2, 4, 6)].count(1) == 1

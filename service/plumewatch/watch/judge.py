@@ -181,7 +181,7 @@ class Watch:
             track
             for track in tracks
             if track is not first
-            and track.evidence >= rules.confirm_evidence / 2
+            and track.is_gathering(rules)
             and self._incident_near(track) is None
         ]
         while True:

@@ -99,6 +99,7 @@ def _for_lookout(base: Rules) -> Rules:
         smoke_margin=0.0,
         confirm_evidence=18.0,
         top_score=0.3,
+        doubtful_gain=0.2,
         still_score=0.35,
         longest_credit_s=60.0,
         lose_after_s=200.0,

@@ -15,12 +15,15 @@ class Rules:
 
     track_score: float = 0.1
     """A weaker box is ignored."""
-    suspect_score: float = 0.2
+    suspect_score: float = 0.17
     """The bar for a thing that stirs. Evidence grows by the excess, and drains by the shortfall."""
-    smoke_margin: float = 0.05
+    smoke_margin: float = 0.08
     """Smoke's bar is this much higher: many grey things pass for it, and few for a flame."""
     still_score: float = 0.65
     """The bar for one that holds still. No cue raises the bar higher."""
+    doubtful_gain: float = 0.15
+    """Under `still_score`, a look's excess counts no more than this. So what the detector is not
+    sure of must outlast a passer-by or a flash of headlights."""
     sure_score: float = 0.8
     """From here a look is always some evidence, so that no cue or preset is a veto."""
     top_score: float = 0.75

@@ -79,6 +79,9 @@ class Track:
     def holds_still(self) -> bool:
         return self.still_s >= _LAMP_S and self.liveliness <= 1 - _CLEARLY_STIRRING
 
+    def is_gathering(self, rules: Rules) -> bool:
+        return self.evidence > rules.confirm_evidence / 4
+
     def is_small(self, rules: Rules) -> bool:
         return _is_small(self.box, rules)
 
@@ -110,6 +113,8 @@ class Track:
         """Gain or lose evidence for the latest look, which stands for `credit_s` of time."""
         score = min(self.score, rules.top_score) if self.in_view else 0.0
         gain = score - self._bar(self.stirring or 0.0, rules)
+        if score < rules.still_score:
+            gain = min(gain, rules.doubtful_gain)
         if self.in_view and self.score >= rules.sure_score:
             gain = max(gain, _SURE_GAIN)
         # A cue withholds evidence. Only the detector's own doubt takes much of it away.
@@ -145,7 +150,7 @@ class Track:
 
     def _try(self, suspicious: bool, now_s: float, rules: Rules) -> None:
         """Start or end the trial during which the camera is watched for this track's sake."""
-        gathering = self.evidence > rules.confirm_evidence / 4
+        gathering = self.is_gathering(rules)
         if self.trial_began_s is None:
             changed = (
                 self.score > self.best_score + rules.changed_score
