@@ -47,8 +47,7 @@ def rewrite(
     limit_s: float = np.inf,
 ) -> None:
     """A clip with every picture changed; `change` also gets its time."""
-    with av.open(source) as container:
-        fps, bit_rate = container.streams.video[0].average_rate or Fraction(25), container.bit_rate
+    fps, bit_rate = _rates(source)
 
     def pictures() -> Iterator[Picture]:
         for frame in every_frame(source):
@@ -61,14 +60,19 @@ def rewrite(
 
 def turn_grey(source: Path, target: Path) -> None:
     """A clip, played again and again, whose camera switches to infrared at `TURNS_GREY_S`."""
-    with av.open(source) as container:
-        fps = container.streams.video[0].average_rate or Fraction(25)
+    fps, _ = _rates(source)
     frames = islice(cycle(every_frame(source)), round(_GREY_UNTIL_S * fps))
     pictures = (
         (unchanged if number < TURNS_GREY_S * fps else infrared)(frame.picture(), 0)
         for number, frame in enumerate(frames)
     )
     encode(target, pictures, fps)
+
+
+def _rates(source: Path) -> tuple[Fraction, int]:
+    """Frames and bits a second."""
+    with av.open(source) as container:
+        return container.streams.video[0].average_rate or Fraction(25), container.bit_rate
 
 
 def unchanged(picture: Picture, _: float) -> Picture:

@@ -291,5 +291,5 @@ def _known(row: AlertRow, now: datetime) -> KnownAlert:
         else 0.0
     )
     baseline = _BASELINE.validate_python(row.baseline)
-    subject = Subject(alert.score, alert.box, alert.flames, liveliness=baseline.liveliness)
+    subject = Subject(alert.score, alert.box, alert.flames)
     return KnownAlert(alert.id, subject, baseline, Standing(alert.state), left_s)

@@ -83,10 +83,12 @@ class Baseline:
 
     def calmed_by(self, tracks: Iterable[Track]) -> "Baseline":
         """A lamp stirs as it comes on. Once it holds still, any flicker there is news."""
+        if not (self.flames and self.liveliness):
+            return self
         flames = [track for track in tracks if track.label == "fire"]
         own = [t for t in flames if t.confirmed or self.has_been_at((t.label, t.box))]
         is_lamp = own and all(track.holds_still for track in own)
-        return replace(self, liveliness=0.0) if is_lamp and self.flames else self
+        return replace(self, liveliness=0.0) if is_lamp else self
 
     def _boxes(self, label: str) -> list[Box]:
         return [box for own, box in self.parts if own == label]

@@ -16,6 +16,7 @@ _IN_CROP = 0.9
 _FOLLOW = 0.4
 # A track stirs from here up, and holds still from as far below 1 down.
 _CLEARLY_STIRRING = 0.75
+_STILL = 1 - _CLEARLY_STIRRING
 # Liveliness follows stirring over this long, which is longer than someone takes to walk past.
 _LIVELINESS_S = 4.0
 _SURE_GAIN = 0.05
@@ -77,7 +78,7 @@ class Track:
 
     @property
     def holds_still(self) -> bool:
-        return self.still_s >= _LAMP_S and self.liveliness <= 1 - _CLEARLY_STIRRING
+        return self.still_s >= _LAMP_S and self.liveliness <= _STILL
 
     def is_gathering(self, rules: Rules) -> bool:
         return self.evidence > rules.confirm_evidence / 4
@@ -103,7 +104,7 @@ class Track:
             self.liveliness += (stirring - self.liveliness) * -math.expm1(
                 -min(step_s, 1.0) / _LIVELINESS_S
             )
-            is_still = self.stirring <= 1 - _CLEARLY_STIRRING
+            is_still = self.stirring <= _STILL
             usual, self.still_s = (self.score, self.still_s + step_s) if is_still else (0.0, 0.0)
             self.habit += (usual - self.habit) * -math.expm1(-step_s / rules.habit_s)
         if not (self.confirmed or same_place(self.box, self.home)):
@@ -121,7 +122,7 @@ class Track:
         change = max(gain, min(score - rules.suspect_score, -rules.changed_score / 2))
         self.evidence = min(max(self.evidence + change * credit_s, 0.0), rules.confirm_evidence)
         self.gaining = gain > 0
-        if self.gaining or (self.stirring or 0.0) > 1 - _CLEARLY_STIRRING:
+        if self.gaining or (self.stirring or 0.0) > _STILL:
             self.active_s = now_s
         if (
             now_s - self.seen_s > rules.lose_after_s
