@@ -10,6 +10,7 @@ import pytest
 
 from plumewatch.vision.pictures import decode_picture
 from plumewatch_models.data.dataset import Dataset
+from plumewatch_models.data.repeats import apply_repeats
 from tests.support.footage import write_clip, yard_pictures
 from tests.support.network import eventually
 from tests.support.service import Service, run
@@ -112,3 +113,4 @@ def test_verdicts_lead_to_a_zone_and_a_dataset(tmp_path, media):
     empty = [example.path.stem for example in examples if example.is_empty]
     assert {wolf, f"{wolf}-1"} <= set(empty)
     assert all(name.startswith(wolf) for name in empty)
+    assert len(apply_repeats(tmp_path / "judged/repeats.txt", examples)) >= 30 * len(examples)

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
@@ -19,7 +20,7 @@ from plumewatch.hub.camera_rows import stored_policy
 from plumewatch.store.database import open_database
 from plumewatch.store.evidence import Evidence
 from plumewatch.store.tables import AlertRow, CameraRow, utc_now
-from plumewatch.vision.boxes import Box, Picture
+from plumewatch.vision.boxes import Box, Picture, centred
 from plumewatch.vision.letterbox import PAD_VALUE
 from plumewatch.vision.pictures import encode_jpeg, read_picture
 from plumewatch.watch.policy import Policy
@@ -29,6 +30,7 @@ from plumewatch.watch.zones import Zones
 log = logging.getLogger(__name__)
 
 _FRAME_INTERVAL_S = 3.0
+_SHOWN_AN_EPOCH, _MOST_REPEATS = 400, 50
 # A clip reaches 10 s either way, and a fire is in view for a while before its alert.
 _CLIP_REACH = timedelta(seconds=30)
 # A detector that boxed one label may have missed the other, whose absence must not be taught.
@@ -78,7 +80,15 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
         policy = policies.get(row.camera_id, Policy())
         counts[str(row.verdict)] += write(evidence, row.id, policy, out)
     (out / "data.yaml").write_text(_DESCRIPTION)
+    _write_repeats(out)
     return counts
+
+
+def _write_repeats(out: Path) -> None:
+    """A few pictures among thousands of photos teach nothing, unless they are shown often."""
+    pictures = sorted(path.relative_to(out) for path in out.glob("images/*/*.jpg"))
+    times = min(math.ceil(_SHOWN_AN_EPOCH / len(pictures)), _MOST_REPEATS)
+    (out / "repeats.txt").write_text("".join(f"{times} {path.as_posix()}\n" for path in pictures))
 
 
 def _had_company(session: Session, row: AlertRow) -> bool:
@@ -102,12 +112,12 @@ def _had_company(session: Session, row: AlertRow) -> bool:
 def _write_boxed(evidence: Evidence, alert_id: str, policy: Policy, out: Path) -> int:
     boxes = evidence.boxes()
     folder = "-".join(label for label in LABELS if any(found.label == label for found in boxes))
-    rows = []
-    for found in boxes:
-        x1, y1, x2, y2 = found.box
-        values = ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1)
-        rows.append(f"{LABELS.index(found.label)} {' '.join(f'{value:.5f}' for value in values)}\n")
-    jpeg = _as_watched(read_picture(evidence.clean), policy, [found.box for found in boxes])
+    places = [found.box for found in boxes]
+    rows = [
+        f"{LABELS.index(found.label)} {' '.join(f'{value:.5f}' for value in values)}\n"
+        for found, values in zip(boxes, centred(np.array(places)), strict=True)
+    ]
+    jpeg = _as_watched(read_picture(evidence.clean), policy, places)
     (out / "images" / folder / f"{alert_id}.jpg").write_bytes(jpeg)
     (out / "labels" / folder / f"{alert_id}.txt").write_text("".join(rows))
     return 1
