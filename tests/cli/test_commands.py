@@ -6,6 +6,7 @@ from itertools import islice
 
 import av
 import cv2
+import numpy as np
 import pytest
 
 from plumewatch.cameras.recordings import every_frame
@@ -83,6 +84,10 @@ def test_replay_scores_against_onsets_keeps_to_zones_and_saves_what_it_saw(tmp_p
     frames = every_frame(tmp_path / "timber-yard.mp4")
     bannered = [frame.time_s for frame in frames if frame.picture()[-3, -3, 1] < 50]
     assert bannered[0] == pytest.approx(yard["alerts"][0]["opened_s"], abs=0.1)
+    for frame in islice(every_frame(tmp_path / "timber-yard.mp4"), 0, None, 10):
+        red, green, blue = np.moveaxis(frame.picture(), 2, 0)
+        has_magenta = ((red > 180) & (green < 90) & (blue > 150)).sum() > 100
+        assert has_magenta == (frame.time_s in bannered)
 
     (tmp_path / "camera.json").write_text('{"id": "a", "include": [[[0, 0.8], [0.2, 1], [0, 1]]]}')
     assert (
