@@ -10,7 +10,7 @@ from benchmarks import variants
 from plumewatch.cameras.recordings import every_frame
 from plumewatch.vision.boxes import Box, Picture
 from plumewatch.vision.pictures import resize
-from plumewatch.watch.policy import Preset
+from plumewatch.watch.policy import Policy, Preset
 from plumewatch.worker.scoring import Onsets
 
 WORK = Path("runs/clips")
@@ -30,6 +30,9 @@ SKY_SOURCES = ("neg-ccsn", "neg-mwd")
 SHRUNK_CLIPS = {"pan-fire": 0.104, "truck": 0.238, "house-at-night": 0.147}
 FLAME_WIDTHS = (0.04, 0.03, 0.02, 0.015, 0.01)
 _SHRUNK_S = 7
+# A whole clip in this share of the scene's width, for this long after its onset.
+_DISTANT_SHARE, _DISTANT_S = 0.125, 16
+_DEFAULTS, _SMOKE_ONLY = Policy(), Policy(labels=("smoke",))
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Case:
     onset_s: float | None = None
     place: Box | None = None
     """Where it burns."""
-    preset: Preset = Preset.SITE
+    policy: Policy = _DEFAULTS
 
     def is_true(self, time_s: float, box: Box) -> bool:
         """Whether an alert comes after the onset, and has its middle on the fire."""
@@ -72,12 +75,16 @@ def make_sets(data: Path) -> Iterator[tuple[str, list[Case]]]:
             ]
             yield f"{name} {kind}", cases
     yield "turning grey", [_turning_grey(case) for case in originals["fire"] if not case.onset_s]
+    yield "slow smoke", _slow_smoke(data, originals["fire"])
     yield "drifting sky", _skies(data)
     scene = resize(next(every_frame(data / "clips/quiet/garden-kiosk.mp4")).picture(), 1080, 1920)
+    for kind in ("fire", "quiet"):
+        yield f"distant {kind}", [_distant(case, kind, scene) for case in originals[kind]]
     for name in SHRUNK_CLIPS:
         source = data / f"clips/fire/{name}.mp4"
         yield f"shrunk {name}", [_shrunk(source, scene, width) for width in FLAME_WIDTHS]
-    yield "lookout", [replace(case, preset=Preset.LOOKOUT) for case in originals["lookout"]]
+    tower = Policy(preset=Preset.LOOKOUT)
+    yield "lookout", [replace(case, policy=tower) for case in originals["lookout"]]
 
 
 def _changed(case: Case, folder: Path, change: variants.Change, rate_share: float | None) -> Case:
@@ -93,6 +100,19 @@ def _turning_grey(case: Case) -> Case:
     if not (clip := WORK / "turning-grey" / case.clip.name).exists():
         variants.turn_grey(case.clip, clip)
     return replace(case, clip=clip)
+
+
+def _slow_smoke(data: Path, fires: list[Case]) -> list[Case]:
+    """No flame flickers so slowly, so only the smoke may alert."""
+    with (data / "clips/clips.csv").open() as file:
+        smoky = {Path(row["file"]).name for row in csv.DictReader(file) if row["content"] != "fire"}
+    cases = []
+    for case in fires:
+        if case.clip.name in smoky and not case.onset_s:
+            if not (clip := WORK / "slowed" / case.clip.name).exists():
+                variants.slow_down(case.clip, clip)
+            cases.append(replace(case, clip=clip, policy=_SMOKE_ONLY))
+    return cases
 
 
 def _skies(data: Path) -> list[Case]:
@@ -112,6 +132,17 @@ def _shrunk(source: Path, scene: Picture, flame_width: float) -> Case:
     share = flame_width / SHRUNK_CLIPS[source.stem]
     if not (clip := WORK / "shrunk" / source.stem / f"{flame_width:.1%}.mp4").exists():
         variants.rewrite(source, clip, variants.inset(scene, share), limit_s=_SHRUNK_S)
-    # No clip is taller than it is wide.
+    return Case(clip, 0, _inset_place(share, scene))
+
+
+def _distant(case: Case, kind: str, scene: Picture) -> Case:
+    if not (clip := WORK / "distant" / kind / case.clip.name).exists():
+        limit_s = (case.onset_s or 0) + _DISTANT_S
+        variants.rewrite(case.clip, clip, variants.inset(scene, _DISTANT_SHARE), limit_s=limit_s)
+    return Case(clip, case.onset_s, _inset_place(_DISTANT_SHARE, scene))
+
+
+def _inset_place(share: float, scene: Picture) -> Box:
+    # No fire clip is taller than it is wide.
     (x, y), half_height = variants.INSET_MIDDLE, share / 2 * scene.shape[1] / scene.shape[0]
-    return Case(clip, 0, (x - share / 2, y - half_height, x + share / 2, y + half_height))
+    return x - share / 2, y - half_height, x + share / 2, y + half_height

@@ -7,6 +7,7 @@ python -m benchmarks.clips ../shared/data [--cues] [--model FILE] [--only SET ..
 
 import argparse
 import hashlib
+import math
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -23,7 +24,6 @@ from plumewatch.vision.boxes import Floats, Picture
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
 from plumewatch.watch.incidents import Change
-from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import Rules
 from plumewatch.worker.replay import Replay, openings
 
@@ -34,7 +34,8 @@ WITHOUT = {
     "doubt": replace(RULES, doubtful_gain=1.0),
     "habit": replace(RULES, habit_s=1e9),
     "travel": replace(RULES, travel_keeps=1.0),
-    "the second look": replace(RULES, small_side=0.0),
+    "glints": replace(RULES, glint_interval_s=math.inf),
+    "the second look": replace(RULES, small_side=0.0, glint_interval_s=math.inf),
 }
 
 
@@ -67,7 +68,7 @@ class Played:
 
 
 def play(case: Case, detector: Detector, rules: Rules) -> Played:
-    replay, played = Replay(case.clip, detector, rules, Policy(preset=case.preset)), Played()
+    replay, played = Replay(case.clip, detector, rules, case.policy), Played()
     for moment in replay:
         played.looks += 1
         for time_s, subject in openings(moment):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
 import av
@@ -18,6 +18,7 @@ SKY_S, SKY_FPS = 30, 8
 INSET_MIDDLE = (0.6, 0.62)
 # What follows the switch is longer than an alert lasts unseen.
 TURNS_GREY_S, _GREY_UNTIL_S = 10, 45
+_SLOWER, _SLOW_S, _SLOW_FPS = 30, 60, 4
 
 
 def encode(
@@ -67,6 +68,17 @@ def turn_grey(source: Path, target: Path) -> None:
         for number, frame in enumerate(frames)
     )
     encode(target, pictures, fps)
+
+
+def slow_down(source: Path, target: Path) -> None:
+    """A clip's start, as slow as a distant plume is. Each frame fades into the next."""
+    steps = round(_SLOWER * _SLOW_FPS / _rates(source)[0])
+    pictures = (
+        cv2.addWeighted(a, 1 - step / steps, b, step / steps, 0)
+        for a, b in pairwise(frame.picture() for frame in every_frame(source))
+        for step in range(steps)
+    )
+    encode(target, islice(pictures, _SLOW_S * _SLOW_FPS), Fraction(_SLOW_FPS))
 
 
 def _rates(source: Path) -> tuple[Fraction, int]:

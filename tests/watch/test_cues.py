@@ -1,10 +1,12 @@
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plumewatch.watch.cues import View, Views, unexplained_share
+from plumewatch.vision.pictures import resize
+from plumewatch.vision.tiles import crop
+from plumewatch.watch.cues import Crop, View, Views, unexplained_share
 from plumewatch.watch.judge import Standing
 from tests.support.scene import BESIDE, HERE, LARGE, RULES, Scene, Still, fire, smoke, texture
 
@@ -50,6 +52,45 @@ def test_slow_smoke_shows_only_against_an_old_view():
     assert memory.creep(BOX, 0) > RULES.smoke_stir
     memory.add(View(42, ground[:100]))
     assert memory.stir(BOX, 1.5) is None
+
+
+SPECK = (0.495, 0.49, 0.505, 0.51)
+
+
+def cropped_view(time_s, picture, left):
+    pixels, region = crop(picture, (left, 0.4, left + 0.2, 0.6))
+    return View(time_s, resize(picture[..., None], 216, 384)[..., 0], Crop(region, pixels))
+
+
+@given(seeds, st.floats(0.33, 0.47), st.floats(0.33, 0.47), st.booleans())
+@settings(max_examples=20)
+def test_a_speck_is_judged_by_its_crops_wherever_they_lie(seed, left, next_left, flickers):
+    rng, memory = np.random.default_rng(seed), Views(35)
+    picture = texture(rng, 1080, 1920, 10)
+    for time_s, start in enumerate((left, next_left)):
+        if flickers:
+            picture = picture.copy()
+            picture[530:550, 950:970] = texture(rng, 20, 20, 4)
+        memory.add(cropped_view(time_s, picture, start))
+    assert (memory.stir(SPECK, 0.5) > RULES.flame_stir) == flickers
+
+
+def test_crops_from_before_a_change_of_resolution_are_not_compared():
+    picture, memory = texture(np.random.default_rng(0), 1080, 1920, 40), Views(35)
+    memory.add(cropped_view(0, picture, 0.4))
+    memory.add(cropped_view(1, cv2.resize(picture, (1280, 720)), 0.4))
+    assert memory.stir(SPECK, 0.5) is None
+
+
+def test_a_speck_that_seemed_still_from_afar_is_tried_when_it_gets_a_crop():
+    scene, picture = Scene(), texture(np.random.default_rng(0), 1080, 1920, 40)
+    for time_s in range(0, 62, 2):
+        view = cropped_view(time_s, picture, 0.4)
+        assert not (time_s > 10 and scene.watch.watching)
+        scene.watch.observe(
+            time_s, [fire(SPECK, 0.3)], view.grey, view.crop if time_s == 60 else None
+        )
+    assert scene.watch.watching
 
 
 @pytest.mark.parametrize("label", ["fire", "smoke"])
@@ -102,7 +143,17 @@ def test_a_light_that_travels_is_no_fire():
         boxes = [(0.05 + n * step, 0.5, 0.2 + n * step, 0.65) for n in range(24)]
         return [f for n, box in enumerate(boxes) for f in scene.look(n / 4, fire(box, 0.42))]
 
-    assert (len(alerts(0)), alerts(0.03)) == (1, [])
+    assert (len(alerts(0)), alerts(0.008), alerts(0.03)) == (1, [], [])
+
+
+@pytest.mark.parametrize("growth", [(-1, -1, 1, 1), (0, -2, 0, 0), (0, 0, 2, 0)])
+def test_a_faint_fire_that_grows_has_not_travelled(growth):
+    def looks_to_alert(step):
+        scene = Scene()
+        boxes = [tuple(np.add(BOX, np.multiply(growth, n * step))) for n in range(24)]
+        return next(n for n, box in enumerate(boxes) if scene.look(n / 4, fire(box, 0.42)))
+
+    assert looks_to_alert(0.008) == looks_to_alert(0)
 
 
 def test_a_small_faint_thing_that_stirs_is_given_a_second_look():

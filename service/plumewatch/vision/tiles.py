@@ -100,6 +100,13 @@ def from_region(box: Box, region: Box) -> Box:
     return x1, y1, x2, y2
 
 
+def to_region(box: Box, region: Box) -> Box:
+    """A box in 0..1 of the picture as one in 0..1 of a region, cut to its sides."""
+    corner, sides = region[:2] * 2, (region[2] - region[0], region[3] - region[1]) * 2
+    x1, y1, x2, y2 = np.clip(np.subtract(box, corner) / sides, 0, 1).tolist()
+    return x1, y1, x2, y2
+
+
 def _is_cut(box: Box, region: Box) -> bool:
     sides = zip(box, region, WHOLE, strict=True)
     return any(abs(own - edge) < _CUT_MARGIN and abs(at - edge) > 1e-6 for own, at, edge in sides)

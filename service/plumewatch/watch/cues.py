@@ -6,12 +6,14 @@ brighten or dim it. So a box counts as stirring by the change that no shift and 
 """
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from plumewatch.vision.boxes import Box, Floats, Picture
+from plumewatch.vision import tiles
+from plumewatch.vision.boxes import Box, Floats, Picture, box_area, overlap
 
 _RECENT_VIEWS, _SPANS = 12, 5
 _TRAIL_STEPS, _LEAST_TRAIL = 7, 4
@@ -23,13 +25,29 @@ _BOX_PX = 64
 _NOISE, _CONTRAST_SHARE = 3.0, 0.05
 # An edge may be off by this much of the step across it, since shifts are in whole pixels.
 _EDGE_SLACK = 0.3
+_IN_CROP = 0.9
+# A smaller box has too few pixels in a view to show that it holds still.
+_SPECK_PX = 12
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class Crop:
+    """The part of a picture that had a second look."""
+
+    region: Box
+    grey: Picture | None = None
+    """The camera's own pixels, if they show more than the view does."""
+
+    def holds(self, box: Box) -> bool:
+        return overlap(self.region, box) > _IN_CROP
 
 
 @dataclass(frozen=True)
 class View:
     time_s: float
     grey: Picture
+    crop: Crop | None = None
 
 
 class Views:
@@ -46,26 +64,31 @@ class Views:
             self._trail.clear()
         self._recent.append(view)
         if not self._trail or view.time_s - self._trail[-1].time_s >= self._trail_step_s:
-            self._trail.append(view)
+            self._trail.append(View(view.time_s, view.grey))
 
     def stir(self, box: Box, span_s: float) -> float | None:
-        """How the box differs from views `span_s` to a few times that away; None with no other.
+        """How the box differs from views `span_s` to a few times that away.
 
         The most alike of them counts, since a blinking lamp repeats itself and a flame does not.
+        None with no other view, and for a speck in its first crop: the next crop will tell.
         """
         newest = self._recent[-1]
-        others = [(abs(view.time_s - newest.time_s), view.grey) for view in self._recent]
-        others = [(apart_s, grey) for apart_s, grey in others if apart_s]
-        if not others:
+        apart = [(abs(view.time_s - newest.time_s), view) for view in self._recent]
+        if not (others := [(apart_s, view) for apart_s, view in apart if apart_s]):
             return None
-        suited = [grey for apart_s, grey in others if span_s <= apart_s <= _SPANS * span_s]
+        suited = [view for apart_s, view in others if span_s <= apart_s <= _SPANS * span_s]
         suited = suited or [min(others, key=lambda other: abs(other[0] - span_s))[1]]
-        corners = np.multiply(box, newest.grey.shape[::-1] * 2)
-        inside = _slices(corners[:2], corners[2:], newest.grey)
-        alike = min(
-            suited, key=lambda grey: cv2.norm(newest.grey[inside], grey[inside], cv2.NORM_L1)
-        )
-        return unexplained_share(newest.grey, alike, box)
+        greys = [view.grey for view in (newest, *suited)]
+        if newest.crop and newest.crop.grey is not None and newest.crop.holds(box):
+            if close_up := _close_up([newest, *suited], box):
+                greys, box = close_up
+            elif box_area(box) * newest.grey.size < _SPECK_PX**2:
+                return None
+        now, *befores = greys
+        corners = np.multiply(box, now.shape[::-1] * 2)
+        inside = _slices(corners[:2], corners[2:], now)
+        alike = min(befores, key=lambda grey: cv2.norm(now[inside], grey[inside], cv2.NORM_L1))
+        return unexplained_share(now, alike, box)
 
     def creep(self, box: Box, least: float) -> float:
         """How the box has kept changing along the trail, or any share under `least` if it has not.
@@ -80,6 +103,27 @@ class Views:
         if late < least:
             return late
         return min(late, unexplained_share(trail[len(trail) - 2 - steps].grey, trail[0].grey, box))
+
+
+def _close_up(views: Sequence[View], box: Box) -> tuple[list[Picture], Box] | None:
+    """What the crops that hold the box have in common, and the box within that.
+
+    A distant flame has too few pixels in a view to show its flicker.
+    """
+    crops = [
+        (crop.region, crop.grey)
+        for view in views
+        if (crop := view.crop) and crop.grey is not None and crop.holds(box)
+    ]
+    if len(crops) < 2:
+        return None
+    x1, y1, x2, y2 = zip(*(region for region, _ in crops), strict=True)
+    shared = max(x1), max(y1), min(x2), min(y2)
+    greys = [tiles.crop(grey, tiles.to_region(shared, region))[0] for region, grey in crops]
+    # A camera may change its resolution.
+    if any(grey.shape != greys[0].shape for grey in greys):
+        return None
+    return greys, tiles.to_region(box, shared)
 
 
 def unexplained_share(now: Picture, before: Picture, box: Box) -> float:

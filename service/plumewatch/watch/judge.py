@@ -4,14 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from plumewatch.vision.boxes import Box, Detection, Picture
+import numpy as np
+from numpy.typing import NDArray
+
+from plumewatch.vision import tiles
+from plumewatch.vision.boxes import Box, Detection, Picture, widened
 from plumewatch.watch.baselines import Baseline
-from plumewatch.watch.cues import View, Views
+from plumewatch.watch.cues import Crop, View, Views
+from plumewatch.watch.glints import Glints
 from plumewatch.watch.incidents import Change, Finding, Incident
 from plumewatch.watch.policy import Policy, Screen
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
 from plumewatch.watch.tracks import Track, Tracker
+
+_AROUND_TRACK = 0.02
 
 
 class Standing(StrEnum):
@@ -47,16 +54,16 @@ class Watch:
         self._base_rules, self._new_id = rules, new_id
         self.set_policy(policy)
         self._tracker, self._views = Tracker(), Views(self.rules.trail_s)
+        self._glints = Glints(self.rules.glint_interval_s)
         self._incidents: dict[str, Incident] = {}
         self._dismissals: dict[str, _Dismissal] = {}
         self._now_s = 0.0
         self._previous_s: float | None = None
+        self._needs_crop: Track | None = None
         self.watching = False
         """Whether the camera deserves several looks a second."""
         self.sighted = True
         """Clear it while the picture is spoilt: a fire that cannot be seen is not over."""
-        self.small_candidate: Box | None = None
-        """What deserves a second look in a crop."""
 
     def set_policy(self, policy: Policy) -> None:
         """Takes effect from the next look. A change of preset needs a new watch."""
@@ -67,18 +74,31 @@ class Watch:
         return not (self.watching or self._incidents)
 
     @property
+    def small_candidate(self) -> Box | None:
+        """The track that deserves a second look in a crop."""
+        return self._needs_crop.box if self._needs_crop else None
+
+    @property
     def alert_boxes(self) -> dict[str, Box]:
         """Where each alert that stands was last seen."""
         return {alert_id: incident.latest.box for alert_id, incident in self._incidents.items()}
+
+    def pick_for_crop(self, frame_s: float, view: Picture) -> Box | None:
+        """What the coming look should crop, given its RGB view: a small track, or a glint."""
+        track, may_glint = self._needs_crop, self.screen.wants_small_flames
+        # An acknowledged lamp must not keep every crop to itself.
+        if may_glint and (track is None or track.confirmed):
+            return self._glints.pick(frame_s, view, self._without_news) or self.small_candidate
+        return self.small_candidate
 
     def observe(
         self,
         time_s: float,
         detections: Sequence[Detection],
         grey: Picture,
-        cropped: Box | None = None,
+        crop: Crop | None = None,
     ) -> list[Finding]:
-        """Take one look, with a small grey view of it and the region of its crop, if it had one.
+        """Take one look, with a small grey view of it and its crop, if it had one.
 
         When looking back, its time lies before the last one's.
         """
@@ -86,9 +106,9 @@ class Watch:
         step_s = rules.longest_credit_s if self._previous_s is None else time_s - self._previous_s
         elapsed_s = min(max(time_s - self._now_s, 0.0), rules.sighted_gap_s) * self.sighted
         self._previous_s, self._now_s = time_s, max(self._now_s, time_s)
-        self._views.add(View(time_s, grey))
+        self._views.add(View(time_s, grey, crop))
         wanted = [detection for detection in detections if self.screen.passes(detection)]
-        self._tracker.update(wanted, self._stirring, cropped, max(step_s, 0.0), self._now_s, rules)
+        self._tracker.update(wanted, self._stirring, crop, max(step_s, 0.0), self._now_s, rules)
 
         self._dismissals = {k: d for k, d in self._dismissals.items() if d.until_s > self._now_s}
         for dismissal in self._dismissals.values():
@@ -105,10 +125,10 @@ class Watch:
             else [t for t in small if not self._incident_near(t)]
         )
         # They take turns, but one that is gathering evidence goes first.
-        best = min(
+        self._needs_crop = min(
             needy, key=lambda t: (t.confirmed, not t.gaining, t.cropped_s, -t.score), default=None
         )
-        self.watching, self.small_candidate = bool(watched), best.box if best else None
+        self.watching = bool(watched)
 
         findings = self._open_alerts(tracks)
         nearest = [self._incident_near(track) for track in tracks]
@@ -148,6 +168,14 @@ class Watch:
             tracks = self._tracker.tracks
             self._tracker.tracks = [t for t in tracks if self._incident_near(t) is not incident]
             del self._incidents[alert.alert_id]
+
+    def _without_news(self, height: int, width: int) -> NDArray[np.bool_]:
+        """The pixels that are not watched, or are of something confirmed."""
+        hidden = self.screen.zones.unwatched(height, width)
+        for track in self._tracker.tracks:
+            if track.confirmed:
+                tiles.crop(hidden, widened(track.box, _AROUND_TRACK))[0][:] = True
+        return hidden
 
     def _stirring(self, track: Track) -> float | None:
         rules, burns = self.rules, track.label == "fire"

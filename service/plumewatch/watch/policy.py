@@ -33,6 +33,8 @@ _SHIFTS = {
     Sensitivity.NORMAL: (0.0, 1.0),
     Sensitivity.HIGH: (-0.06, 0.6),
 }
+# A flame of this size needs no crop to be found.
+_SEEN_WHOLE = 0.05
 
 
 class Policy(BaseModel):
@@ -72,14 +74,15 @@ class Screen:
     """Lets through the detections that a policy cares about."""
 
     def __init__(self, policy: Policy) -> None:
-        self._policy, self._zones = policy, Zones(policy.include, policy.exclude)
+        self._policy, self.zones = policy, Zones(policy.include, policy.exclude)
+        self.wants_small_flames = "fire" in policy.labels and policy.min_size < _SEEN_WHOLE
 
     def passes(self, detection: Detection) -> bool:
         x1, y1, x2, y2 = detection.box
         return (
             detection.label in self._policy.labels
             and max(x2 - x1, y2 - y1) >= self._policy.min_size
-            and self._zones.watches(detection.box)
+            and self.zones.watches(detection.box)
         )
 
 
@@ -99,7 +102,7 @@ def _for_lookout(base: Rules) -> Rules:
         smoke_margin=0.0,
         confirm_evidence=18.0,
         top_score=0.3,
-        doubtful_gain=0.2,
+        doubtful_gain=1.0,
         still_score=0.35,
         longest_credit_s=60.0,
         lose_after_s=200.0,

@@ -19,6 +19,8 @@ class Rules:
     """The bar for a thing that stirs. Evidence grows by the excess, and drains by the shortfall."""
     smoke_margin: float = 0.08
     """Smoke's bar is this much higher: many grey things pass for it, and few for a flame."""
+    small_margin: float = 0.0
+    """So is the bar of a small thing, which a crop shows at its best."""
     still_score: float = 0.65
     """The bar for one that holds still. No cue raises the bar higher."""
     doubtful_gain: float = 0.15
@@ -50,10 +52,14 @@ class Rules:
     habit_s: float = 8.0
     """A place that scores while it holds still learns that score over this long, and forgets it
     as fast while it stirs. Then a passer-by does not turn a grey floor into smoke."""
+    travel_share: float = 0.1
+    """A track that has moved by this share of its size has left its place."""
     travel_keeps: float = 0.3
     """The share of its evidence that a track keeps when it leaves the place where it gained it."""
     small_side: float = 0.2
     """A smaller candidate gets a second look, in a crop of the full picture."""
+    glint_interval_s: float = 10.0
+    """With no candidate, a glint gets such a crop, on average no oftener than this."""
     tiles: bool = False
     """Every look is also taken in overlapping tiles."""
 

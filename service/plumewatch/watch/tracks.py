@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from plumewatch.vision.boxes import Box, Detection, box_area, enclosing, overlap, widened
+from plumewatch.watch.cues import Crop
 from plumewatch.watch.rules import Rules
 
 SAME_PLACE_OVERLAP = 0.3
 # A tiny box misses its last place altogether when the camera shakes by this much.
 _SHAKE = 0.01
 _MAX_TRACKS = 64
-_IN_CROP = 0.9
 # Weight of a new look in a track's box and in its stirring; both change from frame to frame.
 _FOLLOW = 0.4
 # A track stirs from here up, and holds still from as far below 1 down.
@@ -107,7 +107,9 @@ class Track:
             is_still = self.stirring <= _STILL
             usual, self.still_s = (self.score, self.still_s + step_s) if is_still else (0.0, 0.0)
             self.habit += (usual - self.habit) * -math.expm1(-step_s / rules.habit_s)
-        if not (self.confirmed or same_place(self.box, self.home)):
+        elif not self.confirmed:
+            self.stirring = None
+        if not self.confirmed and _has_travelled(self.home, self.box, rules):
             self.home, self.evidence = self.box, self.evidence * rules.travel_keeps
 
     def weigh(self, credit_s: float, now_s: float, rules: Rules) -> None:
@@ -146,6 +148,7 @@ class Track:
     def _bar(self, stirring: float, rules: Rules) -> float:
         """The score above which a look is evidence."""
         lowest = rules.suspect_score + rules.smoke_margin * (self.label == "smoke")
+        lowest += rules.small_margin * self.is_small(rules)
         bar = rules.still_score - stirring * (rules.still_score - lowest)
         return min(max(bar, self.habit + rules.changed_score), rules.still_score)
 
@@ -177,7 +180,7 @@ class Tracker:
         self,
         detections: Sequence[Detection],
         stirring: Stirring,
-        cropped: Box | None,
+        crop: Crop | None,
         step_s: float,
         now_s: float,
         rules: Rules,
@@ -193,8 +196,8 @@ class Tracker:
                 self.tracks.append(Track(found.label, found.box, found.score, now_s, found.box))
                 matches.append([found])
         for track, own in zip(self.tracks, matches, strict=True):
-            if cropped and track.is_small(rules):
-                if overlap(cropped, track.box) > _IN_CROP:
+            if crop and track.is_small(rules):
+                if crop.holds(track.box):
                     track.cropped_s = now_s
                 elif not any(found.score > rules.suspect_score for found in own):
                     track.wait(step_s)
@@ -219,3 +222,13 @@ class Tracker:
 
 def _is_small(box: Box, rules: Rules) -> bool:
     return box_area(box) < rules.small_side**2
+
+
+def _has_travelled(home: Box, box: Box, rules: Rules) -> bool:
+    """Two opposite sides have gone the same way. A fire that grows or leans leaves one behind."""
+    for axis in (0, 1):
+        moves = box[axis] - home[axis], box[axis + 2] - home[axis + 2]
+        side = max(box[axis + 2] - box[axis], home[axis + 2] - home[axis])
+        if max(min(moves), -max(moves)) > rules.travel_share * side + _SHAKE:
+            return True
+    return False

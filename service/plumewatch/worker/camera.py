@@ -261,7 +261,7 @@ class Camera:
         time_s = connection.start_s + frame.time_s
         with self._shared.tally.timing("judge"):
             detections = look.detections(by_part)
-            findings = self._watch.observe(time_s, detections, look.grey, look.cropped)
+            findings = self._watch.observe(time_s, detections, look.grey, look.crop)
         detections = list(filter(self._watch.screen.passes, detections))
         self._shared.tally.count(self._id, analysed=1)
         connection.analysed_at, connection.waiting_since = time.monotonic(), None

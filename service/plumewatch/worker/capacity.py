@@ -138,7 +138,7 @@ def _cost(
                 with stage("detecting"):
                     found = look.detect(detector, watch.rules.track_score)
                 with stage("judging"):
-                    watch.observe(frame.time_s, found, look.grey, look.cropped)
+                    watch.observe(frame.time_s, found, look.grey, look.crop)
                     check.observe(frame.time_s, look.grey)
                 looks += 1
     if looks < 2:

@@ -13,6 +13,7 @@ from plumewatch.vision import tiles
 from plumewatch.vision.boxes import Box, Detection, Picture
 from plumewatch.vision.detector import Detector
 from plumewatch.vision.letterbox import Letterbox
+from plumewatch.watch.cues import Crop
 from plumewatch.watch.judge import Watch
 from plumewatch.watch.policy import Preset
 
@@ -54,13 +55,20 @@ class Look:
         fit = detector.fit(*frame.shape)
         view = frame.scaled(fit.height, fit.width, scaler)
         self.parts = [Part(tiles.WHOLE, fit, fit.place(view))]
-        regions = _regions(watch, frame.shape[1] / fit.width)
+        reduction = frame.shape[1] / fit.width
+        if watch.rules.tiles:
+            regions = _tiles(reduction)
+        else:
+            regions = _crops(watch.pick_for_crop(frame.time_s, view), reduction)
+        self.crop: Crop | None = None
         picture = frame.picture() if regions else view
         for region in regions:
             pixels, exact = tiles.crop(picture, region)
             # The whole's fit, so that all parts share a batch whatever their rounding.
             self.parts.append(Part(exact, fit, fit.place(pixels)))
-        self.cropped = regions[0] if regions and not watch.rules.tiles else None
+            if not watch.rules.tiles:
+                grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if reduction > 1 else None
+                self.crop = Crop(exact, grey)
         if watch.rules.tiles:
             scale = min(1.0, _TILED_VIEW_PX / max(frame.shape))
             height, width = (max(1, round(side * scale)) for side in frame.shape)
@@ -79,12 +87,14 @@ class Look:
         return tiles.merge(zip((p.region for p in self.parts), by_part, strict=True), self._nms_iou)
 
 
-def _regions(watch: Watch, reduction: float) -> list[Box]:
+def _tiles(reduction: float) -> list[Box]:
     """`reduction` is how many times the whole picture is shrunk for the network."""
-    if watch.rules.tiles:
-        across = min(math.ceil(reduction), _MOST_TILES_ACROSS)
-        return tiles.tile_grid(across) if across > 1 else []
-    if (box := watch.small_candidate) is None:
+    across = min(math.ceil(reduction), _MOST_TILES_ACROSS)
+    return tiles.tile_grid(across) if across > 1 else []
+
+
+def _crops(box: Box | None, reduction: float) -> list[Box]:
+    if box is None:
         return []
     wanted = min(
         max(_CROP_SIZES * max(box[2] - box[0], box[3] - box[1]), _SMALLEST_CROP), _LARGEST_CROP

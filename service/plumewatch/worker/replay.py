@@ -65,7 +65,7 @@ class Replay:
                     # All of them before any is judged, as a live camera does.
                     for look in [Look(frame, watch, detector, scaler) for frame in frames]:
                         found = look.detect(detector, watch.rules.track_score)
-                        findings = watch.observe(look.frame.time_s, found, look.grey, look.cropped)
+                        findings = watch.observe(look.frame.time_s, found, look.grey, look.crop)
                         yield Moment(look.frame.time_s, now_s, found, findings)
                     due = watch.watching and not was_watching
         self.duration_s = now_s + stream.frame_s
