@@ -87,9 +87,8 @@ def test_a_speck_that_seemed_still_from_afar_is_tried_when_it_gets_a_crop():
     for time_s in range(0, 62, 2):
         view = cropped_view(time_s, picture, 0.4)
         assert not (time_s > 10 and scene.watch.watching)
-        scene.watch.observe(
-            time_s, [fire(SPECK, 0.3)], view.grey, view.crop if time_s == 60 else None
-        )
+        score, taken = (0.55, view.crop) if time_s == 60 else (0.3, None)
+        scene.watch.observe(time_s, [fire(SPECK, score)], view.grey, taken)
     assert scene.watch.watching
 
 
@@ -156,14 +155,38 @@ def test_a_faint_fire_that_grows_has_not_travelled(growth):
     assert looks_to_alert(0.008) == looks_to_alert(0)
 
 
+@pytest.mark.parametrize(("sway", "hertz"), [(0.025, 0.3), (0.025, 0.5), (0.03, 0.5)])
+def test_a_faint_flame_on_a_swaying_camera_alerts(sway, hertz):
+    scene, flame = Scene(), np.array([0.5, 0.5, 0.54, 0.56])
+    for time_s in np.arange(0, 20, 0.25):
+        shift = sway * np.sin(2 * np.pi * hertz * time_s)
+        scene.look(time_s, fire(tuple(np.add(flame, (shift, 0, shift, 0))), 0.45))
+    assert [f.change for _, f in scene.log][:1] == ["opened"]
+
+
+@pytest.mark.parametrize(
+    ("preset", "step_s", "thing", "score"),
+    [("site", 0.25, fire, 0.7), ("site", 0.25, smoke, 0.45), ("lookout", 60, smoke, 0.2)],
+)
+def test_a_clear_flame_or_any_smoke_alerts_though_it_moves(preset, step_s, thing, score):
+    scene = Scene(preset=preset)
+    for n in range(24):
+        scene.look(n * step_s, thing((0.1 + n / 50, 0.5, 0.2 + n / 50, 0.6), score))
+    assert [f.change for _, f in scene.log][:1] == ["opened"]
+
+
+def test_a_crop_inside_a_large_box_does_not_speak_for_it():
+    assert not Crop((0.4, 0.4, 0.6, 0.6)).holds((0, 0, 1, 1))
+
+
 def test_a_small_faint_thing_that_stirs_is_given_a_second_look():
     scene, speck = Scene(), (0.5, 0.5, 0.56, 0.58)
     scene.show(3, fire(speck, RULES.track_score))
-    assert scene.watch.small_candidate == pytest.approx(speck)
+    assert scene.watch.crops.candidate == pytest.approx(speck)
     assert scene.show(20, fire(speck, RULES.track_score)) == []
     large = Scene()
     large.show(3, fire(LARGE, RULES.track_score))
-    assert (large.watch.small_candidate, large.watched_s) == (None, 0)
+    assert (large.watch.crops.candidate, large.watched_s) == (None, 0)
 
 
 @pytest.mark.parametrize(

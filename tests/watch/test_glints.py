@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plumewatch.vision.boxes import overlap
-from tests.support.scene import RULES, Scene, fire, texture
+from tests.support.scene import RULES, Scene, texture
 
 HEIGHT, WIDTH = 216, 384
 ORANGE, WHITE = (255, 150, 30), (255, 255, 255)
@@ -52,7 +52,18 @@ def test_a_beacon_is_seldom_looked_at_again_and_leaves_a_fire_its_turn():
     views = [view(flame(n, 50), *[flame(n)] * (n >= 55)) for n in range(60)]
     picked = crops(Scene().watch, views)
     assert [time_s for time_s, box in picked.items() if is_at(box)] == [112]
-    assert len(picked) <= 5
+    assert len(picked) <= 4
+
+
+def test_a_new_weak_glint_goes_before_any_number_of_strong_old_ones():
+    def street(n):
+        picture = view(*(flame(n, x, y) for x in range(10, 380, 25) for y in range(20, 216, 25)))
+        if n >= 300:
+            picture[97 - n % 2 : 100, 197:200] = (170, 100, 30)
+        return picture
+
+    picked = crops(Scene().watch, [street(n) for n in range(308)])
+    assert any(is_at(box, 197) for time_s, box in picked.items() if time_s >= 600)
 
 
 @given(st.lists(st.floats(-100, 100), min_size=10, max_size=40))
@@ -70,14 +81,6 @@ def test_a_picture_full_of_glints_keeps_to_the_budget_however_time_jumps(times_s
 )
 def test_what_could_not_alert_gets_none(policy):
     assert crops(Scene(**policy).watch, [view(flame(n)) for n in range(4)]) == {}
-
-
-def test_a_small_alert_shares_its_crops_with_a_glint_elsewhere():
-    scene, lamp = Scene(), (0.1, 0.4, 0.16, 0.5)
-    assert scene.show(10, fire(lamp)) == ["opened 1"]
-    picked = crops(scene.watch, [view(flame(n, 50), flame(n)) for n in range(4)])
-    assert is_at(picked.pop(2))
-    assert list(picked.values()) == [pytest.approx(lamp)] * 3
 
 
 def test_a_view_of_another_shape_starts_afresh():

@@ -40,7 +40,7 @@ class Crop:
     """The camera's own pixels, if they show more than the view does."""
 
     def holds(self, box: Box) -> bool:
-        return overlap(self.region, box) > _IN_CROP
+        return box_area(box) <= box_area(self.region) and overlap(self.region, box) > _IN_CROP
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,12 @@ class Views:
         suited = suited or [min(others, key=lambda other: abs(other[0] - span_s))[1]]
         greys = [view.grey for view in (newest, *suited)]
         if newest.crop and newest.crop.grey is not None and newest.crop.holds(box):
-            if close_up := _close_up([newest, *suited], box):
-                greys, box = close_up
-            elif box_area(box) * newest.grey.size < _SPECK_PX**2:
-                return None
+            close_up = _close_up([newest, *suited], box)
+            if not close_up and box_area(box) * newest.grey.size < _SPECK_PX**2:
+                older = [view for apart_s, view in others if apart_s >= span_s]
+                if not (close_up := _close_up([newest, *older], box)):
+                    return None
+            greys, box = close_up or (greys, box)
         now, *befores = greys
         corners = np.multiply(box, now.shape[::-1] * 2)
         inside = _slices(corners[:2], corners[2:], now)

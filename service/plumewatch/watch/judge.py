@@ -4,21 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-import numpy as np
-from numpy.typing import NDArray
-
-from plumewatch.vision import tiles
-from plumewatch.vision.boxes import Box, Detection, Picture, widened
+from plumewatch.vision.boxes import Box, Detection, Picture
 from plumewatch.watch.baselines import Baseline
+from plumewatch.watch.crops import CropChoice
 from plumewatch.watch.cues import Crop, View, Views
-from plumewatch.watch.glints import Glints
 from plumewatch.watch.incidents import Change, Finding, Incident
 from plumewatch.watch.policy import Policy, Screen
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
 from plumewatch.watch.tracks import Track, Tracker
-
-_AROUND_TRACK = 0.02
 
 
 class Standing(StrEnum):
@@ -54,12 +48,11 @@ class Watch:
         self._base_rules, self._new_id = rules, new_id
         self.set_policy(policy)
         self._tracker, self._views = Tracker(), Views(self.rules.trail_s)
-        self._glints = Glints(self.rules.glint_interval_s)
+        self.crops = CropChoice(self.rules)
         self._incidents: dict[str, Incident] = {}
         self._dismissals: dict[str, _Dismissal] = {}
         self._now_s = 0.0
         self._previous_s: float | None = None
-        self._needs_crop: Track | None = None
         self.watching = False
         """Whether the camera deserves several looks a second."""
         self.sighted = True
@@ -74,22 +67,13 @@ class Watch:
         return not (self.watching or self._incidents)
 
     @property
-    def small_candidate(self) -> Box | None:
-        """The track that deserves a second look in a crop."""
-        return self._needs_crop.box if self._needs_crop else None
-
-    @property
     def alert_boxes(self) -> dict[str, Box]:
         """Where each alert that stands was last seen."""
         return {alert_id: incident.latest.box for alert_id, incident in self._incidents.items()}
 
     def pick_for_crop(self, frame_s: float, view: Picture) -> Box | None:
-        """What the coming look should crop, given its RGB view: a small track, or a glint."""
-        track, may_glint = self._needs_crop, self.screen.wants_small_flames
-        # An acknowledged lamp must not keep every crop to itself.
-        if may_glint and (track is None or track.confirmed):
-            return self._glints.pick(frame_s, view, self._without_news) or self.small_candidate
-        return self.small_candidate
+        """What the coming look should crop, given its RGB view."""
+        return self.crops.pick(frame_s, view, self.screen)
 
     def observe(
         self,
@@ -116,20 +100,6 @@ class Watch:
             there = (t for t in self._tracker.tracks if known.has_been_at((t.label, t.box)))
             dismissal.baseline = known.calmed_by(there)
         tracks = [track for track in self._tracker.tracks if not self._is_dismissed(track)]
-        watched = [t for t in tracks if t.confirmed or t.trial_began_s is not None]
-        small = [track for track in watched if track.is_small(rules)]
-        # An alert that stands needs a crop only if it has nothing larger to go on.
-        needy = (
-            small
-            if len(small) == len(watched)
-            else [t for t in small if not self._incident_near(t)]
-        )
-        # They take turns, but one that is gathering evidence goes first.
-        self._needs_crop = min(
-            needy, key=lambda t: (t.confirmed, not t.gaining, t.cropped_s, -t.score), default=None
-        )
-        self.watching = bool(watched)
-
         findings = self._open_alerts(tracks)
         nearest = [self._incident_near(track) for track in tracks]
         for incident in list(self._incidents.values()):
@@ -138,6 +108,11 @@ class Watch:
                 findings.append(finding)
                 if finding.change is Change.ENDED:
                     del self._incidents[incident.alert_id]
+        watched = [pair for pair in zip(tracks, nearest, strict=True) if pair[0].is_watched]
+        self.watching = bool(watched)
+        self.crops.update(
+            self._tracker.tracks, watched, self._incidents.values(), self._now_s, rules
+        )
         return findings
 
     def restore(self, alert: KnownAlert) -> None:
@@ -168,14 +143,6 @@ class Watch:
             tracks = self._tracker.tracks
             self._tracker.tracks = [t for t in tracks if self._incident_near(t) is not incident]
             del self._incidents[alert.alert_id]
-
-    def _without_news(self, height: int, width: int) -> NDArray[np.bool_]:
-        """The pixels that are not watched, or are of something confirmed."""
-        hidden = self.screen.zones.unwatched(height, width)
-        for track in self._tracker.tracks:
-            if track.confirmed:
-                tiles.crop(hidden, widened(track.box, _AROUND_TRACK))[0][:] = True
-        return hidden
 
     def _stirring(self, track: Track) -> float | None:
         rules, burns = self.rules, track.label == "fire"

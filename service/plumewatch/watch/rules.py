@@ -53,7 +53,7 @@ class Rules:
     """A place that scores while it holds still learns that score over this long, and forgets it
     as fast while it stirs. Then a passer-by does not turn a grey floor into smoke."""
     travel_share: float = 0.1
-    """A track that has moved by this share of its size has left its place."""
+    """A flame that has moved by this share of its size has left its place."""
     travel_keeps: float = 0.3
     """The share of its evidence that a track keeps when it leaves the place where it gained it."""
     small_side: float = 0.2

@@ -1,8 +1,9 @@
 """Following detections from look to look, and gathering evidence along the way."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from plumewatch.vision.boxes import Box, Detection, box_area, enclosing, overlap, widened
 from plumewatch.watch.cues import Crop
@@ -12,6 +13,8 @@ SAME_PLACE_OVERLAP = 0.3
 # A tiny box misses its last place altogether when the camera shakes by this much.
 _SHAKE = 0.01
 _MAX_TRACKS = 64
+# Enough for all the places that a swaying camera shows a flame in.
+_HOMES = 24
 # Weight of a new look in a track's box and in its stirring; both change from frame to frame.
 _FOLLOW = 0.4
 # A track stirs from here up, and holds still from as far below 1 down.
@@ -47,8 +50,8 @@ class Track:
     box: Box
     score: float
     seen_s: float
-    home: Box
-    """Where it has been gathering its evidence."""
+    homes: deque[Box] = field(default_factory=lambda: deque(maxlen=_HOMES))
+    """The places where it has gathered evidence."""
     evidence: float = 0.0
     confirmed: bool = False
     in_view: bool = True
@@ -56,6 +59,7 @@ class Track:
     stirring: float | None = None
     liveliness: float = 0.0
     """Its stirring over the last few seconds."""
+    was_felt: bool = False
     still_s: float = 0.0
     """How long it has been seen without stirring."""
     active_s: float = 0.0
@@ -80,11 +84,20 @@ class Track:
     def holds_still(self) -> bool:
         return self.still_s >= _LAMP_S and self.liveliness <= _STILL
 
+    @property
+    def is_watched(self) -> bool:
+        return self.confirmed or self.trial_began_s is not None
+
     def is_gathering(self, rules: Rules) -> bool:
         return self.evidence > rules.confirm_evidence / 4
 
     def is_small(self, rules: Rules) -> bool:
-        return _is_small(self.box, rules)
+        return is_small(self.box, rules)
+
+    def memory_s(self, rules: Rules) -> float:
+        """How long it is kept unseen: past its rest, or it would come back as new each time."""
+        seen_seldom = self.rest_s and self.cropped_s >= self.seen_s
+        return rules.lose_after_s + 2 * (rules.longest_rest_s if seen_seldom else self.rest_s)
 
     def see(self, detections: Sequence[Detection], now_s: float) -> None:
         """Take this look's detections of the track, if any."""
@@ -99,7 +112,9 @@ class Track:
         """Take this look's cues."""
         if stirring is not None:
             if self.stirring is None:
-                self.stirring = self.liveliness = stirring
+                self.stirring = stirring
+            if not self.was_felt:
+                self.liveliness, self.was_felt = stirring, True
             self.stirring += _FOLLOW * (stirring - self.stirring)
             self.liveliness += (stirring - self.liveliness) * -math.expm1(
                 -min(step_s, 1.0) / _LIVELINESS_S
@@ -109,8 +124,12 @@ class Track:
             self.habit += (usual - self.habit) * -math.expm1(-step_s / rules.habit_s)
         elif not self.confirmed:
             self.stirring = None
-        if not self.confirmed and _has_travelled(self.home, self.box, rules):
-            self.home, self.evidence = self.box, self.evidence * rules.travel_keeps
+        # Smoke drifts by nature, and a return to an earlier place is the camera's sway.
+        may_travel = self.label == "fire" and not self.confirmed
+        if may_travel and all(_has_travelled(home, self.box, rules) for home in self.homes):
+            self.homes.append(self.box)
+            if self.score < rules.still_score:
+                self.evidence *= rules.travel_keeps
 
     def weigh(self, credit_s: float, now_s: float, rules: Rules) -> None:
         """Gain or lose evidence for the latest look, which stands for `credit_s` of time."""
@@ -137,7 +156,8 @@ class Track:
             untried = self.stirring is None
             promising = score > self._bar(1.0, rules) if untried else self.gaining
             # The whole picture shows too little of a small thing to judge it by its score.
-            worth_a_crop = self.in_view and self.is_small(rules) and (untried or self.stirs)
+            unclear = self.in_view and self.is_small(rules) and self.cropped_s < now_s
+            worth_a_crop = unclear and (untried or self.stirs)
             self._try(promising or worth_a_crop, now_s, rules)
 
     def wait(self, step_s: float) -> None:
@@ -192,8 +212,8 @@ class Tracker:
                 continue
             if (index := self._track_of(found)) is not None:
                 matches[index].append(found)
-            elif found.score > rules.suspect_score or _is_small(found.box, rules):
-                self.tracks.append(Track(found.label, found.box, found.score, now_s, found.box))
+            elif found.score > rules.suspect_score or is_small(found.box, rules):
+                self.tracks.append(Track(found.label, found.box, found.score, now_s))
                 matches.append([found])
         for track, own in zip(self.tracks, matches, strict=True):
             if crop and track.is_small(rules):
@@ -206,8 +226,7 @@ class Tracker:
             if own:
                 track.feel(stirring(track), min(step_s, rules.sighted_gap_s), rules)
             track.weigh(min(step_s, rules.longest_credit_s), now_s, rules)
-        # A rejected track is remembered past its rest, or it would come back as new each time.
-        alive = [t for t in self.tracks if now_s - t.seen_s <= rules.lose_after_s + 2 * t.rest_s]
+        alive = [t for t in self.tracks if now_s - t.seen_s <= t.memory_s(rules)]
         self.tracks = sorted(alive, key=lambda t: (-t.evidence, -t.seen_s))[:_MAX_TRACKS]
 
     def _track_of(self, detection: Detection) -> int | None:
@@ -220,7 +239,7 @@ class Tracker:
         return None
 
 
-def _is_small(box: Box, rules: Rules) -> bool:
+def is_small(box: Box, rules: Rules) -> bool:
     return box_area(box) < rules.small_side**2
 
 
