@@ -28,7 +28,7 @@ VARIANTS = [
 SKY_SOURCES = ("neg-ccsn", "neg-mwd")
 # The width of the largest flame, as a share of the clip's own picture. Model-labelled.
 SHRUNK_CLIPS = {"pan-fire": 0.104, "truck": 0.238, "house-at-night": 0.147}
-FLAME_WIDTHS = (0.04, 0.03, 0.02, 0.015, 0.01)
+FLAME_WIDTHS = (0.03, 0.02, 0.015, 0.01, 0.0075, 0.005)
 _SHRUNK_S = 7
 # A whole clip in this share of the scene's width, for this long after its onset.
 _DISTANT_SHARE, _DISTANT_S = 0.125, 16

@@ -19,8 +19,6 @@ class Rules:
     """The bar for a thing that stirs. Evidence grows by the excess, and drains by the shortfall."""
     smoke_margin: float = 0.08
     """Smoke's bar is this much higher: many grey things pass for it, and few for a flame."""
-    small_margin: float = 0.0
-    """So is the bar of a small thing, which a crop shows at its best."""
     still_score: float = 0.65
     """The bar for one that holds still. No cue raises the bar higher."""
     doubtful_gain: float = 0.15
@@ -46,12 +44,9 @@ class Rules:
     """How far back a box is compared, at the least."""
     trail_s: float = 35.0
     """Slow smoke shows only against views as old as this."""
-    flame_stir: float = 0.03
+    flame_stir: float = 0.08
     smoke_stir: float = 0.04
     """The share of its box in which a thing must change shape to count fully as stirring."""
-    habit_s: float = 8.0
-    """A place that scores while it holds still learns that score over this long, and forgets it
-    as fast while it stirs. Then a passer-by does not turn a grey floor into smoke."""
     travel_share: float = 0.1
     """A flame that has moved by this share of its size has left its place."""
     travel_keeps: float = 0.3
@@ -69,7 +64,7 @@ class Rules:
     longest_rest_s: float = 300.0
     """A rejected candidate is only patrolled for a rest that doubles each time, up to this."""
     changed_score: float = 0.1
-    """A score this far above a place's habit counts. So far above its best, it ends a rest."""
+    """A score this far above a track's best ends its rest."""
 
     join_distance: float = 0.25
     """A confirmed track this near to where an alert has been belongs to that alert."""

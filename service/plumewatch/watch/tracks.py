@@ -68,8 +68,6 @@ class Track:
     """The latest look gave evidence."""
     cropped_s: float = -math.inf
     """When it last had a second look."""
-    habit: float = 0.0
-    """The score that its place has when nothing happens there."""
     trial_began_s: float | None = None
     rest_s: float = 0.0
     rest_until_s: float = 0.0
@@ -119,9 +117,7 @@ class Track:
             self.liveliness += (stirring - self.liveliness) * -math.expm1(
                 -min(step_s, 1.0) / _LIVELINESS_S
             )
-            is_still = self.stirring <= _STILL
-            usual, self.still_s = (self.score, self.still_s + step_s) if is_still else (0.0, 0.0)
-            self.habit += (usual - self.habit) * -math.expm1(-step_s / rules.habit_s)
+            self.still_s = self.still_s + step_s if self.stirring <= _STILL else 0.0
         elif not self.confirmed:
             self.stirring = None
         # Smoke drifts by nature, and a return to an earlier place is the camera's sway.
@@ -168,9 +164,7 @@ class Track:
     def _bar(self, stirring: float, rules: Rules) -> float:
         """The score above which a look is evidence."""
         lowest = rules.suspect_score + rules.smoke_margin * (self.label == "smoke")
-        lowest += rules.small_margin * self.is_small(rules)
-        bar = rules.still_score - stirring * (rules.still_score - lowest)
-        return min(max(bar, self.habit + rules.changed_score), rules.still_score)
+        return rules.still_score - stirring * (rules.still_score - lowest)
 
     def _try(self, suspicious: bool, now_s: float, rules: Rules) -> None:
         """Start or end the trial during which the camera is watched for this track's sake."""
