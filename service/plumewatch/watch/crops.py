@@ -89,5 +89,5 @@ def _needy(watched: Sequence[tuple[Track, Incident | None]], rules: Rules) -> li
         track
         for track, near in watched
         if track.is_small(rules)
-        and not (near and near in plain and (near.latest.flames or track.label == "smoke"))
+        and not (near in plain and (near.latest.flames or track.label == "smoke"))
     ]

@@ -54,7 +54,7 @@ class Rules:
     small_side: float = 0.2
     """A smaller candidate gets a second look, in a crop of the full picture."""
     glint_interval_s: float = 10.0
-    """With no candidate, a glint gets such a crop, on average no oftener than this."""
+    """While no candidate needs it, a glint gets that crop, on average no oftener than this."""
     tiles: bool = False
     """Every look is also taken in overlapping tiles."""
 
