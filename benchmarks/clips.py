@@ -32,7 +32,6 @@ WITHOUT = {
     "stirring": replace(RULES, flame_stir=1e-9, smoke_stir=1e-9, still_score=RULES.suspect_score),
     "the old view": replace(RULES, trail_s=1e9),
     "doubt": replace(RULES, doubtful_gain=1.0),
-    "travel": replace(RULES, travel_keeps=1.0),
     "glints": replace(RULES, glint_interval_s=math.inf),
     "the second look": replace(RULES, small_side=0.0, glint_interval_s=math.inf),
 }

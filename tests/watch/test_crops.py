@@ -98,6 +98,14 @@ def test_a_speck_of_flame_inside_known_smoke_is_found(standing, change):
     assert yard.show(30, FLAME, plumes=plumes) == [change]
 
 
+def test_a_dismissed_speck_stays_quiet_and_another_still_alerts():
+    yard = Yard()
+    assert yard.show(10, FLAME) == ["opened 1"]
+    yard.watch.review(yard.known(Standing.RESOLVED), yard.time_s)
+    assert yard.show(900, FLAME) == []
+    assert yard.show(30, FLAME, Speck(0.8, 0.2)) == ["opened 2"]
+
+
 def test_lamps_that_a_crop_shows_to_be_nothing_do_not_have_the_camera_watched():
     yard = Yard()
     assert yard.show(300, *LAMPS) == []

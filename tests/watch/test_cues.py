@@ -136,25 +136,6 @@ def test_what_holds_still_where_a_fire_was_does_not_keep_its_alert():
     assert scene.show(RULES.settled_after_s + RULES.resolve_after_s + 10, *soot) == ["ended 1"]
 
 
-def test_a_light_that_travels_is_no_fire():
-    def alerts(step):
-        scene = Scene()
-        boxes = [(0.05 + n * step, 0.5, 0.2 + n * step, 0.65) for n in range(24)]
-        return [f for n, box in enumerate(boxes) for f in scene.look(n / 4, fire(box, 0.42))]
-
-    assert (len(alerts(0)), alerts(0.008), alerts(0.03)) == (1, [], [])
-
-
-@pytest.mark.parametrize("growth", [(-1, -1, 1, 1), (0, -2, 0, 0), (0, 0, 2, 0)])
-def test_a_faint_fire_that_grows_has_not_travelled(growth):
-    def looks_to_alert(step):
-        scene = Scene()
-        boxes = [tuple(np.add(BOX, np.multiply(growth, n * step))) for n in range(24)]
-        return next(n for n, box in enumerate(boxes) if scene.look(n / 4, fire(box, 0.42)))
-
-    assert looks_to_alert(0.008) == looks_to_alert(0)
-
-
 @pytest.mark.parametrize(("sway", "hertz"), [(0.025, 0.3), (0.025, 0.5), (0.03, 0.5)])
 def test_a_faint_flame_on_a_swaying_camera_alerts(sway, hertz):
     scene, flame = Scene(), np.array([0.5, 0.5, 0.54, 0.56])

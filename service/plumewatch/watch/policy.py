@@ -111,7 +111,6 @@ def _for_lookout(base: Rules) -> Rules:
         flame_span_s=25.0,
         smoke_span_s=25.0,
         trail_s=800.0,
-        travel_keeps=1.0,
         settle_s=0.0,
         resolve_after_s=max(base.resolve_after_s, 600.0),
     )

@@ -47,10 +47,6 @@ class Rules:
     flame_stir: float = 0.08
     smoke_stir: float = 0.04
     """The share of its box in which a thing must change shape to count fully as stirring."""
-    travel_share: float = 0.1
-    """A flame that has moved by this share of its size has left its place."""
-    travel_keeps: float = 0.3
-    """The share of its evidence that a track keeps when it leaves the place where it gained it."""
     small_side: float = 0.2
     """A smaller candidate gets a second look, in a crop of the full picture."""
     glint_interval_s: float = 10.0

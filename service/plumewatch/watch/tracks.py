@@ -1,9 +1,8 @@
 """Following detections from look to look, and gathering evidence along the way."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from plumewatch.vision.boxes import Box, Detection, box_area, enclosing, overlap, widened
 from plumewatch.watch.cues import Crop
@@ -13,8 +12,6 @@ SAME_PLACE_OVERLAP = 0.3
 # A tiny box misses its last place altogether when the camera shakes by this much.
 _SHAKE = 0.01
 _MAX_TRACKS = 64
-# Enough for all the places that a swaying camera shows a flame in.
-_HOMES = 24
 # Weight of a new look in a track's box and in its stirring; both change from frame to frame.
 _FOLLOW = 0.4
 # A track stirs from here up, and holds still from as far below 1 down.
@@ -50,8 +47,6 @@ class Track:
     box: Box
     score: float
     seen_s: float
-    homes: deque[Box] = field(default_factory=lambda: deque(maxlen=_HOMES))
-    """The places where it has gathered evidence."""
     evidence: float = 0.0
     confirmed: bool = False
     in_view: bool = True
@@ -106,7 +101,7 @@ class Track:
             x1, y1, x2, y2 = (a + _FOLLOW * (b - a) for a, b in zip(self.box, new, strict=True))
             self.box = (x1, y1, x2, y2)
 
-    def feel(self, stirring: float | None, step_s: float, rules: Rules) -> None:
+    def feel(self, stirring: float | None, step_s: float) -> None:
         """Take this look's cues."""
         if stirring is not None:
             if self.stirring is None:
@@ -120,12 +115,6 @@ class Track:
             self.still_s = self.still_s + step_s if self.stirring <= _STILL else 0.0
         elif not self.confirmed:
             self.stirring = None
-        # Smoke drifts by nature, and a return to an earlier place is the camera's sway.
-        may_travel = self.label == "fire" and not self.confirmed
-        if may_travel and all(_has_travelled(home, self.box, rules) for home in self.homes):
-            self.homes.append(self.box)
-            if self.score < rules.still_score:
-                self.evidence *= rules.travel_keeps
 
     def weigh(self, credit_s: float, now_s: float, rules: Rules) -> None:
         """Gain or lose evidence for the latest look, which stands for `credit_s` of time."""
@@ -218,7 +207,7 @@ class Tracker:
                     continue
             track.see(own, now_s)
             if own:
-                track.feel(stirring(track), min(step_s, rules.sighted_gap_s), rules)
+                track.feel(stirring(track), min(step_s, rules.sighted_gap_s))
             track.weigh(min(step_s, rules.longest_credit_s), now_s, rules)
         alive = [t for t in self.tracks if now_s - t.seen_s <= t.memory_s(rules)]
         self.tracks = sorted(alive, key=lambda t: (-t.evidence, -t.seen_s))[:_MAX_TRACKS]
@@ -235,13 +224,3 @@ class Tracker:
 
 def is_small(box: Box, rules: Rules) -> bool:
     return box_area(box) < rules.small_side**2
-
-
-def _has_travelled(home: Box, box: Box, rules: Rules) -> bool:
-    """Two opposite sides have gone the same way. A fire that grows or leans leaves one behind."""
-    for axis in (0, 1):
-        moves = box[axis] - home[axis], box[axis + 2] - home[axis + 2]
-        side = max(box[axis + 2] - box[axis], home[axis + 2] - home[axis])
-        if max(min(moves), -max(moves)) > rules.travel_share * side + _SHAKE:
-            return True
-    return False
