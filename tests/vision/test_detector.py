@@ -1,5 +1,6 @@
 import numpy as np
 import onnx
+import psutil
 import pytest
 
 from plumewatch.assets import SHIPPED_MODEL
@@ -33,6 +34,13 @@ def test_batching_changes_no_result(fire_picture):
     canvases = [fit.place(p) for p in (fire_picture, fire_picture[:, ::-1], fire_picture // 2)]
     alone = [detector.infer([canvas])[0, :5] for canvas in canvases]
     np.testing.assert_allclose(detector.infer(canvases)[:, :5], alone, atol=1e-2)
+
+
+def test_a_burst_of_frames_leaves_no_memory_behind_on_the_cpu():
+    detector, process = Detector(MODEL, Device.CPU, max_batch=64, cores=2), psutil.Process()
+    canvases, before = [detector.blank(detector.fit(1080, 1920))] * 64, process.memory_info().rss
+    assert len(detector.infer(canvases)) == 64
+    assert process.memory_info().rss - before < 150e6
 
 
 def test_the_gpus_file_has_the_same_weights_in_fp16(detector, fire_picture):

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 DEFAULT_BATCH = 8
 # A full batch of a larger one would hold its single core for too long.
 _SMALL_NETWORK_S = 0.05
+# More at once are no faster, and ONNX Runtime keeps 10 MB for each frame of its largest batch.
+_CPU_BATCH = 4
 
 
 class Device(StrEnum):
@@ -84,7 +86,7 @@ def cpu_runtime(
         lanes = (PlainLane(session, graph),) * cores
     else:
         lanes = (PlainLane(cpu_session(model, cores or usable_cores()), graph),)
-    return Runtime(Device.CPU, reason, lanes, graph.fixed_batch or max_batch)
+    return Runtime(Device.CPU, reason, lanes, graph.fixed_batch or min(max_batch, _CPU_BATCH))
 
 
 def gpu_runtime(

@@ -30,7 +30,7 @@ class Lane(Protocol):
 
 @dataclass(frozen=True)
 class PlainLane:
-    """On the CPU, which takes any batch size at no cost."""
+    """On the CPU, where a new batch size needs no warm-up."""
 
     session: Any
     graph: Graph
