@@ -1,3 +1,5 @@
+import json
+
 import yaml
 
 from tests.support.service import run
@@ -6,6 +8,7 @@ from tests.support.squares import TINY, write_squares
 
 def test_ablate_resumes_keeps_one_budget_and_marks_what_was_not_run(tmp_path):
     rows = {box: {"recipe": "plume-n", "set": [f"loss.box={box}"]} for box in ("giou", "diou")}
+    rows["giou"]["narrow"] = ["nms_iou=0.45"]
     (tmp_path / "grid.yaml").write_text(yaml.dump({"rows": rows, "narrow": TINY}))
     (tmp_path / "data").mkdir()
     data, out = write_squares(tmp_path / "data"), tmp_path / "out"
@@ -22,4 +25,6 @@ def test_ablate_resumes_keeps_one_budget_and_marks_what_was_not_run(tmp_path):
     assert 0 < low < float(mean) < high
     assert abs(float(spread) - (high - low)) < 0.002
     assert table["| diou"][2] == "not run"
+    outcome = json.loads(next(out.glob("giou-*/seed-1/outcome.json")).read_text())
+    assert outcome["recipe"]["nms_iou"] == 0.45
     assert "other data, options or minutes" in run(*command, "schedule.epochs=16").stderr

@@ -99,7 +99,7 @@ def test_a_bad_override_is_named(override, words):
 
 @pytest.mark.parametrize("name", shipped_grids())
 def test_the_rows_of_a_shipped_grid_all_differ_even_when_narrowed(name):
-    grid = load_grid(name)
+    grid = load_grid(name).with_narrow_rows()
     recipes = [load_recipe(row.recipe, [*row.set, *grid.narrow]) for row in grid.rows.values()]
     texts = [recipe.model_dump_json(exclude={"description"}) for recipe in recipes]
     assert len(set(zip(texts, (row.data for row in grid.rows.values()), strict=True))) == len(texts)

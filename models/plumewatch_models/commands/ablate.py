@@ -34,8 +34,9 @@ def ablate(
         from plumewatch_models.grids import load_grid
         from plumewatch_models.training.ablation import Ablation
 
-    loaded = load_grid(grid)
-    shared = [*(loaded.narrow if narrow else ()), *(overrides or ())]
+    loaded, shared = load_grid(grid), overrides or []
+    if narrow:
+        loaded, shared = loaded.with_narrow_rows(), [*loaded.narrow, *shared]
     ablation = Ablation(loaded, shared, max_s, data, out)
     for row, seed in ablation.plan(rows or (), seeds):
         with training_bar(f"{row}, seed {seed}") as on_step:

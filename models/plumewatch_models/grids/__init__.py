@@ -1,7 +1,7 @@
 """Grids of recipes to compare: the papers' lie beside this file."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, ValidationError
 
@@ -16,6 +16,8 @@ class Row(Section):
     recipe: str
     """A shipped recipe's name, or a path from the working directory."""
     set: tuple[str, ...] = ()
+    narrow: tuple[str, ...] = ()
+    """More overrides for this row, with `--narrow`."""
     data: str | None = None
     """Its own dataset, as a folder inside the first `--data`."""
     paper_map50: Share | None = None
@@ -27,6 +29,14 @@ class Grid(Section):
     rows: Annotated[dict[str, Row], Field(min_length=1)]
     narrow: tuple[str, ...] = ()
     """Overrides for every row, with `--narrow`."""
+
+    def with_narrow_rows(self) -> Self:
+        """Each row takes its own narrowing. The grid's is part of the budget that they share."""
+        rows = {
+            name: row.model_copy(update={"set": row.set + row.narrow})
+            for name, row in self.rows.items()
+        }
+        return self.model_copy(update={"rows": rows})
 
 
 def shipped_grids() -> dict[str, Path]:

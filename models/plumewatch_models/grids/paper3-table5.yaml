@@ -1,5 +1,5 @@
 description: "Paper 3, table 5: Mish and SE with ratio 8, alone and together"
-narrow: [size_px=224, width=0.25, schedule.epochs=12]
+narrow: [size_px=224, width=0.25, schedule.epochs=8]
 rows:
   YOLOv5s:
     recipe: yolov5s-se-mish
