@@ -41,7 +41,8 @@ def train(
         Path | None, typer.Option(help="Fine-tune this checkpoint; `shipped` is Plumewatch's own.")
     ] = None,
     repeats: Annotated[
-        Path | None, typer.Option(help="A list of pictures to leave out, or to show more often.")
+        list[Path] | None,
+        typer.Option(help="A list of pictures to leave out, or to show more often. Repeatable."),
     ] = None,
     overrides: Overrides = None,
 ) -> None:
@@ -57,7 +58,8 @@ def train(
 
     loaded, start = load_recipe(recipe, overrides or ()), Checkpoint.load(init) if init else None
     known = start.header.classes if start else ()
-    run = Run(loaded, Material.gather([*map(Dataset, data)], loaded, known, repeats), out, start)
+    material = Material.gather([*map(Dataset, data)], loaded, known, repeats or ())
+    run = Run(loaded, material, out, start)
     with training_bar("Training") as on_step:
         run.train(max_s, on_step)
     print(f"{run.best_path}: mAP50 {run.header.best_map50:.3f} on val")

@@ -84,7 +84,7 @@ def main(
     data: Annotated[Path, typer.Argument(help="A dataset; only its train is read.")],
     out: Annotated[Path, typer.Option(help="A new folder for the crops.")],
     count: Annotated[int, typer.Option(min=1, help="Of each kind, at most.")] = 600,
-    repeats: Path | None = None,
+    repeats: list[Path] | None = None,
     model: Path = SHIPPED_MODEL,
     seed: int = 0,
 ) -> None:

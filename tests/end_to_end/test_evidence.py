@@ -113,4 +113,4 @@ def test_verdicts_lead_to_a_zone_and_a_dataset(tmp_path, media):
     empty = [example.path.stem for example in examples if example.is_empty]
     assert {wolf, f"{wolf}-1"} <= set(empty)
     assert all(name.startswith(wolf) for name in empty)
-    assert len(apply_repeats(tmp_path / "judged/repeats.txt", examples)) >= 30 * len(examples)
+    assert len(apply_repeats([tmp_path / "judged/repeats.txt"], examples)) >= 30 * len(examples)

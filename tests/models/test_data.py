@@ -229,7 +229,12 @@ def test_a_mirrored_smaller_copy_in_val_is_reported(tmp_path, fire_picture):
 def test_repeats_drop_and_multiply_and_must_name_one_picture(tmp_path):
     examples, file = dataset(tmp_path).examples("train"), tmp_path / "repeats.txt"
     file.write_text("# why\n0 a\\boxed.jpg\n3\tempty.jpg\n")
-    assert [e.path.stem for e in apply_repeats(file, examples)] == [*["empty"] * 3, "boxed"]
+    assert [e.path.stem for e in apply_repeats([file], examples)] == [*["empty"] * 3, "boxed"]
+    (later := tmp_path / "later.txt").write_text("2 empty.jpg")
+    assert [e.path.stem for e in apply_repeats([file, later], examples)] == [
+        *["empty"] * 2,
+        "boxed",
+    ]
     file.write_text("0 boxed.jpg")
     with pytest.raises(InputError, match="line 1: 2 training pictures"):
-        apply_repeats(file, examples)
+        apply_repeats([file], examples)

@@ -72,13 +72,13 @@ def test_smoke_is_cut_from_a_video_with_its_cover(yard, tmp_path):
 def test_a_labelled_fire_is_never_a_background(tmp_path):
     write_squares(tmp_path)
     (tmp_path / "3.txt").write_text("")
-    assert gather_backgrounds(tmp_path, None) == [tmp_path / "3.jpg"]
+    assert gather_backgrounds(tmp_path, ()) == [tmp_path / "3.jpg"]
     for file in [*tmp_path.glob("*.txt"), tmp_path / "data.yaml"]:
         file.unlink()
     (tmp_path / "annotations").mkdir()
     coco = {"images": [{"id": 1, "file_name": "3.jpg"}], "annotations": [], "categories": []}
     (tmp_path / "annotations/instances_train.json").write_text(json.dumps(coco))
-    assert gather_backgrounds(tmp_path, None) == [tmp_path / "3.jpg"]
+    assert gather_backgrounds(tmp_path, ()) == [tmp_path / "3.jpg"]
 
 
 def test_synth_writes_the_same_dataset_again_compressed_like_its_background(yard, tmp_path):

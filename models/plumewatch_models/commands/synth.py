@@ -30,7 +30,8 @@ def synth(
         ),
     ] = None,
     repeats: Annotated[
-        Path | None, typer.Option(help="As for train: pictures to leave out, or to use more often.")
+        list[Path] | None,
+        typer.Option(help="As for train: pictures to leave out, or to use more often."),
     ] = None,
     val_share: Annotated[
         float, typer.Option(min=0, max=0.5, help="Share of the backgrounds kept for val.")
@@ -43,7 +44,7 @@ def synth(
         from plumewatch_models.synth.writer import write_dataset
 
     check_new_folder(out)
-    paths = gather_backgrounds(backgrounds, repeats)
-    stock = gather_stock(flames, smoke_video or (), repeats, track)
+    paths = gather_backgrounds(backgrounds, repeats or ())
+    stock = gather_stock(flames, smoke_video or (), repeats or (), track)
     write_dataset(paths, stock, out, count, val_share, seed, track)
     print(f"{out / 'data.yaml'}: {count} pictures; look at {out / 'sheet.jpg'}")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from plumewatch.errors import InputError
@@ -11,13 +12,16 @@ from plumewatch_models.data.labels import read_lines
 _MAX_TIMES = 100
 
 
-def apply_repeats(file: Path, examples: Sequence[Example]) -> list[Example]:
-    """Each line is a count an epoch and the end of a picture's path: `0 train/wrong.jpg`."""
+def apply_repeats(files: Sequence[Path], examples: Sequence[Example]) -> list[Example]:
+    """Each line is a count an epoch and the end of a picture's path: `0 train/wrong.jpg`.
+
+    Of two lines for one picture, the later counts.
+    """
     by_name: dict[str, set[Path]] = {}
     for example in examples:
         by_name.setdefault(example.path.name, set()).add(example.path)
     times = {}
-    for origin, line in read_lines(file):
+    for origin, line in chain.from_iterable(map(read_lines, files)):
         if line.startswith("#"):
             continue
         match = re.fullmatch(r"([0-9]{1,9})\s+(.+)", line)

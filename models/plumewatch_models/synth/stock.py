@@ -45,7 +45,7 @@ def _pick(cut: Sequence[Sprite], draw: Callable[[Generator], Sprite], rng: Gener
     return sprite.mirrored() if rng.random() < 0.5 else sprite
 
 
-def gather_backgrounds(path: Path, repeats: Path | None) -> list[Path]:
+def gather_backgrounds(path: Path, repeats: Sequence[Path]) -> list[Path]:
     """A folder's pictures, or the training pictures of a dataset that show nothing."""
     if not path.exists():
         raise InputError(f"{path}: there is no such folder or file")
@@ -74,7 +74,7 @@ def _is_usable(path: Path) -> bool:
 
 
 def gather_stock(
-    flames: Path | None, videos: Sequence[Path], repeats: Path | None, track: Tracker
+    flames: Path | None, videos: Sequence[Path], repeats: Sequence[Path], track: Tracker
 ) -> Stock:
     """Cut the flames from a dataset's training pictures, and the smoke from videos."""
     plumes = [sprite for video in track(videos, "Cutting smoke") for sprite in cut_smoke(video)]
@@ -97,6 +97,6 @@ def gather_stock(
     return Stock(cut, plumes)
 
 
-def _training_pictures(dataset: Dataset, repeats: Path | None) -> list[Example]:
+def _training_pictures(dataset: Dataset, repeats: Sequence[Path]) -> list[Example]:
     examples = dataset.examples("train", may_be_empty=True)
-    return apply_repeats(repeats, examples) if repeats else examples
+    return apply_repeats(repeats, examples)

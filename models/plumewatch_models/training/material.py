@@ -27,7 +27,7 @@ class Material:
         datasets: Sequence[Dataset],
         recipe: Recipe,
         known_classes: Sequence[str] = (),
-        repeats: Path | None = None,
+        repeats: Sequence[Path] = (),
     ) -> "Material":
         """Every dataset's `train`, and the first one's `val`.
 
@@ -38,8 +38,7 @@ class Material:
         train = datasets[0].examples("train", *view)
         for dataset in datasets[1:]:
             train += dataset.examples("train", *view, may_be_empty=True)
-        if repeats:
-            train = apply_repeats(repeats, train)
+        train = apply_repeats(repeats, train)
         if not any(len(example.objects) for example in train):
             raise InputError("no training picture with a box is left")
         val = datasets[0].examples("val", *view)
