@@ -63,11 +63,23 @@ def test_feature_selection_on_an_anchor_of_three_cells_is_a_plain_convolution():
     torch.testing.assert_close(selected, wanted, atol=1e-4, rtol=1e-4)
 
 
-def test_the_quick_mish_has_pytorchs_values_and_slopes():
-    x = torch.cat([torch.linspace(-12, 12, 2001), torch.tensor([-200.0, 200.0])]).requires_grad_()
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_quick_mish_has_pytorchs_values_and_slopes(dtype):
+    x = torch.cat([torch.linspace(-12, 12, 2001), torch.tensor([-200.0, 200.0])])
+    x = x.to(dtype).requires_grad_()
     own, theirs = Mish()(x), functional.mish(x)
     torch.testing.assert_close(own, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (own, theirs)))
+
+
+def test_a_vit_gives_the_same_features_in_bfloat16():
+    torch.manual_seed(0)
+    backbone = Network(load_recipe("yolov5s-vit", ["backbone.layers=2"]), 2).backbone.eval()
+    pixels = torch.rand(2, 3, 64, 96)
+    with torch.autocast("cpu", torch.bfloat16):
+        rough = backbone(pixels)
+    for low, full in zip(rough, backbone(pixels), strict=True):
+        torch.testing.assert_close(low.float(), full, atol=0.05, rtol=0)
 
 
 def test_a_reduced_vit_starts_from_the_first_imagenet_layers():

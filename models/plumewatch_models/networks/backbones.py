@@ -36,6 +36,9 @@ _VIT_WEIGHTS = {
     (768, 12): "vit_base_patch16_224.augreg_in21k_ft_in1k",
 }
 _VIT_LAYERS = 12
+# On a CPU in bfloat16, plain attention is over twice as fast as the fused kernel. It keeps a weight
+# for every pair of tokens, so larger pictures stay fused.
+_MAX_PLAIN_TOKENS = 512
 
 
 class Backbone(nn.Module):
@@ -116,6 +119,10 @@ class VitBackbone(Backbone):
         positions = functional.interpolate(learnt, patches.shape[2:], mode="bilinear")
         summary = (body.cls_token + body.pos_embed[:, :1]).expand(patches.shape[0], -1, -1)
         tokens = torch.cat([summary, (patches + positions).flatten(2).transpose(1, 2)], 1)
+        slow_kernel = patches.is_cpu and patches.dtype == torch.bfloat16
+        plain = slow_kernel and tokens.shape[1] <= _MAX_PLAIN_TOKENS
+        for block in body.blocks:
+            cast(Any, block).attn.fused_attn = not plain
         features = body.norm(body.blocks(tokens))[:, 1:].transpose(1, 2).reshape(patches.shape)
         return [level(features) for level in self.pyramid]
 

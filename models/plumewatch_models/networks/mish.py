@@ -27,7 +27,8 @@ class _FromSigmoid(torch.autograd.Function):
 
 class Mish(nn.Mish):
     def forward(self, x: Tensor) -> Tensor:
-        if x.requires_grad and x.is_cpu and x.dtype == torch.float32:
-            y: Tensor = _FromSigmoid.apply(x)
-            return y
+        if x.requires_grad and x.is_cpu:
+            # In bfloat16 the formula's last subtraction would leave nothing of a small gate.
+            y: Tensor = _FromSigmoid.apply(x.float())
+            return y.to(x.dtype)
         return super().forward(x)
