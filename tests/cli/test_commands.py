@@ -89,7 +89,8 @@ def test_replay_scores_against_onsets_keeps_to_zones_and_saves_what_it_saw(tmp_p
         has_magenta = ((red > 180) & (green < 90) & (blue > 150)).sum() > 100
         assert has_magenta == (frame.time_s in bannered)
 
-    (tmp_path / "camera.json").write_text('{"id": "a", "include": [[[0, 0.8], [0.2, 1], [0, 1]]]}')
+    camera = {"id": "a", "password": "b", "include": [[[0, 0.8], [0.2, 1], [0, 1]]]}
+    (tmp_path / "camera.json").write_text(json.dumps(camera))
     assert (
         lines(run("replay", YARD, "--camera", tmp_path / "camera.json", "--json"))[0]["alerts"]
         == []

@@ -48,10 +48,12 @@ class AttendedScene(Scene):
     def restart(self):
         """Its alerts are numbered from 100."""
         numbers, self.time_s = count(100), 0.0
-        self.watch = Watch(RULES, Policy(**self.camera.policy), lambda: str(next(numbers)))
+        self.watch = Watch(
+            RULES, Policy(**self.camera.policy), lambda: str(next(numbers)), self.clock
+        )
         with self.journal.write() as tx:
             for alert in self.alerts.known_to_watch(tx, "c"):
                 self.watch.restore(alert)
 
     def _review(self, _, alert):
-        self.watch.review(alert, self.time_s)
+        self.watch.review(alert)

@@ -42,7 +42,10 @@ class Desk:
             with self.journal.write() as tx:
                 finding = Finding(step, "a", SUBJECT, BASELINE)
                 self.alerts.apply(
-                    tx, CameraRow(id="c", name="Yard"), finding, jpeg and Snapshot(b"", jpeg, ())
+                    tx,
+                    CameraRow(id="c", name="Yard", policy={}),
+                    finding,
+                    jpeg and Snapshot(b"", jpeg, ()),
                 )
         return self.alerts.get("a")
 

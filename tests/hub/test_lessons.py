@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from plumewatch.hub.lessons import export_judged
 from plumewatch.store.database import open_database
-from plumewatch.store.tables import AlertRow, utc_now
+from plumewatch.store.tables import AlertRow, CameraRow, utc_now
 from plumewatch.vision.letterbox import PAD_VALUE
 from plumewatch.vision.pictures import read_picture
 from tests.hub.attended import AttendedScene
@@ -29,11 +29,13 @@ def test_a_dismissed_barbecue_is_not_taught_as_nothing(tmp_path):
     assert export(scene, tmp_path / "out") == ["fire/1.jpg"]
 
 
-def test_what_a_camera_ignores_is_not_taught_as_nothing(tmp_path):
+def test_what_a_camera_ignored_at_the_time_is_not_taught_as_nothing(tmp_path):
     chimney = [[0.7, 0], [1, 0], [1, 0.4], [0.7, 0.4]]
     scene = AttendedScene(tmp_path / "data", exclude=[chimney], labels=["fire"])
     scene.show(5, fire())
     scene.decide(verdict="false")
+    with Session(open_database(scene.folder.database_url)) as session, session.begin():
+        session.execute(update(CameraRow).values(policy={"include": [chimney]}))
     assert export(scene, tmp_path / "out") == ["fire/1.jpg"]
     picture = read_picture(tmp_path / "out/images/fire/1.jpg")
     assert (picture[15, 90, 0], picture[70, 15, 0]) == (PAD_VALUE, 250)

@@ -23,7 +23,7 @@ def site(path, url):
                 snapshot = Snapshot(b"x" * 1000, b"", ())
                 desk.alerts.apply(
                     tx,
-                    CameraRow(id="c", name="Yard"),
+                    CameraRow(id="c", name="Yard", policy={}),
                     Finding(change, alert_id, SUBJECT, BASELINE),
                     snapshot,
                 )

@@ -1,7 +1,8 @@
 import pytest
 
+from plumewatch.store.tables import utc_now
 from tests.hub.attended import AttendedScene
-from tests.support.scene import ABOVE, BESIDE, HERE, LARGE, RULES, Still, fire, smoke
+from tests.support.scene import ABOVE, BESIDE, FAR, HERE, LARGE, RULES, Still, fire, smoke
 
 STEAM, PLUME = smoke((0.1, 0.2, 0.4, 0.7)), smoke((0.55, 0.5, 0.7, 0.7))
 FALSE, SEEN = {"verdict": "false"}, {"state": "acknowledged"}
@@ -80,3 +81,59 @@ def test_a_puff_that_was_judged_once_it_had_faded_stays_quiet_at_each_of_its_siz
     scene.decide(verdict="harmless")
     assert puff() == []
     assert scene.show(10, smoke((0, 0, 0.9, 0.8))) == ["opened 2"]
+
+
+@pytest.mark.parametrize("decisions", [[{"state": "resolved"}], [FALSE, {"verdict": None}]])
+def test_a_stream_that_lags_alerts_again_at_once_unless_it_is_dismissed(scene, decisions):
+    scene.show(10, fire())
+    scene.lag_s = 600
+    for decision in decisions:
+        scene.decide(**decision)
+    assert scene.show(5, fire()) == ["opened 2"]
+
+
+def test_a_dismissal_ends_by_the_clock_and_not_by_the_streams_time(scene):
+    scene.show(10, fire())
+    scene.decide(**FALSE)
+    assert scene.show(10, fire()) == []
+    scene.lag_s = 3600
+    assert scene.show(5, fire()) == ["opened 2"]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_real_fire_ends_the_quiet_in_its_own_place_alone(scene, restarts):
+    for number, flame in enumerate((fire(FAR), fire()), 1):
+        assert scene.show(10, flame) == [f"opened {number}"]
+        scene.decide(str(number), **FALSE)
+    assert scene.show(10, fire(LARGE)) + scene.show(10, fire()) == ["opened 3"]
+    scene.decide("3", verdict="real", state="resolved")
+    assert scene.alerts.get("2").dismissed_until <= utc_now()
+    if restarts:
+        scene.restart()
+    assert scene.show(10, fire(FAR)) == []
+    assert len(scene.show(10, fire())) == 1
+
+
+def test_judging_an_older_alert_real_leaves_todays_quiet(scene):
+    shown = scene.show(10, fire()) + scene.show(40) + scene.show(10, fire())
+    assert shown == ["opened 1", "ended 1", "opened 2"]
+    scene.decide("2", **FALSE)
+    scene.decide("1", verdict="real")
+    assert scene.show(10, fire()) == []
+
+
+@pytest.mark.parametrize(("decision", "then"), [(FALSE, "opened 2"), (SEEN, "escalated 1")])
+def test_a_bright_flame_hides_no_duller_fire_that_spreads_from_it(scene, decision, then):
+    bright = fire(score=0.9)
+    scene.show(10, bright)
+    scene.decide(**decision)
+    assert scene.show(10, bright) == []
+    assert scene.show(10, bright, fire(LARGE, 0.35))[:1] == [then]
+
+
+def test_fog_that_filled_the_picture_is_quiet_only_until_it_has_gone(scene):
+    fog = smoke((0, 0, 1, 0.85))
+    scene.show(10, fog)
+    scene.decide(**FALSE)
+    assert scene.show(90, fog) + scene.show(10) + scene.show(10, fog) + scene.show(40) == []
+    assert scene.show(10, smoke((0, 0, 0.6, 1))) == ["opened 2"]

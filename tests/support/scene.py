@@ -39,10 +39,17 @@ class Scene:
 
     def __init__(self, **policy: object) -> None:
         numbers, self._rng = count(1), np.random.default_rng(0)
-        self.watch = Watch(RULES, Policy.model_validate(policy), lambda: str(next(numbers)))
+        self.watch = Watch(
+            RULES, Policy.model_validate(policy), lambda: str(next(numbers)), self.clock
+        )
         self.time_s = self.watched_s = 0.0
+        self.lag_s = 0.0
+        """How far the stream's time has fallen behind the clock."""
         self.log: list[tuple[float, Finding]] = []
         self._ground, self._things = (texture(self._rng, _SIDE_PX, _SIDE_PX) for _ in range(2))
+
+    def clock(self) -> float:
+        return self.time_s + self.lag_s
 
     def look(self, time_s: float, *detections: Detection) -> list[Finding]:
         """All that is not `Still` looks new each time."""
@@ -67,4 +74,4 @@ class Scene:
     def review(self, standing: Standing, dismissed_for_s: float = 0) -> None:
         last = self.log[-1][1]
         alert = KnownAlert("1", last.subject, last.baseline, standing, dismissed_for_s)
-        self.watch.review(alert, self.time_s)
+        self.watch.review(alert)

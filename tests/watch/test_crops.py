@@ -36,7 +36,7 @@ FAINT = [Speck(lamp.x, lamp.y, RULES.suspect_score + 0.02) for lamp in LAMPS]
 class Yard:
     def __init__(self):
         numbers, self.rng = count(1), np.random.default_rng(0)
-        self.watch = Watch(RULES, Policy(), lambda: str(next(numbers)))
+        self.watch = Watch(RULES, Policy(), lambda: str(next(numbers)), lambda: self.time_s)
         self.ground = texture(self.rng, HEIGHT, WIDTH, 30) // 2
         self.time_s = self.watched_s = 0.0
         self.findings = []
@@ -94,14 +94,14 @@ def test_its_alert_stands_among_rivals_and_over_a_restart_and_ends_with_it():
 def test_a_speck_of_flame_inside_known_smoke_is_found(standing, change):
     yard, plumes = Yard(), [smoke((0.1, 0.55, 0.35, 0.85))]
     assert yard.show(10, plumes=plumes) == ["opened 1"]
-    yard.watch.review(yard.known(standing), yard.time_s)
+    yard.watch.review(yard.known(standing))
     assert yard.show(30, FLAME, plumes=plumes) == [change]
 
 
 def test_a_dismissed_speck_stays_quiet_and_another_still_alerts():
     yard = Yard()
     assert yard.show(10, FLAME) == ["opened 1"]
-    yard.watch.review(yard.known(Standing.RESOLVED), yard.time_s)
+    yard.watch.review(yard.known(Standing.RESOLVED))
     assert yard.show(900, FLAME) == []
     assert yard.show(30, FLAME, Speck(0.8, 0.2)) == ["opened 2"]
 

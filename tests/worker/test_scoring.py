@@ -58,3 +58,8 @@ def test_one_row_does_not_stand_for_two_recordings(tmp_path):
     assert onsets.of(Path("a/cam.mp4")) == onsets.of(Path("a/cam.mp4")) == 6
     with pytest.raises(InputError, match="fits both"):
         onsets.of(Path("b/cam.mp4"))
+
+
+def test_an_accent_matches_however_the_disk_stores_it(tmp_path):
+    (tmp_path / "o.csv").write_text("file,onset_s\ncaf\u00e9.mp4,2\n", "utf-8")
+    assert Onsets(tmp_path / "o.csv").of(Path("cafe\u0301.mp4")) == 2

@@ -19,7 +19,7 @@ from plumewatch.cli.common import (
     new_file,
 )
 from plumewatch.errors import InputError, describe_invalid
-from plumewatch.hub.records import Camera
+from plumewatch.hub.records import Camera, NewCamera
 from plumewatch.hub.settings import Settings
 from plumewatch.vision.detector import ModelFile
 from plumewatch.watch.incidents import Change
@@ -97,7 +97,7 @@ def _read_policy(file: Path | None, **options: object) -> Policy:
         fields = (
             TypeAdapter(dict[str, Any]).validate_json(file.read_text("utf-8-sig")) if file else {}
         )
-        others = set(Camera.model_fields) - set(Policy.model_fields)
+        others = {*Camera.model_fields, *NewCamera.model_fields} - set(Policy.model_fields)
         own = {name: value for name, value in fields.items() if name not in others}
         return Policy.model_validate(
             own | {name: value for name, value in options.items() if value}

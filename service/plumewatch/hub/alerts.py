@@ -12,6 +12,7 @@ from sqlalchemy import func, or_, select
 
 from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.hub.archive import Archive
+from plumewatch.hub.camera_rows import stored_policy
 from plumewatch.hub.muting import muting
 from plumewatch.hub.records import Alert, AlertChange, AlertFilter, Page, Resolution
 from plumewatch.hub.settings import AlertTimes
@@ -19,10 +20,12 @@ from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.standing import UNRESOLVED
 from plumewatch.store.tables import AlertRow, CameraRow, utc_now
+from plumewatch.vision.boxes import Box, enclosing
 from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.judge import KnownAlert, Standing
 from plumewatch.watch.subjects import Subject
+from plumewatch.watch.tracks import same_place
 from plumewatch.worker.messages import Snapshot
 
 log = logging.getLogger(__name__)
@@ -105,7 +108,8 @@ class Alerts:
             row.announced_at += jump
             if row.resolved_at:
                 row.resolved_at += jump
-                self._dismiss_by_verdict(row)
+            if row.dismissed_until:
+                row.dismissed_until += jump
             tx.put(row)
             tx.afterwards.append(partial(self._recent.update, {row.id: row}))
 
@@ -144,6 +148,8 @@ class Alerts:
             # A verdict on a drill must not quieten that place in the camera's own picture.
             if not row.drill:
                 tx.afterwards.append(partial(self._tell_watch, row.camera_id, _known(row, tx.now)))
+                if verdict == "real":
+                    self._end_quiet_around(tx, row)
             return Alert.model_validate(row)
 
     def apply(
@@ -184,7 +190,8 @@ class Alerts:
             if row.state != "open":
                 self._call_attention(tx, row, "open")
         if snapshot:
-            self._archive.keep_snapshot(row.id, finding.change is Change.ESCALATED, snapshot)
+            escalation = finding.change is Change.ESCALATED
+            self._archive.keep_snapshot(row.id, escalation, snapshot, stored_policy(camera))
         self._record(tx, row, f"alert.{finding.change}")
 
     def remind(self, tx: Transaction) -> None:
@@ -269,6 +276,21 @@ class Alerts:
         if row.resolved_at and row.verdict in _DISMISSING_VERDICTS and not row.drill:
             row.dismissed_until = row.resolved_at + timedelta(seconds=self._times.dismiss_for_s)
 
+    def _end_quiet_around(self, tx: Transaction, real: AlertRow) -> None:
+        """What was dismissed in the place of a later, real fire may have been its beginning."""
+        for old in self._recent.values():
+            if (
+                old.camera_id == real.camera_id
+                and old.id != real.id
+                and (old.dismissed_until or tx.now) > tx.now
+                and old.opened_at <= real.opened_at
+                and same_place(_extent(old), _extent(real))
+            ):
+                row = old.copy()
+                row.dismissed_until = tx.now
+                self._record(tx, row, "alert.updated")
+                tx.afterwards.append(partial(self._tell_watch, row.camera_id, _known(row, tx.now)))
+
     def _record(self, tx: Transaction, row: AlertRow, kind: str) -> None:
         row.updated_at = tx.now
         self._stamped.add(row.id)
@@ -279,6 +301,10 @@ class Alerts:
             marks = " (drill)" * row.drill + " (muted)" * row.muted
             details = (kind + marks, row.camera_name, row.label, row.score, row.id)
             tx.afterwards.append(partial(log.info, "%s on %r: %s %.2f (%s)", *details))
+
+
+def _extent(row: AlertRow) -> Box:
+    return enclosing([Alert.model_validate(row).box, _BASELINE.validate_python(row.baseline).box])
 
 
 def _known(row: AlertRow, now: datetime) -> KnownAlert:

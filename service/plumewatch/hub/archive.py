@@ -16,6 +16,7 @@ from plumewatch.errors import NotFoundError, UnavailableError
 from plumewatch.hub.records import Alert, Moment, ScorePoint
 from plumewatch.store.evidence import Evidence
 from plumewatch.store.folder import DataFolder
+from plumewatch.watch.policy import Policy
 from plumewatch.worker.messages import ClipReport, ScoresReport, Snapshot
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,9 @@ class Archive:
     def close(self) -> None:
         self._writer.shutdown()
 
-    def keep_snapshot(self, alert_id: str, escalation: bool, snapshot: Snapshot) -> None:
+    def keep_snapshot(
+        self, alert_id: str, escalation: bool, snapshot: Snapshot, policy: Policy
+    ) -> None:
         """At once, so that whoever hears of the alert finds its picture. Its clip is due next."""
         evidence, now = self._folder.evidence(alert_id, escalation), time.monotonic()
         for clip, due_at in self._unfinished.copy().items():
@@ -47,7 +50,7 @@ class Archive:
                 self._unfinished.pop(clip, None)
         self._unfinished[evidence.clip] = now + _CLIP_DUE_S
         with _logging_failure(alert_id, "snapshot"):
-            evidence.keep_snapshot(snapshot.clean, snapshot.annotated, snapshot.shown)
+            evidence.keep_snapshot(snapshot.clean, snapshot.annotated, snapshot.shown, policy)
 
     def keep(self, report: ClipReport | ScoresReport) -> None:
         self._writer.submit(self._write, report)

@@ -16,10 +16,9 @@ from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.recordings import every_frame
 from plumewatch.errors import InputError
 from plumewatch.files import check_new_folder
-from plumewatch.hub.camera_rows import stored_policy
 from plumewatch.store.database import open_database
 from plumewatch.store.evidence import Evidence
-from plumewatch.store.tables import AlertRow, CameraRow, utc_now
+from plumewatch.store.tables import AlertRow, utc_now
 from plumewatch.vision.boxes import Box, Picture, centred
 from plumewatch.vision.letterbox import PAD_VALUE
 from plumewatch.vision.pictures import encode_jpeg, read_picture
@@ -54,7 +53,6 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
         wanted = (AlertRow.verdict.is_not(None), ~AlertRow.drill)
         judged = session.scalars(select(AlertRow).where(*wanted)).all()
         alone = [row for row in judged if not _had_company(session, row)]
-        policies = {row.id: stored_policy(row) for row in session.scalars(select(CameraRow))}
     engine.dispose()
     moments = [
         (r, Evidence(evidence_folder, r.id, True), Evidence(evidence_folder, r.id)) for r in alone
@@ -77,8 +75,7 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
     counts: Counter[str] = Counter()
     for row, evidence in kept:
         write = _write_empty if row.verdict == "false" else _write_boxed
-        policy = policies.get(row.camera_id, Policy())
-        counts[str(row.verdict)] += write(evidence, row.id, policy, out)
+        counts[str(row.verdict)] += write(evidence, row.id, evidence.policy(), out)
     (out / "data.yaml").write_text(_DESCRIPTION)
     _write_repeats(out)
     return counts

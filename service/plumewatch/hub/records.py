@@ -185,9 +185,9 @@ class Alert(Record):
     id: str
     camera_id: str
     camera_name: str
+    """As it was when the alert opened."""
     node: str | None
     """On Ray, the node that last reported it."""
-    """As it was when the alert opened."""
     label: Label
     state: AlertState
     score: float

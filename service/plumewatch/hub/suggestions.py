@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from plumewatch.hub.records import Alert, SuggestedZone
 from plumewatch.vision.boxes import Box, box_area, enclosing, overlap, widened
+from plumewatch.watch.dismissals import BLINDING_SHARE
 from plumewatch.watch.policy import Policy
 from plumewatch.watch.tracks import same_thing
 from plumewatch.watch.zones import Zones
@@ -11,8 +12,6 @@ from plumewatch.watch.zones import Zones
 _LEAST_VERDICTS = 3
 _SAME_PLACE_OVERLAP = 0.5
 _MARGIN = 0.01
-# To exclude more than this share of the picture is to blind the camera.
-_LARGEST_ZONE = 0.25
 
 
 def suggest_zones(judged: Sequence[Alert], policy: Policy) -> list[SuggestedZone]:
@@ -22,7 +21,7 @@ def suggest_zones(judged: Sequence[Alert], policy: Policy) -> list[SuggestedZone
     for alert in sorted(judged, key=lambda alert: box_area(alert.box)):
         if (
             alert.verdict == "real"
-            or box_area(alert.box) > _LARGEST_ZONE
+            or box_area(alert.box) > BLINDING_SHARE
             or not zones.watches(alert.box)
         ):
             continue
@@ -37,7 +36,7 @@ def suggest_zones(judged: Sequence[Alert], policy: Policy) -> list[SuggestedZone
         burnt = any(
             a.verdict == "real" and overlap(a.box, box) >= _SAME_PLACE_OVERLAP for a in judged
         )
-        if len(place) >= _LEAST_VERDICTS and box_area(box) <= _LARGEST_ZONE and not burnt:
+        if len(place) >= _LEAST_VERDICTS and box_area(box) <= BLINDING_SHARE and not burnt:
             x1, y1, x2, y2 = (round(value, 4) for value in box)
             polygon = ((x1, y1), (x2, y1), (x2, y2), (x1, y2))
             suggestions.append(SuggestedZone(polygon=polygon, alert_ids=[a.id for a in place]))

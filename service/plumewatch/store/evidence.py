@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from plumewatch.files import write_atomically
 from plumewatch.vision.boxes import Detection
+from plumewatch.watch.policy import Policy
 
 _DETECTIONS = TypeAdapter(list[Detection])
 _PRIVATE = 0o600
@@ -27,23 +28,31 @@ class Evidence:
         self.original = folder / f"{stem}-original.mp4"
         """The camera's own video, where browsers cannot play that."""
         self._boxes = folder / f"{stem}-boxes.json"
+        self._policy = folder / f"{stem}-policy.json"
         self._scores = folder / f"{alert_id}-scores.txt"
 
-    def keep_snapshot(self, clean: bytes, annotated: bytes, shown: Sequence[Detection]) -> None:
+    def keep_snapshot(
+        self, clean: bytes, annotated: bytes, shown: Sequence[Detection], policy: Policy
+    ) -> None:
         write_atomically(self.snapshot, annotated, _PRIVATE)
         # Gone first, so that a failure below never leaves one frame with another's boxes.
         self._boxes.unlink(missing_ok=True)
         write_atomically(self.clean, clean, _PRIVATE)
+        write_atomically(self._policy, policy.model_dump_json().encode(), _PRIVATE)
         write_atomically(self._boxes, json.dumps([*map(asdict, shown)]).encode(), _PRIVATE)
 
     @property
     def is_labelled(self) -> bool:
-        """Whether it has a clean snapshot, and the boxes that go with it."""
-        return self.clean.exists() and self._boxes.exists()
+        """Whether it has a clean snapshot, and the boxes and the policy that go with it."""
+        return all(file.exists() for file in (self.clean, self._boxes, self._policy))
 
     def boxes(self) -> list[Detection]:
         """Those that are drawn on the snapshot."""
         return _DETECTIONS.validate_json(self._boxes.read_bytes())
+
+    def policy(self) -> Policy:
+        """The camera's, when the snapshot was taken. What it ignored has no box."""
+        return Policy.model_validate_json(self._policy.read_bytes())
 
     def keep_clip(self, mp4: bytes, playable: bool) -> None:
         write_atomically(self.clip if playable else self.original, mp4, _PRIVATE)

@@ -8,6 +8,7 @@ from plumewatch.vision.boxes import Box, Detection, Picture
 from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.crops import CropChoice
 from plumewatch.watch.cues import Crop, View, Views
+from plumewatch.watch.dismissals import Dismissals
 from plumewatch.watch.incidents import Change, Finding, Incident
 from plumewatch.watch.policy import Policy, Screen
 from plumewatch.watch.rules import Rules
@@ -33,24 +34,22 @@ class KnownAlert:
     """How much longer a resolved alert's subject stays quiet."""
 
 
-@dataclass
-class _Dismissal:
-    """Something that an operator has called false or harmless."""
-
-    baseline: Baseline
-    until_s: float
-
-
 class Watch:
     """Turns one camera's detections into one alert a fire."""
 
-    def __init__(self, rules: Rules, policy: Policy, new_id: Callable[[], str]) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        policy: Policy,
+        new_id: Callable[[], str],
+        clock: Callable[[], float],
+    ) -> None:
         self._base_rules, self._new_id = rules, new_id
         self.set_policy(policy)
         self._tracker, self._views = Tracker(), Views(self.rules.trail_s)
         self.crops = CropChoice(self.rules)
         self._incidents: dict[str, Incident] = {}
-        self._dismissals: dict[str, _Dismissal] = {}
+        self._dismissals = Dismissals(clock)
         self._now_s = 0.0
         self._previous_s: float | None = None
         self.watching = False
@@ -94,11 +93,7 @@ class Watch:
         wanted = [detection for detection in detections if self.screen.passes(detection)]
         self._tracker.update(wanted, self._stirring, crop, max(step_s, 0.0), self._now_s, rules)
 
-        self._dismissals = {k: d for k, d in self._dismissals.items() if d.until_s > self._now_s}
-        for dismissal in self._dismissals.values():
-            known = dismissal.baseline
-            there = (t for t in self._tracker.tracks if known.has_been_at((t.label, t.box)))
-            dismissal.baseline = known.calmed_by(there)
+        self._dismissals.follow(self._tracker.tracks, elapsed_s, rules)
         tracks = [track for track in self._tracker.tracks if not self._is_dismissed(track)]
         findings = self._open_alerts(tracks)
         nearest = [self._incident_near(track) for track in tracks]
@@ -124,20 +119,18 @@ class Watch:
             self._incidents[alert.alert_id] = incident
         self.review(alert)
 
-    def review(self, alert: KnownAlert, time_s: float = 0.0) -> None:
-        """Take in what an operator did to an alert, at a time that may be long after any look."""
+    def review(self, alert: KnownAlert) -> None:
+        """Take in what an operator did to an alert."""
         incident = self._incidents.get(alert.alert_id)
         if incident and alert.standing is Standing.ACKNOWLEDGED:
             incident.acknowledge()
         if alert.standing is not Standing.RESOLVED:
             return
-        until_s = max(self._now_s, time_s) + alert.dismissed_for_s
         # The hub hears of changes only now and then, so the watch may know the thing better. But
         # an escalation that crossed the verdict was never shown to anybody.
-        own = incident or self._dismissals.get(alert.alert_id) or alert
-        is_shown = own.baseline.escalations == alert.baseline.escalations
-        judged = own.baseline if is_shown else alert.baseline
-        self._dismissals[alert.alert_id] = _Dismissal(judged, until_s)
+        own = incident.baseline if incident else self._dismissals.withdraw(alert.alert_id)
+        judged = own if own and own.escalations == alert.baseline.escalations else alert.baseline
+        self._dismissals.add(alert.alert_id, judged, alert.dismissed_for_s)
         if incident:
             # If it still burns it is confirmed afresh, and alerts again.
             tracks = self._tracker.tracks
@@ -195,5 +188,6 @@ class Watch:
 
     def _is_dismissed(self, track: Track) -> bool:
         """A dismissal holds back new alerts; it hides nothing from one that stands."""
-        dismissed = (d.baseline.accounts_for(track, self.rules) for d in self._dismissals.values())
-        return any(dismissed) and self._incident_near(track) is None
+        return (
+            self._dismissals.account_for(track, self.rules) and self._incident_near(track) is None
+        )

@@ -20,6 +20,9 @@ _STILL = 1 - _CLEARLY_STIRRING
 # Liveliness follows stirring over this long, which is longer than someone takes to walk past.
 _LIVELINESS_S = 4.0
 _SURE_GAIN = 0.05
+# A box with under half of a track's score is mostly a stray guess. But from this score it counts
+# towards a confirmed one, or a bright barbecue would hide the duller fire that spreads from it.
+_FIRM_SCORE = 0.3
 # No flame holds still for this long.
 _LAMP_S = 8.0
 # A box this many times smaller than another is not the same thing, though it lies inside.
@@ -97,7 +100,8 @@ class Track:
         self.in_view = bool(detections)
         if detections:
             self.score, self.seen_s = max(d.score for d in detections), now_s
-            new = enclosing([d.box for d in detections if d.score >= self.score / 2])
+            least = min(self.score / 2, _FIRM_SCORE) if self.confirmed else self.score / 2
+            new = enclosing([d.box for d in detections if d.score >= least])
             x1, y1, x2, y2 = (a + _FOLLOW * (b - a) for a, b in zip(self.box, new, strict=True))
             self.box = (x1, y1, x2, y2)
 

@@ -89,7 +89,9 @@ class Camera:
         self._id = assignment.camera_id
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._stop = threading.Event()
-        self._watch = Watch(shared.config.rules, assignment.policy, lambda: uuid.uuid4().hex)
+        self._watch = Watch(
+            shared.config.rules, assignment.policy, lambda: uuid.uuid4().hex, time.monotonic
+        )
         config, on_gpu = shared.config, shared.batcher.detector.runtime.on_gpu
         self._pace = pace_of(assignment.policy.preset, config.patrol_s)
         self._nvdec_pace = pace_of(assignment.policy.preset, config.patrol_s, nvdec=True)
@@ -143,7 +145,7 @@ class Camera:
         self._inbox.put(partial(self._watch.set_policy, policy))
 
     def review(self, alert: KnownAlert) -> None:
-        self._inbox.put(partial(self._watch.review, alert, time.monotonic() - self._began_at))
+        self._inbox.put(partial(self._watch.review, alert))
 
     def check_busy(self) -> float:
         """How long the judging thread has been at one task. A stuck one cannot report itself."""

@@ -121,7 +121,7 @@ def _cost(
         passed_s[name] += time.monotonic() - began_at
         spent_s[name] += time.process_time() - began_s
 
-    watch, check = Watch(Rules(), Policy(), str), PictureCheck(Pace().patrol_s)
+    watch, check = Watch(Rules(), Policy(), str, time.monotonic), PictureCheck(Pace().patrol_s)
     scaler, looks, span_s = VideoReformatter(), 0, 0.0
     with open_file(clip, trusted=True) as stream:
         sampler = Sampler(stream.codec, pace, nvdec=nvdec)

@@ -1,6 +1,7 @@
 """A recording through the same sampler and watch as a live camera, as fast as it will go."""
 
 import itertools
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +47,7 @@ class Replay:
         numbers = itertools.count(1)
         self._path, self._detector = path, detector
         self._pace = pace_of(policy.preset, patrol_s, nvdec=detector.runtime.on_gpu)
-        self._watch = Watch(rules, policy, lambda: str(next(numbers)))
+        self._watch = Watch(rules, policy, lambda: str(next(numbers)), time.monotonic)
         self.duration_s = 0.0
         self.defect: StreamError | None = None
         """Why part of the recording was not seen."""

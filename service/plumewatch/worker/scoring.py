@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,7 +106,7 @@ class Onsets:
             origin = f"{path}, line {row.line}"
             if row.overflows:
                 raise InputError(f"{origin}: it has more cells than the header")
-            key = Path(row.cells["file"].replace("\\", "/")).parts
+            key = _parts(row.cells["file"].replace("\\", "/"))
             onset_s = _seconds(row.cells["onset_s"], origin)
             if not key or self._rows.setdefault(key, onset_s) != onset_s:
                 raise InputError(f"{origin}: it names no file, or one that has another onset above")
@@ -116,7 +117,7 @@ class Onsets:
 
     def of(self, recording: Path) -> float | None:
         """The onset in the row whose `file` is the longest end of the recording's path."""
-        parts = recording.absolute().parts
+        parts = _parts(str(recording.absolute()))
         for start in range(len(parts)):
             if (key := parts[start:]) in self._rows:
                 other = self._matched.setdefault(key, recording)
@@ -127,6 +128,11 @@ class Onsets:
                     )
                 return self._rows[key]
         raise InputError(f"{self._path} has no row for {recording}")
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    """macOS may store an accent apart from its letter."""
+    return Path(unicodedata.normalize("NFC", path)).parts
 
 
 def _seconds(text: str, origin: str) -> float | None:
