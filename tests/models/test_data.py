@@ -10,9 +10,12 @@ from plumewatch.vision.pictures import encode_jpeg
 from plumewatch_models.data.dataset import Dataset
 from plumewatch_models.data.repeats import apply_repeats
 from plumewatch_models.data.survey import survey
+from plumewatch_models.recipes import load_recipe
+from plumewatch_models.training.material import Material
 
 DESCRIPTION = (
-    "train: [images/a, images/b]\nnames: [Smoke, FIRE]\nunlabelled:\n  images/b: [smoke]\n"
+    "train: [images/a, images/b]\nval: images/a\nnames: [Smoke, FIRE]\n"
+    "unlabelled:\n  images/b: [smoke]\n"
 )
 
 
@@ -132,6 +135,17 @@ LAYOUTS = {
         "labels/val/a.txt": YOLO_ROW,
     },
     "labelimg yolo": {"val/a.JPG": None, "val/a.txt": YOLO_ROW, "val/classes.txt": "fire\nsmoke"},
+    "darknet yolo": {
+        "valid/a.jpg": None,
+        "valid/a.txt": YOLO_ROW,
+        "valid/_darknet.labels": "fire\nsmoke",
+    },
+    "cvat yolo": {
+        "obj.names": "fire\nsmoke\n",
+        "Validation.txt": "data/obj_Validation_data/a.jpg\n",
+        "obj_Validation_data/a.jpg": None,
+        "obj_Validation_data/a.txt": YOLO_ROW,
+    },
     "cvat coco": {
         "images/Validation/a.jpg": None,
         "annotations/instances_Validation.json": coco("a.jpg"),
@@ -194,12 +208,28 @@ def test_a_box_follows_exif_rotation(tmp_path, orientation, labelled_upright):
     np.testing.assert_allclose(box * (50, 100, 50, 100), shown, atol=1e-3)
 
 
-def test_a_folder_without_splits_holds_some_pictures_out(tmp_path):
+@pytest.mark.parametrize("home", ["Fire-1", "/content/datasets/Fire-1"])
+def test_paths_that_begin_above_the_dataset(tmp_path, home):
+    files = LAYOUTS["roboflow yolo"] | {"data.yaml": f"val: {home}/valid/images\nnames: [fire]"}
+    assert len(Dataset(write(tmp_path / "Fire-1", files)).examples("val")) == 1
+
+
+def test_labels_in_an_oddly_named_folder_are_not_passed_over(tmp_path):
+    files = {"day/a.jpg": None, "day/a.xml": VOC_FILE, "night/b.jpg": None, "empty/c.jpg": None}
+    assert len(Dataset(write(tmp_path, files)).examples("all")) == 3
+    with pytest.raises(InputError, match=r"night_labels/b\.xml seems to label"):
+        Dataset(write(tmp_path, {"night_labels/b.xml": VOC_FILE})).examples("all")
+
+
+@pytest.mark.parametrize("description", [{}, {"data.yaml": "train: .\nval:"}])
+def test_a_dataset_without_val_holds_some_pictures_out(tmp_path, description):
     files = {f"{n}.{kind}": t for n in range(40) for kind, t in (("jpg", None), ("xml", VOC_FILE))}
-    data = Dataset(write(tmp_path, files))
+    data = Dataset(write(tmp_path, files | description))
     train, val = ({e.path for e in data.examples(split)} for split in ("train", "val"))
     assert (len(train | val), len(train & val)) == (40, 0)
     assert 4 <= len(val) <= 14
+    as_further_data = Material.gather([data, data], load_recipe("yolov5n"))
+    assert len(as_further_data.train) == len(train) + 40
 
 
 def test_bands_are_taken_by_name(tmp_path):

@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional
@@ -9,6 +12,8 @@ from plumewatch_models.networks.detector import Network, measure_size
 from plumewatch_models.networks.mish import Mish
 from plumewatch_models.networks.predictions import cell_centres
 from plumewatch_models.recipes import load_recipe, shipped_recipes
+from plumewatch_models.recipes.schema import AnchorSpec
+from plumewatch_models.training.clustering import fit_anchors
 from tests.support.service import run
 
 
@@ -115,3 +120,45 @@ def test_the_rows_of_a_shipped_grid_all_differ_even_when_narrowed(name):
     recipes = [load_recipe(row.recipe, [*row.set, *grid.narrow]) for row in grid.rows.values()]
     texts = [recipe.model_dump_json(exclude={"description"}) for recipe in recipes]
     assert len(set(zip(texts, (row.data for row in grid.rows.values()), strict=True))) == len(texts)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("paper1-table2", "attention.scales augment.mosaic_pictures head.clustering head.refine"),
+        ("paper2-table1", "backbone schedule.backbone_rate schedule.learning_rate"),
+        ("paper3-table5", "activation attention.spp"),
+    ],
+)
+def test_a_full_method_differs_from_its_baseline_only_as_the_docs_say(name, changes):
+    grid = load_grid(name).with_narrow_rows()
+    rows = grid.rows["YOLOv5m" if "paper1" in name else "YOLOv5s"], grid.rows["Full"]
+    plain, full = (load_recipe(r.recipe, [*r.set, *grid.narrow]).model_dump() for r in rows)
+    differing = {key for key in full if full[key] != plain[key]} - {"description"}
+    for key in differing & {"attention", "augment", "head", "schedule"}:
+        differing ^= {key} | {f"{key}.{k}" for k in full[key] if full[key][k] != plain[key][k]}
+    assert differing == set(changes.split())
+
+
+def test_mish_the_attention_ratio_and_the_fusion_reach_the_network():
+    def size(*overrides):
+        return measure_size(load_recipe("yolov5n", overrides), 2)[0]
+
+    kinds = {type(module) for module in Network(load_recipe("yolov5s-se-mish"), 2).modules()}
+    assert Mish in kinds and torch.nn.LeakyReLU not in kinds
+    assert size("attention.spp=se", "attention.ratio=8") > size("attention.spp=se")
+    assert size("head.refine=true") > size("head.refine=true", "head.fusion=false")
+
+
+def test_k_means_plus_plus_finds_rare_sizes_that_one_random_start_misses():
+    sides = np.array([(4 * 6**x, 4 * 6**y) for x in range(3) for y in range(3)], float)
+    objects = np.pad(np.repeat(sides, [1920, *[10] * 8], 0), ((0, 0), (2, 1)))
+    batches = SimpleNamespace(at=lambda _: [SimpleNamespace(objects=objects)])
+
+    def worst_ratio(clustering, seed):
+        spec = AnchorSpec(kind="anchors", clustering=clustering)
+        anchors = fit_anchors(batches, spec, seed).view(-1, 1, 2).numpy()
+        return np.exp(abs(np.log(anchors / sides)).max(2).min(0).max())
+
+    assert max(worst_ratio("k-means++", seed) for seed in range(3)) < 1.1
+    assert max(worst_ratio("k-means", seed) for seed in range(3)) > 2

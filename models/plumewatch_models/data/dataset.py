@@ -64,7 +64,9 @@ class Dataset:
                 "%s: there is no folder %s, so its own is used", self.path, description.path
             )
         self._splits = description.model_extra or {}
-        self._holds_out = not file and "train" in self._splits and "val" not in self._splits
+        self.holds_out = bool(self._sources("train")) and not self._sources("val")
+        """Its `val` is a part of its `train`, and the split `all` has both."""
+        self._has_warned = False
         self._read: dict[str, Labelled] = {}
         self.bands = description.bands
         self.resolution_m, self.level = description.resolution_m, description.level
@@ -158,11 +160,12 @@ class Dataset:
             return None
 
     def _labelled(self, split: str) -> dict[Path, list[Label]]:
-        if not (self._holds_out and split in ("train", "val", "all")):
+        if not (self.holds_out and split in ("train", "val", "all")):
             return self._read_split(split).pictures
         whole = self._read_split("train").pictures
         held = {p for p in whole if zlib.crc32(os.fsencode(p.name)) % _HOLD_OUT_EVERY == 0}
-        if split == "val":
+        if split != "all" and not self._has_warned:
+            self._has_warned = True
             log.warning(
                 "%s has no val, so %d of its %d pictures are held out. The split 'all' has all",
                 *(self.path, len(held), len(whole)),
@@ -186,6 +189,8 @@ class Dataset:
             Path(os.path.abspath(self._root / p)) for p in (relative, relative.removeprefix("../"))
         }
         found = sorted(filter(Path.exists, readings))
+        if not found and (moved := self._after_own_name(relative)):
+            return moved
         if not found:
             raise InputError(f"{self.path}: there is no folder or file {self._root / relative}")
         if not found[0].samefile(found[-1]):
@@ -193,6 +198,11 @@ class Dataset:
                 f"{self.path}: {name} could be {found[0]} or {found[1]}: write it in full"
             )
         return found[0]
+
+    def _after_own_name(self, path: str) -> Path | None:
+        """Roboflow's downloader writes paths from above the dataset: Fire-1/train/images."""
+        _, own_name, rest = f"/{path}".rpartition(f"/{self._root.name}/")
+        return self._root / rest if own_name and (self._root / rest).exists() else None
 
     def _example(
         self,

@@ -24,7 +24,9 @@ _DESCRIPTIONS = ("data", "dataset")
 _PICTURE_FOLDERS = ("images", "jpegimages")
 _LABEL_FOLDERS = ("labels", "Labels", "Annotations", "annotations")
 _LABEL_SUFFIXES = (".txt", ".xml")
-_CLASSES_FILE = "classes.txt"
+_CVAT_CLASSES = "obj.names"
+# The others are LabelImg's, and that of Roboflow's Darknet export.
+_CLASSES_FILES = (_CVAT_CLASSES, "classes.txt", "_darknet.labels")
 
 
 def find_description(folder: Path) -> Path | None:
@@ -38,7 +40,9 @@ def find_description(folder: Path) -> Path | None:
 
 def find_splits(folder: Path) -> dict[str, Path]:
     """The splits of a dataset that has no description, whatever their case."""
-    homes = ("[Aa]nnotations/*.json", "ImageSets/Main/*.txt", "[Ii]mages/*/", "*/")
+    homes = ["[Aa]nnotations/*.json", "ImageSets/Main/*.txt", "[Ii]mages/*/", "*/"]
+    # CVAT lists each split's pictures. Elsewhere, train1.txt is the labels of train1.jpg.
+    homes += ["*.txt"] * (folder / _CVAT_CLASSES).exists()
     places = [place for home in homes for place in sorted(folder.glob(home))]
     named = [(p.stem.lower().removeprefix("instances_").rstrip("0123456789"), p) for p in places]
     splits: dict[str, Path] = {}
@@ -60,10 +64,10 @@ def holds_labels(folder: Path) -> bool:
 
 
 def find_names(folder: Path) -> list[str]:
-    """The classes that LabelImg lists in a classes.txt beside its labels."""
+    """The classes that a labelling tool lists beside its labels."""
     names: list[str] = []
-    for file in files_in(folder, {".txt"}):
-        if file.name == _CLASSES_FILE:
+    for file in files_in(folder, {Path(name).suffix for name in _CLASSES_FILES}):
+        if file.name in _CLASSES_FILES:
             names = max(names, _read_classes(file, names), key=len)
     return names
 
@@ -85,6 +89,8 @@ def read_source(source: Path, root: Path, names: Sequence[str]) -> Labelled:
     if cocos:
         return read_source(cocos[0], root, names)
     _check_folders(files, names, whole_folders=source.is_dir())
+    if source.is_dir():
+        _check_for_mislaid_labels(files, source)
     return Labelled({picture: _read(file, picture, names) for picture, file in files.items()})
 
 
@@ -107,7 +113,7 @@ def _check_folders(
     files: dict[Path, Path | None], names: Sequence[str], whole_folders: bool
 ) -> None:
     """Without its labels, a folder of fires would be taught as pictures of nothing."""
-    used = set(filter(None, files.values()))
+    used = {file.with_suffix("") for file in files.values() if file}
     labelled = {picture.parent for picture, file in files.items() if file}
     strays = []
     for folder in sorted({picture.parent for picture in files}):
@@ -122,14 +128,30 @@ def _check_folders(
             for suffix in _LABEL_SUFFIXES
             for file in home.glob(f"[!.]*{suffix}")
         ):
-            if file.name == _CLASSES_FILE:
+            if file.name in _CLASSES_FILES:
                 _read_classes(file, names)
-            elif whole_folders and file not in used and not file.name.upper().startswith("README"):
+            elif whole_folders and not (
+                file.with_suffix("") in used or file.name.upper().startswith("README")
+            ):
                 strays.append(file)
     if strays:
         log.warning(
             "%d label files go with no picture that can be read, such as %s", len(strays), strays[0]
         )
+
+
+def _check_for_mislaid_labels(files: dict[Path, Path | None], source: Path) -> None:
+    """Labels in a folder of an unusual name would leave their pictures taught as empty."""
+    homes = {home for folder in {p.parent for p in files} for home in _label_folders(folder)}
+    bare = {picture.stem: picture for picture, file in files.items() if not file}
+    labelled = {picture.parent for picture, file in files.items() if file}
+    for file in files_in(source, set(_LABEL_SUFFIXES)):
+        picture = bare.get(file.stem)
+        if picture and picture.parent not in labelled and file.parent not in homes:
+            raise InputError(
+                f"{file} seems to label {picture}: put it beside that, or name the two folders "
+                "`images` and `labels`"
+            )
 
 
 def _read_classes(file: Path, known: Sequence[str]) -> list[str]:

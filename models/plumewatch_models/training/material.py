@@ -29,7 +29,7 @@ class Material:
         known_classes: Sequence[str] = (),
         repeats: Sequence[Path] = (),
     ) -> "Material":
-        """Every dataset's `train`, and the first one's `val`.
+        """Every dataset's `train`, and the first one's `val`. Nothing is held out of the others.
 
         The `known_classes` of a model that is fine-tuned keep their places.
         """
@@ -37,7 +37,8 @@ class Material:
         view = (classes, recipe.bands, recipe.pixel_type)
         train = datasets[0].examples("train", *view)
         for dataset in datasets[1:]:
-            train += dataset.examples("train", *view, may_be_empty=True)
+            split = "all" if dataset.holds_out else "train"
+            train += dataset.examples(split, *view, may_be_empty=True)
         train = apply_repeats(repeats, train)
         if not any(len(example.objects) for example in train):
             raise InputError("no training picture with a box is left")
