@@ -19,12 +19,18 @@ def test_ablate_resumes_keeps_one_budget_and_marks_what_was_not_run(tmp_path):
     second = run(*command, "schedule.epochs=15")
     assert ("seed 0" in second.stderr, "seed 1" in second.stderr) == (False, True)
     assert second.stdout == (out / "table.md").read_text()
-    table = {line.split(" | ")[0]: line.split(" | ") for line in second.stdout.splitlines()}
-    mean, seeds, spread = table["| giou"][2:5]
-    low, high = sorted(map(float, seeds.split(", ")))
-    assert 0 < low < float(mean) < high
-    assert abs(float(spread) - (high - low)) < 0.002
+    files = sorted(out.glob("giou-*/seed-*/outcome.json"))
+    outcomes = [json.loads(file.read_text()) for file in files]
+    assert [outcome["recipe"]["nms_iou"] for outcome in outcomes] == [0.45, 0.45]
+    low, high = sorted(outcome["scores"]["map50_95"] for outcome in outcomes)
+    assert 0 < low < high
+
+    # Both seeds may reach an mAP50 of 1, which would show nothing of the arithmetic.
+    for file, outcome, map50 in zip(files, outcomes, (0.7, 0.4), strict=True):
+        outcome["scores"]["map50"] = map50
+        file.write_text(json.dumps(outcome))
+    lines = run(*command, "schedule.epochs=15").stdout.splitlines()
+    table = {line.split(" | ")[0]: line.split(" | ") for line in lines}
+    assert table["| giou"][2:5] == ["0.550", "0.700, 0.400", "0.300"]
     assert table["| diou"][2] == "not run"
-    outcome = json.loads(next(out.glob("giou-*/seed-1/outcome.json")).read_text())
-    assert outcome["recipe"]["nms_iou"] == 0.45
     assert "other data, options or minutes" in run(*command, "schedule.epochs=16").stderr
