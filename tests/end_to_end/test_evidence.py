@@ -105,7 +105,7 @@ def test_verdicts_lead_to_a_zone_and_a_dataset(tmp_path, media):
         await_clip(service, wolf)
         done = run("dataset", "--data-dir", service.data_dir, "--out", tmp_path / "judged")
     assert done.returncode == 0, done.stderr
-    examples = Dataset(tmp_path / "judged").examples("train")
+    examples = Dataset(tmp_path / "judged").examples("all")
     boxed = [example for example in examples if not example.is_empty]
     assert [example.unlabelled for example in boxed] == [(0,), (0,)]
     assert boxed[0].objects[0].tolist() == pytest.approx([*alert["box"], 1], abs=0.1)

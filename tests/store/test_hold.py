@@ -139,6 +139,19 @@ def test_a_hub_that_was_cut_off_cannot_write_and_learns_that_it_is_deposed(postg
     assert stored(url) == ["successor"]
 
 
+def test_a_hub_that_wakes_deposed_tells_its_subscribers_nothing(postgres, hubs):
+    url = postgres.new_database()
+    hold, journal = hubs(url)
+    feed = Feed(journal)
+    place, _ = feed.open(since=0)
+    # This stops its heartbeat, as a freeze does.
+    with hold._using:
+        hubs(url)
+        record(journal, "on waking")
+    assert feed.read(place) == []
+    assert hold.deposed.wait(PATIENCE_S)
+
+
 @pytest.mark.parametrize("urgent", [True, False])
 def test_a_commit_whose_answer_is_lost_holds_and_is_stored_once(postgres, hubs, line, urgent):
     url = postgres.new_database()

@@ -49,12 +49,14 @@ class Hold:
         self._wire: socket.socket | None = None
         self._using, self._stop = threading.RLock(), threading.Event()
         self._asked_at: float | None = None
+        self._used_at = 0.0
+        self.is_deposed = False
+        """Another hub has held it since, so this one's memory is out of date."""
         self.lost: str | None = "it has not been taken yet"
         """Why it is not held now."""
         self.site = self.term = 0
         """A random number of this database's, and how many hubs have held it, with this one."""
         self.on_deposed: Callable[[], object] = lambda: None
-        """Called when another hub has held it since. This one's memory is then out of date."""
 
     def take(
         self,
@@ -76,7 +78,7 @@ class Hold:
                 self._begin_term(self._connection)
         except DBAPIError as error:
             raise unopenable(self._engine, error) from None
-        self.lost = self._asked_at = None
+        self.lost, self._asked_at, self._used_at = None, None, time.monotonic()
         for keeper in (self._keep, self._watch):
             threading.Thread(target=keeper, name="database-lock", daemon=True).start()
 
@@ -94,7 +96,11 @@ class Hold:
         if self.lost:
             raise UnavailableError(self.lost)
         with self._using:
-            connection = self._connection
+            connection, used_before, self._used_at = (
+                self._connection,
+                self._used_at,
+                time.monotonic(),
+            )
             try:
                 if self.lost or connection is None:
                     raise UnavailableError(self.lost)
@@ -103,6 +109,9 @@ class Hold:
             except DBAPIError as error:
                 # SQLAlchemy would quietly connect again, without the lock.
                 if connection is None or error.connection_invalidated or connection.invalidated:
+                    # A hub that wakes from a freeze must know this before it reports an outage.
+                    if time.monotonic() - used_before > _SILENT_S:
+                        self._ask_if_deposed()
                     self._drop(cause_of(error))
                 raise
             finally:
@@ -150,6 +159,10 @@ class Hold:
                 log.exception("The database's lock could not be kept")
                 self._drop(type(error).__name__)
 
+    def _ask_if_deposed(self) -> None:
+        with contextlib.suppress(DBAPIError), self._engine.connect() as connection:
+            self.is_deposed = _mark(connection, _TERM) != self.term
+
     def _take_again(self) -> None:
         try:
             connection = self._connection or self._connect()
@@ -164,11 +177,12 @@ class Hold:
         finally:
             self._asked_at = None
         if term != self.term:
+            self.is_deposed = True
             self._stop.set()
             self._drop("another hub has taken over")
             self.on_deposed()
         elif is_ours:
-            self.lost = None
+            self.lost, self._used_at = None, time.monotonic()
 
     def _watch(self) -> None:
         """A frozen server's kernel still acknowledges, so TCP would never end the wait."""

@@ -257,7 +257,8 @@ class Journal:
     def _tell(self, stored: list[EventRow], unstored: list[EventRow]) -> None:
         if self.audience and stored:
             self.audience.add_stored(stored)
-        if self.audience and unstored:
+        # A deposed hub's events would never be stored, nor its faults recover.
+        if self.audience and unstored and not (self._hold and self._hold.is_deposed):
             self.audience.add_unstored(unstored)
         if stored:
             self.last_seq = stored[-1].seq
