@@ -66,7 +66,6 @@ class Dataset:
         self._splits = description.model_extra or {}
         self.holds_out = bool(self._sources("train")) and not self._sources("val")
         """Its `val` is a part of its `train`, and the split `all` has both."""
-        self._has_warned = False
         self._read: dict[str, Labelled] = {}
         self.bands = description.bands
         self.resolution_m, self.level = description.resolution_m, description.level
@@ -163,15 +162,19 @@ class Dataset:
         if not (self.holds_out and split in ("train", "val", "all")):
             return self._read_split(split).pictures
         whole = self._read_split("train").pictures
+        if split == "all":
+            return whole
+        return {p: labels for p, labels in whole.items() if (p in self._held) == (split == "val")}
+
+    @cached_property
+    def _held(self) -> set[Path]:
+        whole = self._read_split("train").pictures
         held = {p for p in whole if zlib.crc32(os.fsencode(p.name)) % _HOLD_OUT_EVERY == 0}
-        if split != "all" and not self._has_warned:
-            self._has_warned = True
-            log.warning(
-                "%s has no val, so %d of its %d pictures are held out. The split 'all' has all",
-                *(self.path, len(held), len(whole)),
-            )
-        kept = {"train": set(whole) - held, "val": held, "all": set(whole)}[split]
-        return {path: labels for path, labels in whole.items() if path in kept}
+        log.warning(
+            "%s has no val, so %d of its %d pictures are held out. The split 'all' has all",
+            *(self.path, len(held), len(whole)),
+        )
+        return held
 
     def _read_split(self, split: str) -> Labelled:
         if split not in self._read:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from plumewatch.errors import InputError
@@ -88,9 +89,7 @@ def read_source(source: Path, root: Path, names: Sequence[str]) -> Labelled:
         raise InputError(f"{source} has several JSON files; name one in a data.yaml")
     if cocos:
         return read_source(cocos[0], root, names)
-    _check_folders(files, names, whole_folders=source.is_dir())
-    if source.is_dir():
-        _check_for_mislaid_labels(files, source)
+    _check_folders(files, names, source)
     return Labelled({picture: _read(file, picture, names) for picture, file in files.items()})
 
 
@@ -109,49 +108,41 @@ def _label_folders(folder: Path) -> list[Path]:
     ]
 
 
-def _check_folders(
-    files: dict[Path, Path | None], names: Sequence[str], whole_folders: bool
-) -> None:
+def _check_folders(files: dict[Path, Path | None], names: Sequence[str], source: Path) -> None:
     """Without its labels, a folder of fires would be taught as pictures of nothing."""
-    used = {file.with_suffix("") for file in files.values() if file}
+    homes = {folder: _label_folders(folder) for folder in sorted({p.parent for p in files})}
     labelled = {picture.parent for picture, file in files.items() if file}
-    strays = []
-    for folder in sorted({picture.parent for picture in files}):
-        _, *apart = homes = _label_folders(folder)
+    for folder, (_, *apart) in homes.items():
         if apart and folder not in labelled and not any(home.is_dir() for home in apart):
             raise InputError(
                 f"{folder} has no folder {apart[0]}; make an empty one if nothing is in view"
             )
-        for file in (
-            file
-            for home in homes
-            for suffix in _LABEL_SUFFIXES
-            for file in home.glob(f"[!.]*{suffix}")
-        ):
-            if file.name in _CLASSES_FILES:
-                _read_classes(file, names)
-            elif whole_folders and not (
-                file.with_suffix("") in used or file.name.upper().startswith("README")
-            ):
-                strays.append(file)
+    usual = set(chain(*homes.values()))
+    at_home = {
+        file for home in usual for suffix in _LABEL_SUFFIXES for file in home.glob(f"[!.]*{suffix}")
+    }
+    lists = {file for file in at_home if file.name in _CLASSES_FILES}
+    for file in sorted(lists):
+        _read_classes(file, names)
+    if not source.is_dir():
+        return  # A list of pictures may leave others out.
+    bare = {picture.stem: picture for picture in files if picture.parent not in labelled}
+    for file in files_in(source, set(_LABEL_SUFFIXES)):
+        if file.stem in bare and file.parent not in usual:
+            raise InputError(
+                f"{file} seems to label {bare[file.stem]}: put it beside that, or name the two "
+                "folders `images` and `labels`"
+            )
+    used = {file.with_suffix("") for file in files.values() if file}
+    strays = [
+        file
+        for file in sorted(at_home - lists)
+        if not (file.with_suffix("") in used or file.name.upper().startswith("README"))
+    ]
     if strays:
         log.warning(
             "%d label files go with no picture that can be read, such as %s", len(strays), strays[0]
         )
-
-
-def _check_for_mislaid_labels(files: dict[Path, Path | None], source: Path) -> None:
-    """Labels in a folder of an unusual name would leave their pictures taught as empty."""
-    homes = {home for folder in {p.parent for p in files} for home in _label_folders(folder)}
-    bare = {picture.stem: picture for picture, file in files.items() if not file}
-    labelled = {picture.parent for picture, file in files.items() if file}
-    for file in files_in(source, set(_LABEL_SUFFIXES)):
-        picture = bare.get(file.stem)
-        if picture and picture.parent not in labelled and file.parent not in homes:
-            raise InputError(
-                f"{file} seems to label {picture}: put it beside that, or name the two folders "
-                "`images` and `labels`"
-            )
 
 
 def _read_classes(file: Path, known: Sequence[str]) -> list[str]:
