@@ -284,7 +284,7 @@ class Alerts:
                 and old.id != real.id
                 and (old.dismissed_until or tx.now) > tx.now
                 and old.opened_at <= real.opened_at
-                and same_place(_extent(old), _extent(real))
+                and same_place(_extent(old, tx.now), _extent(real, tx.now))
             ):
                 row = old.copy()
                 row.dismissed_until = tx.now
@@ -303,8 +303,9 @@ class Alerts:
             tx.afterwards.append(partial(log.info, "%s on %r: %s %.2f (%s)", *details))
 
 
-def _extent(row: AlertRow) -> Box:
-    return enclosing([Alert.model_validate(row).box, _BASELINE.validate_python(row.baseline).box])
+def _extent(row: AlertRow, now: datetime) -> Box:
+    known = _known(row, now)
+    return enclosing([known.subject.box, known.baseline.box])
 
 
 def _known(row: AlertRow, now: datetime) -> KnownAlert:

@@ -75,7 +75,7 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
     counts: Counter[str] = Counter()
     for row, evidence in kept:
         write = _write_empty if row.verdict == "false" else _write_boxed
-        counts[str(row.verdict)] += write(evidence, row.id, evidence.policy(), out)
+        counts[str(row.verdict)] += write(evidence, row.id, out)
     (out / "data.yaml").write_text(_DESCRIPTION)
     _write_repeats(out)
     return counts
@@ -106,7 +106,7 @@ def _had_company(session: Session, row: AlertRow) -> bool:
     return session.scalar(others.limit(1)) is not None
 
 
-def _write_boxed(evidence: Evidence, alert_id: str, policy: Policy, out: Path) -> int:
+def _write_boxed(evidence: Evidence, alert_id: str, out: Path) -> int:
     boxes = evidence.boxes()
     folder = "-".join(label for label in LABELS if any(found.label == label for found in boxes))
     places = [found.box for found in boxes]
@@ -114,14 +114,15 @@ def _write_boxed(evidence: Evidence, alert_id: str, policy: Policy, out: Path) -
         f"{LABELS.index(found.label)} {' '.join(f'{value:.5f}' for value in values)}\n"
         for found, values in zip(boxes, centred(np.array(places)), strict=True)
     ]
-    jpeg = _as_watched(read_picture(evidence.clean), policy, places)
+    jpeg = _as_watched(read_picture(evidence.clean), evidence.policy(), places)
     (out / "images" / folder / f"{alert_id}.jpg").write_bytes(jpeg)
     (out / "labels" / folder / f"{alert_id}.txt").write_text("".join(rows))
     return 1
 
 
-def _write_empty(evidence: Evidence, alert_id: str, policy: Policy, out: Path) -> int:
+def _write_empty(evidence: Evidence, alert_id: str, out: Path) -> int:
     """The snapshot, and frames from all through the clip, since none of them shows a fire."""
+    policy = evidence.policy()
     # A camera that is told to ignore smoke may well show some.
     kind = "nothing" if set(policy.labels) == set(LABELS) else policy.labels[0]
     folder, count, due_s = out / "images" / kind, 1, 0.0
