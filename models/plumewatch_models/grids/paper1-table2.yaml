@@ -1,5 +1,5 @@
 description: "Paper 1, table 2: its three changes to YOLOv5m with CIoU, alone and together"
-# Fewer mosaics, since at this size a Mosaic-9 leaves hardly any object as large as those of `val`.
+# Fewer mosaics, since a Mosaic-9 leaves hardly any object as large as those of `val`.
 narrow: [size_px=224, width=0.25, schedule.epochs=8, augment.mosaic=0.5]
 rows:
   YOLOv5m: {recipe: yolov5m, set: [loss.box=ciou], paper_map50: 0.874}
