@@ -221,6 +221,15 @@ def test_labels_in_an_oddly_named_folder_are_not_passed_over(tmp_path):
         Dataset(write(tmp_path, {"night_labels/b.xml": VOC_FILE})).examples("all")
 
 
+@pytest.mark.parametrize("suffix", ["TXT", "XML"])
+def test_a_label_files_suffix_may_be_in_upper_case(tmp_path, suffix):
+    label = {"TXT": YOLO_ROW, "XML": VOC_FILE}[suffix]
+    files = {"a.jpg": None, f"a.{suffix.lower()}": label, "b.jpg": None, f"b.{suffix}": label}
+    data = Dataset(write(tmp_path, files | {"data.yaml": "val: .\nnames: [smoke, fire]"}))
+    lower, upper = (example.objects.tolist() for example in data.examples("val"))
+    assert upper == lower != []
+
+
 @pytest.mark.parametrize("description", [{}, {"data.yaml": "train: .\nval:"}])
 def test_a_dataset_without_val_holds_some_pictures_out(tmp_path, description):
     files = {f"{n}.{kind}": t for n in range(40) for kind, t in (("jpg", None), ("xml", VOC_FILE))}

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 from plumewatch.errors import InputError
@@ -96,7 +96,9 @@ def read_source(source: Path, root: Path, names: Sequence[str]) -> Labelled:
 def label_files(picture: Path) -> Iterator[Path]:
     """Where a picture's labels may lie: beside it, or else under `labels` for `images`."""
     folders = _label_folders(picture.parent)
-    return (folder / f"{picture.stem}{suffix}" for folder in folders for suffix in _LABEL_SUFFIXES)
+    for case in (str.lower, str.upper):
+        for folder, suffix in product(folders, _LABEL_SUFFIXES):
+            yield folder / f"{picture.stem}{case(suffix)}"
 
 
 def _label_folders(folder: Path) -> list[Path]:
@@ -119,7 +121,10 @@ def _check_folders(files: dict[Path, Path | None], names: Sequence[str], source:
             )
     usual = set(chain(*homes.values()))
     at_home = {
-        file for home in usual for suffix in _LABEL_SUFFIXES for file in home.glob(f"[!.]*{suffix}")
+        file
+        for home in usual
+        for file in home.glob("[!.]*")
+        if file.suffix.lower() in _LABEL_SUFFIXES
     }
     lists = {file for file in at_home if file.name in _CLASSES_FILES}
     for file in sorted(lists):
@@ -156,7 +161,7 @@ def _read_classes(file: Path, known: Sequence[str]) -> list[str]:
 def _read(file: Path | None, picture: Path, names: Sequence[str]) -> list[Label]:
     if file is None:
         return []
-    return read_voc(file, picture) if file.suffix == ".xml" else read_yolo(file, names)
+    return read_voc(file, picture) if file.suffix.lower() == ".xml" else read_yolo(file, names)
 
 
 def _listed(file: Path, root: Path) -> list[Path]:
