@@ -40,8 +40,8 @@ class Baseline:
         return (
             (subject.label, self.label) == ("fire", "smoke")
             or (bool(subject.flames) and subject.liveliness - self.liveliness >= _AWAKENING)
-            or _has_grown(box_area(subject.box), box_area(self.box), rules)
-            or _has_grown(_total_area(subject.flames), _total_area(self.flames), rules)
+            or has_grown(box_area(subject.box), box_area(self.box), rules)
+            or has_grown(_total_area(subject.flames), _total_area(self.flames), rules)
         )
 
     def has_been_at(self, part: Part) -> bool:
@@ -60,7 +60,20 @@ class Baseline:
         if not (alike := [box for box in self._boxes(track.label) if same_thing(box, track.box)]):
             return False
         known = min(_total_area(alike), box_area(enclosing(alike)))
-        return not _has_grown(box_area(track.box), known, rules)
+        return not has_grown(box_area(track.box), known, rules)
+
+    def with_plumes_restored(self, subject: Subject) -> Subject:
+        """A stored alert has a box and flames. Its plumes are the latest known within that box."""
+        if subject.plumes:
+            return subject
+        plumes: list[Box] = []
+        for box in reversed(self._boxes("smoke")):
+            inside = _shared(box, subject.box)
+            if box_area(inside) and not any(same_thing(inside, other) for other in plumes):
+                plumes.append(inside)
+        if not (plumes or subject.flames):
+            plumes = [subject.box]
+        return replace(subject, plumes=tuple(plumes))
 
     def as_large_as(self, subject: Subject) -> "Baseline":
         whole = max(subject.box, self.box, key=box_area)
@@ -94,9 +107,13 @@ class Baseline:
         return [box for own, box in self.parts if own == label]
 
 
+def _shared(a: Box, b: Box) -> Box:
+    return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
+
+
 def _total_area(boxes: Sequence[Box]) -> float:
     return sum(map(box_area, boxes))
 
 
-def _has_grown(now: float, before: float, rules: Rules) -> bool:
+def has_grown(now: float, before: float, rules: Rules) -> bool:
     return now - before >= min(max((rules.growth - 1) * before, rules.least_gain), rules.ample_gain)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from plumewatch.vision.boxes import Box, enclosing
+from plumewatch.vision.boxes import Box, box_area, enclosing, overlap
 from plumewatch.watch.baselines import Baseline
+from plumewatch.watch.plumes import PlumeSizes
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
 from plumewatch.watch.tracks import Track
@@ -15,6 +16,8 @@ from plumewatch.watch.tracks import Track
 _NOTABLE_SHIFT = 0.02
 _NOTABLE_SCORE = 0.05
 _NOTABLE_CALMING = 0.2
+# The share of an alert's box that another fire must cover to hide it.
+_HIDDEN_SHARE = 0.5
 
 
 class Change(StrEnum):
@@ -42,6 +45,7 @@ class Incident:
         self._told = self._latest = subject
         self._told_s = self._announced_s = self._began_s = now_s
         self._told_baseline = self._baseline = baseline
+        self._plumes = PlumeSizes(subject.plumes)
         self._ground = subject.box
         """Around everywhere that it has been."""
         self._attended = False
@@ -61,6 +65,12 @@ class Incident:
         a, b = self._ground, box
         return math.hypot(max(a[0] - b[2], b[0] - a[2], 0), max(a[1] - b[3], b[1] - a[3], 0))
 
+    def is_hidden_by(self, track: Track) -> bool:
+        """Whether a confirmed track covers where this fire was last seen."""
+        own = self._latest.box
+        shared = overlap(own, track.box) * min(box_area(own), box_area(track.box))
+        return track.confirmed and track.in_view and shared >= _HIDDEN_SHARE * box_area(own)
+
     def claim(self, box: Box) -> None:
         """Count a place as part of this fire."""
         self._ground = enclosing([self._ground, box])
@@ -69,6 +79,7 @@ class Incident:
         """An operator has seen it as it is now, so growth counts from here."""
         self._attended = True
         self._baseline = self._baseline.as_large_as(self._latest)
+        self._plumes.show(self._latest.plumes)
 
     def follow(
         self, tracks: Sequence[Track], elapsed_s: float, now_s: float, rules: Rules
@@ -93,10 +104,13 @@ class Incident:
         self._latest = latest
         if now_s - self._began_s < rules.settle_s and latest.label == self._baseline.label:
             self._baseline = self._baseline.with_all_of(latest)
+            self._plumes.show(latest.plumes)
+        self._plumes.follow(confirmed)
         if self._is_worse(now_s, rules):
             raised = self._baseline.with_all_of(latest)
             self._baseline = replace(raised, escalations=raised.escalations + 1)
             self._attended, self._announced_s = False, now_s
+            self._plumes.show(latest.plumes)
             return self._tell(Change.ESCALATED, now_s)
         self._baseline = self._baseline.with_parts(filter(self._baseline.touches, latest.parts))
         shift = max(abs(a - b) for a, b in zip(latest.box, self._told.box, strict=True))
@@ -115,10 +129,10 @@ class Incident:
         known, parts = self._baseline, self._latest.parts
         if known.is_outgrown_by(self._latest, rules):
             return True
-        if self._attended:
-            return not all(map(known.has_been_at, parts))
-        is_due = now_s - self._announced_s >= rules.spread_interval_s
-        return is_due and not all(map(known.touches, parts))
+        if not self._attended and now_s - self._announced_s < rules.spread_interval_s:
+            return False
+        is_known = known.has_been_at if self._attended else known.touches
+        return self._plumes.has_any_grown(rules) or not all(map(is_known, parts))
 
     def _tell(self, change: Change, now_s: float) -> Finding:
         self._told, self._told_baseline, self._told_s = self._latest, self._baseline, now_s

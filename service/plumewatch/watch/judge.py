@@ -13,7 +13,7 @@ from plumewatch.watch.incidents import Change, Finding, Incident
 from plumewatch.watch.policy import Policy, Screen
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
-from plumewatch.watch.tracks import Track, Tracker
+from plumewatch.watch.tracks import Track, Tracker, likeness
 
 
 class Standing(StrEnum):
@@ -99,7 +99,9 @@ class Watch:
         nearest = [self._incident_near(track) for track in tracks]
         for incident in list(self._incidents.values()):
             own = [track for track, near in zip(tracks, nearest, strict=True) if near is incident]
-            if finding := incident.follow(own, elapsed_s, self._now_s, rules):
+            # Where two fires' smoke has merged, nothing tells which of them is out.
+            is_hidden = any(incident.is_hidden_by(t) for t in tracks if t not in own)
+            if finding := incident.follow(own, elapsed_s * (not is_hidden), self._now_s, rules):
                 findings.append(finding)
                 if finding.change is Change.ENDED:
                     del self._incidents[incident.alert_id]
@@ -115,7 +117,8 @@ class Watch:
         if alert.standing is not Standing.RESOLVED:
             # It began long ago, so any growth from here on is news.
             began_s = self._now_s - self.rules.settle_s
-            incident = Incident(alert.alert_id, alert.subject, alert.baseline, began_s)
+            subject = alert.baseline.with_plumes_restored(alert.subject)
+            incident = Incident(alert.alert_id, subject, alert.baseline, began_s)
             self._incidents[alert.alert_id] = incident
         self.review(alert)
 
@@ -182,7 +185,12 @@ class Watch:
             others = [track for track in others if track not in near]
 
     def _incident_near(self, track: Track) -> Incident | None:
-        nearest = min(self._incidents.values(), key=lambda i: i.distance(track.box), default=None)
+        """The nearest, if it is near enough. Of several that it touches, the most like it."""
+        nearest = min(
+            self._incidents.values(),
+            key=lambda i: (i.distance(track.box), -likeness(i.latest.box, track.box)),
+            default=None,
+        )
         within = nearest is not None and nearest.distance(track.box) <= self.rules.join_distance
         return nearest if within else None
 

@@ -73,7 +73,7 @@ class Rules:
     settle_s: float = 3.0
     """A new alert takes in its fire's other parts for this long without counting them as growth."""
     spread_interval_s: float = 30.0
-    """An open alert that gains separate flames or plumes escalates no oftener than this."""
+    """An open alert escalates no oftener than this for a new place, or one plume's growth."""
     update_interval_s: float = 10.0
     resolve_after_s: float = 30.0
     """Of looks that saw nothing. Time without looks does not count."""

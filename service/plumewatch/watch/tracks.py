@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from plumewatch.vision.boxes import Box, Detection, box_area, enclosing, overlap, widened
+import numpy as np
+
+from plumewatch.vision.boxes import Box, Detection, box_area, enclosing, iou, overlap, widened
 from plumewatch.watch.cues import Crop
 from plumewatch.watch.rules import Rules
 
@@ -27,6 +29,10 @@ _FIRM_SCORE = 0.3
 _LAMP_S = 8.0
 # A box this many times smaller than another is not the same thing, though it lies inside.
 _UNLIKE_AREAS = 8.0
+# Smoke over this share of the picture may be fog, with a plume of its own inside.
+_WIDE = 0.25
+# The detector drops a look or two of a real fire. A sign or a road stays dark for longer.
+_BRIEF_LOOKS = 2
 
 Stirring = Callable[["Track"], float | None]
 """How much a track stirs in the newest look, in 0..1; None if there is nothing to compare."""
@@ -42,7 +48,12 @@ def same_thing(a: Box, b: Box) -> bool:
     return same_place(a, b) and large <= _UNLIKE_AREAS * small
 
 
-@dataclass
+def likeness(a: Box, b: Box) -> float:
+    """Intersection over union."""
+    return float(iou(np.array([a]), np.array([b]))[0, 0])
+
+
+@dataclass(eq=False)
 class Track:
     """Smoke or fire in one place."""
 
@@ -64,6 +75,9 @@ class Track:
     """When it last stirred, or gave evidence."""
     gaining: bool = False
     """The latest look gave evidence."""
+    missed_looks: int = 0
+    missed_evidence: float = 0.0
+    """What the looks since it was last seen have cost."""
     cropped_s: float = -math.inf
     """When it last had a second look."""
     trial_began_s: float | None = None
@@ -123,14 +137,14 @@ class Track:
     def weigh(self, credit_s: float, now_s: float, rules: Rules) -> None:
         """Gain or lose evidence for the latest look, which stands for `credit_s` of time."""
         score = min(self.score, rules.top_score) if self.in_view else 0.0
-        gain = score - self._bar(self.stirring or 0.0, rules)
+        gain = excess = score - self._bar(self.stirring or 0.0, rules)
         if score < rules.still_score:
             gain = min(gain, rules.doubtful_gain)
         if self.in_view and self.score >= rules.sure_score:
             gain = max(gain, _SURE_GAIN)
         # A cue withholds evidence. Only the detector's own doubt takes much of it away.
         change = max(gain, min(score - rules.suspect_score, -rules.changed_score / 2))
-        self.evidence = min(max(self.evidence + change * credit_s, 0.0), rules.confirm_evidence)
+        self._credit(change * credit_s, max(excess - gain, 0.0) * credit_s, rules)
         self.gaining = gain > 0
         if self.gaining or (self.stirring or 0.0) > _STILL:
             self.active_s = now_s
@@ -153,6 +167,20 @@ class Track:
         """Sit out a look in which another small track had the crop."""
         if self.trial_began_s is not None:
             self.trial_began_s += step_s
+
+    def _credit(self, amount: float, withheld: float, rules: Rules) -> None:
+        """Change the evidence. What doubt has `withheld` makes good a brief gap before this look.
+
+        Otherwise a miss would cost more than a doubted look can earn, whatever its score.
+        """
+        if self.in_view:
+            if self.missed_looks <= _BRIEF_LOOKS:
+                amount += min(withheld, self.missed_evidence)
+            self.missed_looks, self.missed_evidence = 0, 0.0
+        else:
+            self.missed_looks += 1
+            self.missed_evidence += min(-amount, self.evidence)
+        self.evidence = min(max(self.evidence + amount, 0.0), rules.confirm_evidence)
 
     def _bar(self, stirring: float, rules: Rules) -> float:
         """The score above which a look is evidence."""
@@ -194,15 +222,15 @@ class Tracker:
     ) -> None:
         """Take one look, which came `step_s` after the one before, and perhaps had a crop too."""
         matches: list[list[Detection]] = [[] for _ in self.tracks]
-        for found in sorted(detections, key=lambda detection: -detection.score):
-            if found.score < rules.track_score:
-                continue
-            if (index := self._track_of(found)) is not None:
+        strong = [found for found in detections if found.score >= rules.track_score]
+        for found in sorted(strong, key=lambda detection: -detection.score):
+            if (index := self._track_of(found, strong)) is not None:
                 matches[index].append(found)
             elif found.score > rules.suspect_score or is_small(found.box, rules):
                 self.tracks.append(Track(found.label, found.box, found.score, now_s))
                 matches.append([found])
-        for track, own in zip(self.tracks, matches, strict=True):
+        # Those that were seen go first, since a miss is weighed by what was seen in its place.
+        for track, own in sorted(zip(self.tracks, matches, strict=True), key=lambda p: not p[1]):
             if crop and track.is_small(rules):
                 if crop.holds(track.box):
                     track.cropped_s = now_s
@@ -212,18 +240,53 @@ class Tracker:
             track.see(own, now_s)
             if own:
                 track.feel(stirring(track), min(step_s, rules.sighted_gap_s))
-            track.weigh(min(step_s, rules.longest_credit_s), now_s, rules)
+            is_excused = not own and self._is_relabelled(track, now_s)
+            track.weigh(0.0 if is_excused else min(step_s, rules.longest_credit_s), now_s, rules)
         alive = [t for t in self.tracks if now_s - t.seen_s <= t.memory_s(rules)]
         self.tracks = sorted(alive, key=lambda t: (-t.evidence, -t.seen_s))[:_MAX_TRACKS]
 
-    def _track_of(self, detection: Detection) -> int | None:
-        """Of the tracks in the detection's place, the first, which has the most evidence."""
-        for index, track in enumerate(self.tracks):
-            # All the parts of a live fire belong to it, whatever their size.
-            matches = same_place if track.confirmed and track.stirs else same_thing
-            if track.label == detection.label and matches(track.box, detection.box):
-                return index
-        return None
+    def _is_relabelled(self, track: Track, now_s: float) -> bool:
+        """Whether this look showed the same candidate under the other label.
+
+        A confirmed one does not count, or stray boxes of flame on a plume would add up for ever.
+        """
+        return any(
+            other.label != track.label and same_thing(other.box, track.box)
+            for other in self.tracks
+            if other.gaining and other.seen_s == now_s and not other.confirmed
+        )
+
+    def _track_of(self, detection: Detection, look: Sequence[Detection]) -> int | None:
+        """The first track that takes it, which has the most evidence, unless another fits better.
+
+        Flames in one place stay one track, since their areas are added up.
+        """
+        takers = [track for track in self.tracks if _takes(track, detection, look)]
+        if not takers:
+            return None
+        first, *others = takers
+        rivals = [
+            track
+            for track in others
+            if track.is_watched and (track.label == "smoke" or not same_place(track.box, first.box))
+        ]
+        best = max([first, *rivals], key=lambda track: likeness(track.box, detection.box))
+        return self.tracks.index(best)
+
+
+def _takes(track: Track, detection: Detection, look: Sequence[Detection]) -> bool:
+    """Whether a detection, which is one of this look's, may be of the track."""
+    if track.label != detection.label or not same_place(track.box, detection.box):
+        return False
+    if same_thing(track.box, detection.box):
+        return True
+    is_inside_fog = (
+        track.label == "smoke"
+        and box_area(track.box) > _WIDE
+        and any(other.label == "smoke" and same_thing(track.box, other.box) for other in look)
+    )
+    # All the other parts of a live fire belong to it, whatever their size.
+    return track.confirmed and track.stirs and not is_inside_fog
 
 
 def is_small(box: Box, rules: Rules) -> bool:
