@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo install dev test test-cluster lint format wheel gpu-check
+.PHONY: demo install dev test test-cluster lint format wheel
 
 ## Set up the service, without torch, and run it on sample cameras. ARGS="--port 8001" is passed on.
 demo: install
@@ -20,7 +20,7 @@ test: dev
 test-cluster: dev
 	$(BIN)/python -m tests.support.tools
 	unshare --net --pid --fork --kill-child --mount-proc sh -c \
-	  'ip link set lo up && $(BIN)/python -m pytest -s tests/cluster_on_ray/test_cluster.py $(ARGS); exit $$?'
+	  'ip link set lo up && $(BIN)/python -m pytest -s tests/e2e/cluster_on_ray/test_cluster.py $(ARGS); exit $$?'
 
 lint: dev
 	$(BIN)/ruff check .
@@ -35,10 +35,6 @@ format: dev
 wheel: dev
 	$(BIN)/python -m build --wheel
 
-## Check and time the GPU paths. It installs nothing: `pip install '.[train,tensorrt]'` first.
-gpu-check:
-	PYTHONPATH=service:models:export $(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu $(STEPS)
-
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
@@ -52,3 +48,5 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing the training and test tools into $(VENV); torch is several GB."
 	$(BIN)/pip install --quiet --editable '.[train,satellite,cluster,dev]'
 	@touch $@ $(VENV)/.service
+
+-include deploy.mk

@@ -10,7 +10,7 @@ from plumewatch.store.journal import Journal
 from plumewatch.store.tables import CameraRow, utc_now
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.worker.messages import CameraCounts, Snapshot, Statistics
-from tests.hub.test_alerts import BASELINE, SUBJECT, Desk
+from tests.unit.hub.test_alerts import BASELINE, SUBJECT, Desk
 
 OPEN, OLD, NEW = (digit * 32 for digit in "012")
 

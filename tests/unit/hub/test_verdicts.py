@@ -1,8 +1,8 @@
 import pytest
 
 from plumewatch.store.tables import utc_now
-from tests.hub.attended import AttendedScene
 from tests.support.scene import ABOVE, BESIDE, FAR, HERE, LARGE, RULES, Still, fire, smoke
+from tests.unit.hub.attended import AttendedScene
 
 STEAM, PLUME = smoke((0.1, 0.2, 0.4, 0.7)), smoke((0.55, 0.5, 0.7, 0.7))
 FALSE, SEEN = {"verdict": "false"}, {"state": "acknowledged"}

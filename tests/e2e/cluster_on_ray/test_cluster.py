@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
 
-from tests.cluster_on_ray.site import ADDRESS, check_sealed, homes, start_head, within
+from tests.e2e.cluster_on_ray.site import ADDRESS, check_sealed, homes, start_head, within
 from tests.support.network import eventually
 from tests.support.service import Service, run
 

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.console.steps import audit, fill, follow, press, sign_in
+from tests.e2e.console.steps import audit, fill, follow, press, sign_in
 from tests.support.mail import mailbox
 from tests.support.network import eventually, free_port
 from tests.support.web import Web

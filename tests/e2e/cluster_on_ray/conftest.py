@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 import trustme
 
-from tests.cluster_on_ray.site import HEAD, Site, check_sealed
+from tests.e2e.cluster_on_ray.site import HEAD, Site, check_sealed
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.console.steps import audit, fill, follow, press, sign_in
+from tests.e2e.console.steps import audit, fill, follow, press, sign_in
 from tests.support.mediamtx import PASSWORDS
 from tests.support.network import eventually
 from tests.support.service import Service, run

@@ -8,8 +8,8 @@ from plumewatch.store.database import open_database
 from plumewatch.store.tables import AlertRow, CameraRow, utc_now
 from plumewatch.vision.letterbox import PAD_VALUE
 from plumewatch.vision.pictures import read_picture
-from tests.hub.attended import AttendedScene
 from tests.support.scene import FAR, fire
+from tests.unit.hub.attended import AttendedScene
 
 
 def export(scene, out):
