@@ -19,6 +19,7 @@ from av.container import InputContainer
 from plumewatch import net
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.faults import Reason, StreamError, refused_password
+from plumewatch.cameras.library import ANY_METADATA
 from plumewatch.cameras.source import Source
 from plumewatch.cameras.streams import READ_TIMEOUT_S, Stream
 from plumewatch.errors import InputError
@@ -53,9 +54,7 @@ def _open(address: Address, options: dict[str, str], timeout_s: float) -> InputC
     # FFmpeg's own `timeout` watches only the socket, and so waits for ever on a camera whose video
     # has stopped while its RTCP reports go on. PyAV's watches the whole call.
     timeout = (timeout_s, timeout_s)
-    attempt = partial(
-        av.open, address.secret_url, "r", "rtsp", timeout=timeout, metadata_errors="replace"
-    )
+    attempt = partial(av.open, address.secret_url, "r", "rtsp", timeout=timeout, **ANY_METADATA)
     try:
         return attempt(container_options=options)
     except (av.error.HTTPServerError, av.error.HTTPOtherClientError):

@@ -18,6 +18,7 @@ from av.container import InputContainer
 
 from plumewatch.cameras.clock import StreamClock
 from plumewatch.cameras.faults import Reason, StreamError
+from plumewatch.cameras.library import ANY_METADATA
 
 READ_TIMEOUT_S = 8.0
 MAX_STREAM_PIXELS = 36_000_000
@@ -127,9 +128,7 @@ def open_file(path: Path, *, trusted: bool) -> Iterator[Stream]:
     if not trusted:
         options["format_whitelist"] = SELF_CONTAINED_FORMATS
     try:
-        container = av.open(
-            f"file:{path}", "r", container_options=options, metadata_errors="replace"
-        )
+        container = av.open(f"file:{path}", "r", container_options=options, **ANY_METADATA)
     except av.error.FFmpegError as error:
         if isinstance(error, OSError):
             raise StreamError(Reason.WRONG_PATH, str(error.strerror)) from None

@@ -18,6 +18,7 @@ from av.container import InputContainer
 from plumewatch import net
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.faults import Reason, StreamError, refused_password
+from plumewatch.cameras.library import ANY_METADATA
 from plumewatch.cameras.sampler import Pace
 from plumewatch.cameras.source import Source
 from plumewatch.cameras.streams import SELF_CONTAINED_FORMATS, Live, Packet, Stream
@@ -137,7 +138,7 @@ def _demux(body: _Body, kind: str | None) -> InputContainer:
         options["probesize"] = "32"
     try:
         container: InputContainer = av.open(
-            body, "r", kind, container_options=options, metadata_errors="replace"
+            body, "r", kind, container_options=options, **ANY_METADATA
         )
     except av.error.FFmpegError:
         page = "it gives a web page or a playlist, not FLV, MJPEG or a picture"
