@@ -7,7 +7,7 @@ import pytest
 from tests.support.service import environment
 from tests.support.tools import fetch
 
-CHECKOUT = Path(__file__).parents[2]
+CHECKOUT = Path(__file__).parents[3]
 
 
 @pytest.fixture(scope="session")

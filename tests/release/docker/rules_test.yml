@@ -1,4 +1,4 @@
-rule_files: [../../docker/prometheus/rules.yml]
+rule_files: [../../../docker/prometheus/rules.yml]
 evaluation_interval: 5s
 tests:
   - name: a sound site, with a muted alert, a paused camera and hiccups, is quiet

@@ -23,7 +23,7 @@ from tests.support.network import eventually, free_port, is_listening
 from tests.support.service import environment
 from tests.support.tools import fetch
 
-CHECKOUT = Path(__file__).parents[2]
+CHECKOUT = Path(__file__).parents[3]
 SYSTEM_PATH = "/usr/bin:/bin"
 NOBODY, GRAFANA = 65534, 472
 FOLDERS = "src/plumewatch|opt/plumewatch|var/lib/plumewatch|secrets|etc/prometheus|prometheus"
