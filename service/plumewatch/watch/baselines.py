@@ -9,7 +9,7 @@ from plumewatch.watch.subjects import Part, Subject
 from plumewatch.watch.tracks import Track, same_place, same_thing
 
 # A rise in liveliness that turns a lamp into a flame.
-_AWAKENING = 0.6
+AWAKENING = 0.6
 # Parts with a smaller gap between them are of one piece.
 _TOUCHING = 0.02
 # A part is noted again when it is this many times larger than it has been there.
@@ -39,7 +39,7 @@ class Baseline:
         """Whether it has turned to flame or begun to flicker, or it or its flames have grown."""
         return (
             (subject.label, self.label) == ("fire", "smoke")
-            or (bool(subject.flames) and subject.liveliness - self.liveliness >= _AWAKENING)
+            or (bool(subject.flames) and subject.liveliness - self.liveliness >= AWAKENING)
             or has_grown(box_area(subject.box), box_area(self.box), rules)
             or has_grown(_total_area(subject.flames), _total_area(self.flames), rules)
         )
@@ -55,7 +55,7 @@ class Baseline:
 
     def accounts_for(self, track: Track, rules: Rules) -> bool:
         """Whether the track is this same thing, in this same place, and no worse."""
-        if track.label == "fire" and track.liveliness - self.liveliness >= _AWAKENING:
+        if track.label == "fire" and track.liveliness - self.liveliness >= AWAKENING:
             return False
         if not (alike := [box for box in self._boxes(track.label) if same_thing(box, track.box)]):
             return False

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from plumewatch.vision.boxes import Box, box_area, enclosing, overlap
+from plumewatch.watch.appearances import Appearance
 from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.plumes import PlumeSizes
 from plumewatch.watch.rules import Rules
@@ -35,6 +36,10 @@ class Finding:
     alert_id: str
     subject: Subject
     baseline: Baseline
+    verified: bool = False
+    """The verifier has agreed that it is smoke or flame."""
+    appearances: tuple[Appearance, ...] = ()
+    """Of its parts, when it opens or escalates."""
 
 
 class Incident:
@@ -51,6 +56,7 @@ class Incident:
         self._attended = False
         """An operator has acknowledged it, and it has not escalated since."""
         self._quiet_s = 0.0
+        self.verified = False
 
     @property
     def latest(self) -> Subject:
@@ -80,6 +86,14 @@ class Incident:
         self._attended = True
         self._baseline = self._baseline.as_large_as(self._latest)
         self._plumes.show(self._latest.plumes)
+
+    def would_end(self, elapsed_s: float, rules: Rules) -> bool:
+        """Whether one more look that sees nothing makes the all-clear."""
+        return self._quiet_s + elapsed_s >= rules.resolve_after_s
+
+    def put_off_end(self, rules: Rules) -> None:
+        """It still burns, though the detector does not see it."""
+        self._quiet_s = rules.resolve_after_s / 2
 
     def follow(
         self, tracks: Sequence[Track], elapsed_s: float, now_s: float, rules: Rules

@@ -1,10 +1,12 @@
 """A camera's watch: looks go in; findings, and whether to keep watching, come out."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from plumewatch.vision.boxes import Box, Detection, Picture
+from plumewatch.watch.appearances import Appearance, HeldBack
+from plumewatch.watch.background import Background
 from plumewatch.watch.baselines import Baseline
 from plumewatch.watch.crops import CropChoice
 from plumewatch.watch.cues import Crop, View, Views
@@ -13,7 +15,8 @@ from plumewatch.watch.incidents import Change, Finding, Incident
 from plumewatch.watch.policy import Policy, Screen
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
-from plumewatch.watch.tracks import Track, Tracker, likeness
+from plumewatch.watch.tracks import STILL, Track, Tracker, likeness
+from plumewatch.watch.verification import Ask, Verification, still_burns
 
 
 class Standing(StrEnum):
@@ -48,6 +51,8 @@ class Watch:
         self.set_policy(policy)
         self._tracker, self._views = Tracker(), Views(self.rules.trail_s)
         self.crops = CropChoice(self.rules)
+        self.background = Background(self.rules.background_step_s)
+        self._verification = Verification()
         self._incidents: dict[str, Incident] = {}
         self._dismissals = Dismissals(clock)
         self._now_s = 0.0
@@ -60,6 +65,14 @@ class Watch:
     def set_policy(self, policy: Policy) -> None:
         """Takes effect from the next look. A change of preset needs a new watch."""
         self.rules, self.screen = policy.rules(self._base_rules), Screen(policy)
+
+    def set_learnt(self, appearances: Sequence[Appearance]) -> None:
+        """Give the look-alikes that an admin has agreed to keep quiet."""
+        self._verification.learnt = tuple(appearances)
+
+    def take_held_back(self) -> list[HeldBack]:
+        """The candidates that have been held back since the last call."""
+        return self._verification.take_held_back()
 
     @property
     def is_calm(self) -> bool:
@@ -80,9 +93,11 @@ class Watch:
         detections: Sequence[Detection],
         grey: Picture,
         crop: Crop | None = None,
+        ask: Ask | None = None,
     ) -> list[Finding]:
         """Take one look, with a small grey view of it and its crop, if it had one.
 
+        `ask` puts places in this look to the verifier. Without it, the detector alone decides.
         When looking back, its time lies before the last one's.
         """
         rules = self.rules
@@ -95,13 +110,15 @@ class Watch:
 
         self._dismissals.follow(self._tracker.tracks, elapsed_s, rules)
         tracks = [track for track in self._tracker.tracks if not self._is_dismissed(track)]
+        standing = {track for track in tracks if self._incident_near(track)}
+        self._verification.review(tracks, standing, ask, self._now_s, rules, self.screen)
         findings = self._open_alerts(tracks)
         nearest = [self._incident_near(track) for track in tracks]
         for incident in list(self._incidents.values()):
             own = [track for track, near in zip(tracks, nearest, strict=True) if near is incident]
             # Where two fires' smoke has merged, nothing tells which of them is out.
             is_hidden = any(incident.is_hidden_by(t) for t in tracks if t not in own)
-            if finding := incident.follow(own, elapsed_s * (not is_hidden), self._now_s, rules):
+            if finding := self._follow(incident, own, elapsed_s * (not is_hidden), ask):
                 findings.append(finding)
                 if finding.change is Change.ENDED:
                     del self._incidents[incident.alert_id]
@@ -140,12 +157,32 @@ class Watch:
             self._tracker.tracks = [t for t in tracks if self._incident_near(t) is not incident]
             del self._incidents[alert.alert_id]
 
+    def _follow(
+        self, incident: Incident, own: list[Track], elapsed_s: float, ask: Ask | None
+    ) -> Finding | None:
+        if ask and incident.would_end(elapsed_s, self.rules):
+            # Soot and steam on a dead fire can pass for one in a crop, but they hold still.
+            boxes = [b for label, b in incident.latest.parts if (self._stir(label, b) or 0) > STILL]
+            if still_burns(boxes, ask, self.rules):
+                incident.put_off_end(self.rules)
+        finding = incident.follow(own, elapsed_s, self._now_s, self.rules)
+        return finding and self._with_verification(finding, incident, own)
+
+    def _with_verification(self, finding: Finding, incident: Incident, own: list[Track]) -> Finding:
+        incident.verified |= any(self._verification.accepts(t, self.rules) for t in own)
+        is_news = finding.change in (Change.OPENED, Change.ESCALATED)
+        appearances = self._verification.appearances(own) if is_news else ()
+        return replace(finding, verified=incident.verified, appearances=appearances)
+
     def _stirring(self, track: Track) -> float | None:
-        rules, burns = self.rules, track.label == "fire"
+        return self._stir(track.label, track.box)
+
+    def _stir(self, label: str, box: Box) -> float | None:
+        rules, burns = self.rules, label == "fire"
         full = rules.flame_stir if burns else rules.smoke_stir
-        share = self._views.stir(track.box, rules.flame_span_s if burns else rules.smoke_span_s)
+        share = self._views.stir(box, rules.flame_span_s if burns else rules.smoke_span_s)
         if share is not None and share < full and not burns:
-            share = max(share, self._views.creep(track.box, share))
+            share = max(share, self._views.creep(box, share))
         return None if share is None else min(share / full, 1.0)
 
     def _open_alerts(self, tracks: list[Track]) -> list[Finding]:
@@ -155,16 +192,18 @@ class Watch:
                 continue
             incident = self._incident_near(track)
             if incident is None:
-                if track.evidence < self.rules.confirm_evidence:
+                if track.is_held or track.evidence < self.rules.confirm_evidence:
                     continue
-                incident, subject = self._gather(track, tracks)
+                incident, parts = self._gather(track, tracks)
                 self._incidents[incident.alert_id] = incident
-                opening = Finding(Change.OPENED, incident.alert_id, subject, incident.baseline)
-                findings.append(opening)
+                opening = Finding(
+                    Change.OPENED, incident.alert_id, incident.latest, incident.baseline
+                )
+                findings.append(self._with_verification(opening, incident, parts))
             incident.claim(track.box)
         return findings
 
-    def _gather(self, first: Track, tracks: list[Track]) -> tuple[Incident, Subject]:
+    def _gather(self, first: Track, tracks: list[Track]) -> tuple[Incident, list[Track]]:
         """A new incident from a confirmed track and the well-founded tracks around it."""
         rules, alert_id = self.rules, self._new_id()
         parts = [first]
@@ -173,6 +212,7 @@ class Watch:
             for track in tracks
             if track is not first
             and track.is_gathering(rules)
+            and not track.is_held
             and self._incident_near(track) is None
         ]
         while True:
@@ -180,7 +220,7 @@ class Watch:
             incident = Incident(alert_id, subject, Baseline.of(subject), self._now_s)
             near = [t for t in others if incident.distance(t.box) <= rules.join_distance]
             if not near:
-                return incident, subject
+                return incident, parts
             parts += near
             others = [track for track in others if track not in near]
 

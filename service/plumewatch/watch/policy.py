@@ -75,6 +75,7 @@ class Screen:
 
     def __init__(self, policy: Policy) -> None:
         self._policy, self.zones = policy, Zones(policy.include, policy.exclude)
+        self.wants_smoke = "smoke" in policy.labels
         self.wants_small_flames = "fire" in policy.labels and policy.min_size < _SEEN_WHOLE
 
     def passes(self, detection: Detection) -> bool:
@@ -111,6 +112,9 @@ def _for_lookout(base: Rules) -> Rules:
         flame_span_s=25.0,
         smoke_span_s=25.0,
         trail_s=800.0,
+        background_step_s=170.0,
+        first_recheck_s=25.0,
+        longest_recheck_s=110.0,
         settle_s=0.0,
         resolve_after_s=max(base.resolve_after_s, 600.0),
     )

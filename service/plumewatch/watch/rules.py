@@ -62,6 +62,25 @@ class Rules:
     changed_score: float = 0.1
     """A score this far above a track's best ends its rest."""
 
+    accept_logit: float = -1.0
+    """A confirmed track is held back while the verifier's logit is under this."""
+    reject_logit: float = -3.0
+    """Under this it is clearly nothing, and its camera goes back to patrolling."""
+    back_logit: float = 1.5
+    """From here the verifier backs a track, whose looks then count as `backed_score` at least."""
+    backed_score: float = 0.6
+    smoke_only_logit: float = -1.5
+    """With a logit of flame under this, what the detector calls fire is smoke."""
+    change_score: float = 0.6
+    """From this score of the change detector's, a place goes to the verifier."""
+    rise_weight: float = 0.5
+    """There, the logit gains this share of how far it has risen over the earlier view's."""
+    background_step_s: float = 10.0
+    """The earlier view is made of views one to four times this old."""
+    first_recheck_s: float = 1.0
+    longest_recheck_s: float = 30.0
+    """What the verifier has not accepted is judged again after a time that doubles, up to this."""
+
     join_distance: float = 0.25
     """A confirmed track this near to where an alert has been belongs to that alert."""
     growth: float = 3.0

@@ -26,7 +26,7 @@ class Subject:
     def of(cls, tracks: Sequence[Track]) -> "Subject":
         burning = [track for track in tracks if track.label == "fire"]
         return cls(
-            score=max(track.score for track in burning or tracks),
+            score=max(track.backed_score for track in burning or tracks),
             box=_rounded(enclosing([track.box for track in tracks])),
             flames=tuple(_rounded(track.box) for track in burning),
             plumes=tuple(_rounded(track.box) for track in tracks if track.label != "fire"),

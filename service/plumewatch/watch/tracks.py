@@ -18,7 +18,7 @@ _MAX_TRACKS = 64
 _FOLLOW = 0.4
 # A track stirs from here up, and holds still from as far below 1 down.
 _CLEARLY_STIRRING = 0.75
-_STILL = 1 - _CLEARLY_STIRRING
+STILL = 1 - _CLEARLY_STIRRING
 # Liveliness follows stirring over this long, which is longer than someone takes to walk past.
 _LIVELINESS_S = 4.0
 _SURE_GAIN = 0.05
@@ -53,14 +53,28 @@ def likeness(a: Box, b: Box) -> float:
     return float(iou(np.array([a]), np.array([b]))[0, 0])
 
 
+class Proposal(Detection):
+    """A place that has changed as if by smoke. It is no evidence unless the verifier backs it."""
+
+
 @dataclass(eq=False)
 class Track:
     """Smoke or fire in one place."""
 
-    label: str
+    detected_label: str
     box: Box
     score: float
     seen_s: float
+    is_proposed: bool = False
+    """The latest look had a `Proposal` for it."""
+    backing: float = 0.0
+    """The score that the verifier vouches for."""
+    is_held: bool = False
+    """The verifier has rejected it, so it raises no alert for now."""
+    is_only_patrolled: bool = False
+    """It is held, and no longer worth a watch."""
+    shows_no_flame: bool = False
+    """By the verifier's word."""
     evidence: float = 0.0
     confirmed: bool = False
     in_view: bool = True
@@ -87,16 +101,24 @@ class Track:
     rejected_area: float = 0.0
 
     @property
+    def label(self) -> str:
+        return "smoke" if self.shows_no_flame else self.detected_label
+
+    @property
+    def backed_score(self) -> float:
+        return max(self.score, self.backing)
+
+    @property
     def stirs(self) -> bool:
         return self.stirring is not None and self.stirring >= _CLEARLY_STIRRING
 
     @property
     def holds_still(self) -> bool:
-        return self.still_s >= _LAMP_S and self.liveliness <= _STILL
+        return self.still_s >= _LAMP_S and self.liveliness <= STILL
 
     @property
     def is_watched(self) -> bool:
-        return self.confirmed or self.trial_began_s is not None
+        return (self.confirmed or self.trial_began_s is not None) and not self.is_only_patrolled
 
     def is_gathering(self, rules: Rules) -> bool:
         return self.evidence > rules.confirm_evidence / 4
@@ -112,8 +134,10 @@ class Track:
     def see(self, detections: Sequence[Detection], now_s: float) -> None:
         """Take this look's detections of the track, if any."""
         self.in_view = bool(detections)
+        scores = [found.score for found in detections if not isinstance(found, Proposal)]
+        self.is_proposed = len(scores) < len(detections)
         if detections:
-            self.score, self.seen_s = max(d.score for d in detections), now_s
+            self.score, self.seen_s = max(scores, default=0.0), now_s
             least = min(self.score / 2, _FIRM_SCORE) if self.confirmed else self.score / 2
             new = enclosing([d.box for d in detections if d.score >= least])
             x1, y1, x2, y2 = (a + _FOLLOW * (b - a) for a, b in zip(self.box, new, strict=True))
@@ -130,13 +154,13 @@ class Track:
             self.liveliness += (stirring - self.liveliness) * -math.expm1(
                 -min(step_s, 1.0) / _LIVELINESS_S
             )
-            self.still_s = self.still_s + step_s if self.stirring <= _STILL else 0.0
+            self.still_s = self.still_s + step_s if self.stirring <= STILL else 0.0
         elif not self.confirmed:
             self.stirring = None
 
     def weigh(self, credit_s: float, now_s: float, rules: Rules) -> None:
         """Gain or lose evidence for the latest look, which stands for `credit_s` of time."""
-        score = min(self.score, rules.top_score) if self.in_view else 0.0
+        score = min(self.backed_score, rules.top_score) if self.in_view else 0.0
         gain = excess = score - self._bar(self.stirring or 0.0, rules)
         if score < rules.still_score:
             gain = min(gain, rules.doubtful_gain)
@@ -146,7 +170,7 @@ class Track:
         change = max(gain, min(score - rules.suspect_score, -rules.changed_score / 2))
         self._credit(change * credit_s, max(excess - gain, 0.0) * credit_s, rules)
         self.gaining = gain > 0
-        if self.gaining or (self.stirring or 0.0) > _STILL:
+        if self.gaining or (self.stirring or 0.0) > STILL:
             self.active_s = now_s
         if (
             now_s - self.seen_s > rules.lose_after_s
@@ -160,8 +184,14 @@ class Track:
             promising = score > self._bar(1.0, rules) if untried else self.gaining
             # The whole picture shows too little of a small thing to judge it by its score.
             unclear = self.in_view and self.is_small(rules) and self.cropped_s < now_s
-            worth_a_crop = unclear and (untried or self.stirs)
+            worth_a_crop = unclear and self.score > 0 and (untried or self.stirs)
             self._try(promising or worth_a_crop, now_s, rules)
+
+    def end_trial(self, now_s: float, rules: Rules) -> None:
+        """Stop watching it, until it has changed or its rest is over."""
+        self.rest_s = min(max(2 * self.rest_s, rules.first_rest_s), rules.longest_rest_s)
+        self.trial_began_s, self.rest_until_s = None, now_s + self.rest_s
+        self.rejected_area = box_area(self.box)
 
     def wait(self, step_s: float) -> None:
         """Sit out a look in which another small track had the crop."""
@@ -198,9 +228,7 @@ class Track:
             if suspicious and (now_s >= self.rest_until_s or changed or gathering):
                 self.trial_began_s = now_s
         elif now_s - self.trial_began_s >= rules.trial_s and not gathering:
-            self.rest_s = min(max(2 * self.rest_s, rules.first_rest_s), rules.longest_rest_s)
-            self.trial_began_s, self.rest_until_s = None, now_s + self.rest_s
-            self.rejected_area = box_area(self.box)
+            self.end_trial(now_s, rules)
         if self.trial_began_s is not None:
             self.best_score = max(self.best_score, self.score)
 
@@ -223,7 +251,7 @@ class Tracker:
         """Take one look, which came `step_s` after the one before, and perhaps had a crop too."""
         matches: list[list[Detection]] = [[] for _ in self.tracks]
         strong = [found for found in detections if found.score >= rules.track_score]
-        for found in sorted(strong, key=lambda detection: -detection.score):
+        for found in sorted(strong, key=lambda d: (isinstance(d, Proposal), -d.score)):
             if (index := self._track_of(found, strong)) is not None:
                 matches[index].append(found)
             elif found.score > rules.suspect_score or is_small(found.box, rules):
@@ -276,7 +304,7 @@ class Tracker:
 
 def _takes(track: Track, detection: Detection, look: Sequence[Detection]) -> bool:
     """Whether a detection, which is one of this look's, may be of the track."""
-    if track.label != detection.label or not same_place(track.box, detection.box):
+    if track.detected_label != detection.label or not same_place(track.box, detection.box):
         return False
     if same_thing(track.box, detection.box):
         return True

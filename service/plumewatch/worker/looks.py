@@ -1,7 +1,7 @@
 """One look at a frame: the canvases that it needs, and what their detections come to."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -11,11 +11,16 @@ from plumewatch.cameras.decoding import Frame
 from plumewatch.cameras.sampler import Pace
 from plumewatch.vision import tiles
 from plumewatch.vision.boxes import Box, Detection, Picture
+from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import Detector
 from plumewatch.vision.letterbox import Letterbox
+from plumewatch.vision.verifier import Opinion, cut
 from plumewatch.watch.cues import Crop
+from plumewatch.watch.incidents import Finding
 from plumewatch.watch.judge import Watch
 from plumewatch.watch.policy import Preset
+from plumewatch.watch.tracks import Proposal
+from plumewatch.watch.verification import Question
 
 _LOOKOUT_PACE = Pace(patrol_s=30.0, watch_s=None, frame_gap_s=150.0)
 # Under the usual keyframe gap, so the frames between are decoded too. Only a GPU can afford that.
@@ -28,6 +33,9 @@ _MOST_ENLARGEMENT = 2.2
 _MOST_TILES_ACROSS = 5
 # The cues for tiles need the detail that tiles see.
 _TILED_VIEW_PX = 1024
+
+JudgeCrops = Callable[[Sequence[Picture]], list[Opinion] | None]
+"""The verifier's opinions, or None if it has none to give in time."""
 
 
 def pace_of(preset: Preset, patrol_s: float | None = None, *, nvdec: bool = False) -> Pace:
@@ -73,12 +81,39 @@ class Look:
             scale = min(1.0, _TILED_VIEW_PX / max(frame.shape))
             height, width = (max(1, round(side * scale)) for side in frame.shape)
             view = frame.scaled(height, width, scaler)
+        self._view = view
         self.grey: Picture = cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
 
     def detect(self, detector: Detector, min_score: float) -> list[Detection]:
         """Analyse it at once, with no batcher in between."""
         rows = zip(detector.infer([part.canvas for part in self.parts]), self.parts, strict=True)
         return self.detections([detector.select(r, part.fit, min_score) for r, part in rows])
+
+    def judge(
+        self,
+        watch: Watch,
+        time_s: float,
+        detections: Sequence[Detection],
+        judge_crops: JudgeCrops | None = None,
+        changes: ChangeDetector | None = None,
+    ) -> list[Finding]:
+        """Show it to the watch, with what has changed and a way to ask the verifier."""
+        if judge_crops is None:
+            return watch.observe(time_s, detections, self.grey, self.crop)
+        earlier, proposals = watch.background.follow(time_s, self._view), []
+        if changes and earlier is not None and watch.screen.wants_smoke:
+            proposals = [
+                Proposal(found.label, found.score, found.box)
+                for found in changes.detect(self._view, earlier)
+                if found.score >= watch.rules.change_score
+            ]
+
+        def ask(questions: Sequence[Question]) -> list[Opinion] | None:
+            now = self.frame.picture()
+            then = now if earlier is None else earlier
+            return judge_crops([cut(then if q.is_earlier else now, q.box) for q in questions])
+
+        return watch.observe(time_s, [*detections, *proposals], self.grey, self.crop, ask)
 
     def detections(self, by_part: Sequence[list[Detection]]) -> list[Detection]:
         """One list from those of the parts."""

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,10 @@ from plumewatch.cameras.recordings import find_defect
 from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.streams import open_file
 from plumewatch.vision.boxes import Detection
+from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import Detector
+from plumewatch.vision.verifier import Verifier
+from plumewatch.watch.appearances import HeldBack
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.judge import Watch
 from plumewatch.watch.policy import Policy
@@ -31,6 +34,7 @@ class Moment:
     """The stream's time when it was judged, however far back its frame lay."""
     detections: list[Detection]
     findings: list[Finding]
+    held_back: Sequence[HeldBack] = ()
 
 
 class Replay:
@@ -43,9 +47,12 @@ class Replay:
         rules: Rules,
         policy: Policy,
         patrol_s: float | None = None,
+        verifier: Verifier | None = None,
+        changes: ChangeDetector | None = None,
     ) -> None:
         numbers = itertools.count(1)
         self._path, self._detector = path, detector
+        self._judge_crops, self._changes = verifier.judge if verifier else None, changes
         self._pace = pace_of(policy.preset, patrol_s, nvdec=detector.runtime.on_gpu)
         self._watch = Watch(rules, policy, lambda: str(next(numbers)), time.monotonic)
         self.duration_s = 0.0
@@ -66,8 +73,11 @@ class Replay:
                     # All of them before any is judged, as a live camera does.
                     for look in [Look(frame, watch, detector, scaler) for frame in frames]:
                         found = look.detect(detector, watch.rules.track_score)
-                        findings = watch.observe(look.frame.time_s, found, look.grey, look.crop)
-                        yield Moment(look.frame.time_s, now_s, found, findings)
+                        time_s = look.frame.time_s
+                        findings = look.judge(
+                            watch, time_s, found, self._judge_crops, self._changes
+                        )
+                        yield Moment(time_s, now_s, found, findings, watch.take_held_back())
                     due = watch.watching and not was_watching
         self.duration_s = now_s + stream.frame_s
         self.defect = find_defect(stream, sampler.decoder, self.duration_s)

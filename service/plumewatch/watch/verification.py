@@ -1,0 +1,210 @@
+"""When a track is put to the verifier, and what follows from the answer.
+
+The verifier backs what the detector doubts, and holds back what it mistakes. It is no veto: with no
+answer the detector alone decides, and what is held is judged again as it lasts or changes.
+"""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from plumewatch.vision.boxes import Box, box_area
+from plumewatch.vision.verifier import Opinion
+from plumewatch.watch.appearances import Appearance, HeldBack
+from plumewatch.watch.baselines import AWAKENING, has_grown
+from plumewatch.watch.growth import Growth
+from plumewatch.watch.policy import Screen
+from plumewatch.watch.rules import Rules
+from plumewatch.watch.tracks import Track, likeness, same_thing
+
+# Of tracks in a look. Those that are about to alert are all asked about.
+_MOST_ASKED, _MOST_PLACES = 1, 3
+# A track has changed once its box overlaps the judged one less than this.
+_SAME_BOX = 0.5
+# Weight of a new logit in a track's. One lucky crop among many must not decide.
+_FOLLOW = 0.6
+_WATCHED_ANSWERS = 4
+_REPORTED_AGAIN_S = 600.0
+# A learnt look-alike's crop is this like the one that was judged, and hardly more like a fire.
+_SAME_LOOK, _LEARNT_RISE = 0.8, 1.5
+
+
+@dataclass(frozen=True)
+class Question:
+    """A place to be judged, in this look or else in the camera's earlier view."""
+
+    box: Box
+    is_earlier: bool = False
+
+
+Ask = Callable[[Sequence[Question]], list[Opinion] | None]
+"""The verifier's opinions, or None if it has none to give in time."""
+
+
+@dataclass
+class _Record:
+    """What is known of one track."""
+
+    growth: Growth
+    opinion: Opinion | None = None
+    """The latest, or None if there was none or the verifier failed."""
+    logit: float = 0.0
+    rise: float = 0.0
+    answers: int = 0
+    asked_s: float = -math.inf
+    asked_box: Box = (0.0, 0.0, 0.0, 0.0)
+    asked_score: float = 0.0
+    asked_liveliness: float = 0.0
+    was_confirmed: bool = False
+    has_held_still: bool = False
+    looks: int = 0
+
+
+class Verification:
+    """One camera's dealings with the verifier."""
+
+    def __init__(self) -> None:
+        self.learnt: Sequence[Appearance] = ()
+        self._records: dict[Track, _Record] = {}
+        self._held_back: list[HeldBack] = []
+        self._reported: list[tuple[float, HeldBack]] = []
+
+    def review(
+        self,
+        tracks: Sequence[Track],
+        standing: Collection[Track],
+        ask: Ask | None,
+        now_s: float,
+        rules: Rules,
+        screen: Screen,
+    ) -> None:
+        """After a look: ask about what is due, and mark the tracks. `standing` have an alert."""
+        self._records = {t: self._records.get(t) or _Record(Growth(t.box, now_s)) for t in tracks}
+        seen = [(track, record) for track, record in self._records.items() if track.in_view]
+        for track, record in seen:
+            record.growth.follow(track.box, now_s, rules.first_recheck_s)
+            record.has_held_still |= track.holds_still
+            record.looks += 1
+        due = [pair for pair in seen if _is_due(*pair, pair[0] in standing, now_s, rules)]
+        due.sort(key=lambda pair: (not pair[0].confirmed, pair[1].asked_s, -pair[0].score))
+        urgent = sum(track.confirmed and track not in standing for track, _ in due)
+        for track, record in due[: max(_MOST_ASKED, urgent)]:
+            _judge(track, record, ask, now_s, rules)
+        for track, record in seen:
+            self._mark(track, record, track in standing, now_s, rules, screen)
+
+    def accepts(self, track: Track, rules: Rules) -> bool:
+        record = self._records[track]
+        return record.opinion is not None and record.logit >= rules.accept_logit
+
+    def appearances(self, tracks: Sequence[Track]) -> tuple[Appearance, ...]:
+        """Of those that the verifier has seen."""
+        return tuple(
+            Appearance(t.label, t.box, t.liveliness, opinion.logit, (*opinion.features.tolist(),))
+            for t in tracks
+            if (opinion := self._records[t].opinion)
+        )
+
+    def take_held_back(self) -> list[HeldBack]:
+        held_back, self._held_back = self._held_back, []
+        return held_back
+
+    def _mark(
+        self,
+        track: Track,
+        record: _Record,
+        stands: bool,
+        now_s: float,
+        rules: Rules,
+        screen: Screen,
+    ) -> None:
+        if (opinion := record.opinion) is None:
+            track.backing, track.is_held, track.is_only_patrolled = 0.0, False, False
+            return
+        is_learnt = any(_is_the_same(track, record, known, rules) for known in self.learnt)
+        is_backed = record.logit >= rules.back_logit and not is_learnt
+        track.backing = rules.backed_score * is_backed
+        track.shows_no_flame = (
+            screen.wants_smoke and is_backed and opinion.flame_logit < rules.smoke_only_logit
+        )
+        is_rejected = is_learnt or record.logit < rules.accept_logit
+        is_clear = is_learnt or record.logit < rules.reject_logit
+        track.is_held = is_rejected and not stands and not record.growth.is_steady
+        track.is_only_patrolled = (
+            track.is_held and track.confirmed and (is_clear or record.answers >= _WATCHED_ANSWERS)
+        )
+        if is_clear and not stands and track.trial_began_s is not None:
+            track.end_trial(now_s, rules)
+        if track.is_held and track.confirmed:
+            probability = round((1 + math.tanh(record.logit / 2)) / 2, 4)
+            self._report(
+                HeldBack(track.label, track.score, track.box, probability, is_learnt), now_s
+            )
+
+    def _report(self, held: HeldBack, now_s: float) -> None:
+        self._reported = [pair for pair in self._reported if now_s - pair[0] < _REPORTED_AGAIN_S]
+        if not any(
+            o.label == held.label and same_thing(o.box, held.box) for _, o in self._reported
+        ):
+            self._reported.append((now_s, held))
+            self._held_back.append(held)
+
+
+def still_burns(boxes: Sequence[Box], ask: Ask, rules: Rules) -> bool:
+    """Whether the verifier sees smoke or flame in any of the first few of these places."""
+    opinions = ask([Question(box) for box in boxes[:_MOST_PLACES]]) if boxes else None
+    return any(opinion.logit >= rules.back_logit for opinion in opinions or ())
+
+
+def _is_due(track: Track, record: _Record, stands: bool, now_s: float, rules: Rules) -> bool:
+    if track.confirmed and not record.was_confirmed:
+        return True
+    is_worth_it = track.confirmed or track.is_watched or track.is_gathering(rules)
+    if not (is_worth_it or (record.looks > 1 and not stands)):
+        return False
+    waited_s = now_s - record.asked_s
+    if stands:
+        # Only its label is still in question, and whether a faint one is still there.
+        return waited_s >= rules.longest_recheck_s / (6 if track.shows_no_flame else 1)
+    has_changed = (
+        likeness(track.box, record.asked_box) < _SAME_BOX
+        or track.score > record.asked_score + 2 * rules.changed_score
+        or track.liveliness - record.asked_liveliness >= AWAKENING
+    )
+    pause_s = rules.first_recheck_s * 2.0 ** min(record.answers - 1, 16)
+    longest_s = rules.longest_recheck_s if track.confirmed else rules.longest_rest_s
+    if not track.confirmed and record.logit < rules.reject_logit:
+        pause_s *= 4
+    return waited_s >= min(pause_s, rules.first_recheck_s * 2 if has_changed else longest_s)
+
+
+def _judge(track: Track, record: _Record, ask: Ask | None, now_s: float, rules: Rules) -> None:
+    questions = [Question(track.box)]
+    opinions = ask(questions) if ask else None
+    record.asked_s, record.asked_box, record.was_confirmed = now_s, track.box, track.confirmed
+    record.asked_score, record.asked_liveliness = track.score, track.liveliness
+    record.answers += 1
+    if not opinions:
+        record.opinion = None
+        return
+    logit = opinions[0].logit
+    if ask and track.is_proposed and logit > rules.reject_logit:
+        earlier = ask([Question(track.box, is_earlier=True)])
+        record.rise = logit - earlier[0].logit if earlier else 0.0
+        logit += rules.rise_weight * max(record.rise, 0.0)
+    record.logit += (logit - record.logit) * (_FOLLOW if record.opinion else 1.0)
+    record.opinion = opinions[0]
+
+
+def _is_the_same(track: Track, record: _Record, known: Appearance, rules: Rules) -> bool:
+    """Whether a track is a learnt look-alike: in its place, with its look, and no worse."""
+    assert record.opinion is not None
+    # A lamp stirs as it comes on. Once it has held still, any flicker there is news.
+    usual = 0.0 if record.has_held_still else known.liveliness
+    return (
+        same_thing(track.box, known.box)
+        and not has_grown(box_area(track.box), box_area(known.box), rules)
+        and track.liveliness - usual < AWAKENING
+        and known.likeness(record.opinion.features) >= _SAME_LOOK
+        and record.opinion.logit < known.logit + _LEARNT_RISE
+    )
