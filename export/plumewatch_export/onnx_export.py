@@ -4,8 +4,9 @@ import contextlib
 import copy
 import logging
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -40,7 +41,7 @@ def export_onnx(
     model = trace(network, info, precision)
     if precision is Precision.INT8:
         outputs = [name for name, part in network.named_modules() if isinstance(part, Output)]
-        with _quiet_exporter():
+        with quiet_exporter():
             model = quantise(
                 model, info, calibration, [f"network.{name}.weight" for name in outputs]
             )
@@ -59,16 +60,34 @@ def trace(network: Network, info: ModelInfo, precision: Precision) -> onnx.Model
         network = copy.deepcopy(network).half()
     shape = (2, 4 * STRIDE_PX, 6 * STRIDE_PX, len(info.bands))
     example = torch.zeros(shape, dtype=getattr(torch, info.pixel_type))
-    sides = {
-        axis: STRIDE_PX * Dim(name, min=2, max=512) for axis, name in ((1, "rows"), (2, "columns"))
-    }
-    with _quiet_exporter(), torch.no_grad():
+    model = to_onnx(
+        TopCandidates(network), example, INPUT_NAME, [OUTPUT_NAME], {0: "batch", **any_sides(1, 2)}
+    )
+    _cast_first(model.graph)
+    return model
+
+
+def any_sides(*axes: int) -> dict[int, Any]:
+    """For the height's and the width's axis: any multiple of the stride."""
+    named = zip(axes, ("rows", "columns"), strict=True)
+    return {axis: STRIDE_PX * Dim(name, min=2, max=512) for axis, name in named}
+
+
+def to_onnx(
+    network: torch.nn.Module,
+    example: torch.Tensor,
+    input_name: str,
+    output_names: Sequence[str],
+    free_axes: dict[int, Any],
+) -> onnx.ModelProto:
+    """The graph of a network with one input."""
+    with quiet_exporter(), torch.no_grad():
         program = torch.onnx.export(
-            TopCandidates(network).eval(),
+            network.eval(),
             (example,),
-            input_names=[INPUT_NAME],
-            output_names=[OUTPUT_NAME],
-            dynamic_shapes=({0: "batch", **sides},),
+            input_names=[input_name],
+            output_names=output_names,
+            dynamic_shapes=(free_axes,),
             opset_version=_OPSET,
             verbose=False,
         )
@@ -80,7 +99,6 @@ def trace(network: Network, info: ModelInfo, precision: Precision) -> onnx.Model
         for part in parts:
             part.ClearField("metadata_props")
     graph.ClearField("metadata_props")
-    _cast_first(graph)
     return model
 
 
@@ -97,7 +115,7 @@ def _cast_first(graph: onnx.GraphProto) -> None:
 
 
 @contextlib.contextmanager
-def _quiet_exporter() -> Iterator[None]:
+def quiet_exporter() -> Iterator[None]:
     """PyTorch's exporter warns of its own internals; parity is what shows a bad export."""
     logging.disable(logging.WARNING)
     try:

@@ -28,7 +28,7 @@ class Learner:
     ) -> None:
         self._recipe, self._device = recipe, device
         self._teacher = teacher and teacher.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.dtype = _working_type(recipe.schedule.precision, device)
+        self.dtype = working_type(recipe.schedule.precision, device)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self.dtype is torch.float16)
         self._network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average: Network = copy.deepcopy(network).eval().requires_grad_(False)
@@ -105,7 +105,7 @@ class Learner:
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
 
 
-def _working_type(precision: str, device: torch.device) -> torch.dtype:
+def working_type(precision: str, device: torch.device) -> torch.dtype:
     if precision != "auto":
         return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
     if device.type == "cuda":

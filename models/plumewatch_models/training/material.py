@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from plumewatch.errors import InputError
+from plumewatch.vision.metadata import RGB
 from plumewatch_models.data.dataset import Dataset
 from plumewatch_models.data.example import Example, fingerprint
 from plumewatch_models.data.repeats import apply_repeats
@@ -29,19 +30,13 @@ class Material:
         known_classes: Sequence[str] = (),
         repeats: Sequence[Path] = (),
     ) -> "Material":
-        """Every dataset's `train`, and the first one's `val`. Nothing is held out of the others.
+        """Every dataset's `train`, and the first one's `val`.
 
         The `known_classes` of a model that is fine-tuned keep their places.
         """
         classes = tuple(dict.fromkeys([*known_classes, *(c for d in datasets for c in d.classes)]))
         view = (classes, recipe.bands, recipe.pixel_type)
-        train = datasets[0].examples("train", *view)
-        for dataset in datasets[1:]:
-            split = "all" if dataset.holds_out else "train"
-            train += dataset.examples(split, *view, may_be_empty=True)
-        train = apply_repeats(repeats, train)
-        if not any(len(example.objects) for example in train):
-            raise InputError("no training picture with a box is left")
+        train = training_examples(datasets, repeats, *view)
         val = datasets[0].examples("val", *view)
         if resolution_m := datasets[0].resolution_m:
             side_px = math.sqrt(math.prod(val[0].read().shape[:2]))
@@ -51,3 +46,21 @@ class Material:
     def fingerprint(self) -> str:
         """Changes with any picture's name or labels."""
         return fingerprint([*self.train, *self.val])
+
+
+def training_examples(
+    datasets: Sequence[Dataset],
+    repeats: Sequence[Path],
+    classes: Sequence[str],
+    bands: Sequence[str] = RGB,
+    pixel_type: str = "uint8",
+) -> list[Example]:
+    """Every dataset's `train`, as often as `repeats` says. Only the first has any held out."""
+    train = datasets[0].examples("train", classes, bands, pixel_type)
+    for dataset in datasets[1:]:
+        split = "all" if dataset.holds_out else "train"
+        train += dataset.examples(split, classes, bands, pixel_type, may_be_empty=True)
+    train = apply_repeats(repeats, train)
+    if not any(len(example.objects) for example in train):
+        raise InputError("no training picture with a box is left")
+    return train

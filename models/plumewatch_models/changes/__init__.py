@@ -1,0 +1,1 @@
+"""Training the change detector, which finds smoke against the camera's earlier view."""

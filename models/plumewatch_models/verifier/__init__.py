@@ -1,0 +1,1 @@
+"""Training the verifier, which judges a crop of each candidate before it alerts."""
