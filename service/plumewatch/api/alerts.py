@@ -42,9 +42,10 @@ def change_alert(
     """Acknowledge or resolve it, or give a verdict.
 
     A resolved fire that still burns alerts again, unless the verdict is `false` or `harmless`.
+    `false` also offers what it showed as look-alikes, for an admin to agree to.
     While the database cannot be written the answer is 202: it holds, but a crash would undo it.
     """
-    alert = hub.alerts.change(alert_id, change, who.name)
+    alert = hub.change_alert(alert_id, change, who.name)
     if not hub.is_storing():
         response.status_code = 202
     return alert

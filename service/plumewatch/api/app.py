@@ -14,6 +14,8 @@ from plumewatch.api import (
     channels,
     detect,
     events,
+    held_back,
+    look_alikes,
     nodes,
     scenes,
     session,
@@ -47,7 +49,8 @@ def create_app(hub: Hub) -> FastAPI:
     hub.tokens.on_revoked = app.state.sockets.close_all_of
     # This only tells the docs about the token; `RequireToken` checks it.
     documented = [Depends(HTTPBearer(auto_error=False))]
-    for routes in (cameras, alerts, channels, detect, scenes, nodes, access, session, status):
+    about_alarms = (cameras, alerts, held_back, look_alikes, channels, detect, scenes)
+    for routes in (*about_alarms, nodes, access, session, status):
         app.include_router(routes.router, dependencies=documented, responses=_REFUSALS)
     app.include_router(status.probes)
     app.include_router(events.router)

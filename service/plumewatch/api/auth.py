@@ -24,6 +24,7 @@ _OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json"})
 _LESSER_ROLES = {
     r"GET /metrics": Role.METRICS,
     r"GET /api/v1/((stats|events|cameras|alerts|scenes|nodes)(/.*)?|alerts\.csv)": Role.VIEWER,
+    r"GET /api/v1/(held-back|look-alikes)(/.*)?": Role.VIEWER,
     r"\w+ /api/v1/session(/link)?": Role.VIEWER,
     r"PATCH /api/v1/alerts/[^/]+": Role.OPERATOR,
     # The route itself lets an operator change nothing but the snooze.

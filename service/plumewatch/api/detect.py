@@ -6,16 +6,29 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from plumewatch.api.parameters import TAKES_UPLOAD, TheHub, Upload
-from plumewatch.vision.boxes import Detection
+from plumewatch.records import Record
+from plumewatch.vision.boxes import Box
 
 router = APIRouter(tags=["Pictures"])
+
+
+class Detection(Record):
+    label: str
+    score: float
+    box: Box
+    """`[x1, y1, x2, y2]` in 0..1 of the picture."""
+    verified: float | None = None
+    """That it shows smoke or flame, in 0..1, by the detector and the verifier together.
+
+    Only the three best boxes have this field, and only if the verifier answers.
+    """
 
 
 class Detections(BaseModel):
     detections: list[Detection]
 
 
-@router.post("/api/v1/detect", openapi_extra=TAKES_UPLOAD)
+@router.post("/api/v1/detect", openapi_extra=TAKES_UPLOAD, response_model_exclude_none=True)
 def detect(
     hub: TheHub,
     picture: Upload,
@@ -24,4 +37,5 @@ def detect(
     ] = None,
 ) -> Detections:
     """Find smoke and fire in one picture: the body, or a form's file. No alert follows."""
-    return Detections(detections=hub.detect(picture, min_score))
+    found = hub.detect(picture, min_score)
+    return Detections(detections=[Detection.model_validate(each) for each in found])

@@ -44,6 +44,11 @@ DatabaseUrl = Annotated[
     setting("database_url", "postgresql://… or sqlite:///…", show_default="SQLite in data-dir"),
 ]
 Model = Annotated[Path, setting("model", "An ONNX model.", show_default="the shipped one")]
+VerifierFile = Annotated[
+    Path,
+    setting("verifier", "The ONNX model that judges candidates.", show_default="the shipped one"),
+]
+Verify = Annotated[bool, setting("verify", "Use the verifier; without it the detector decides.")]
 DeviceChoice = Annotated[Device, setting("device", "A GPU that is named here must work.")]
 PatrolS = Annotated[
     float | None,

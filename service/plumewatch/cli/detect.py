@@ -1,13 +1,16 @@
 """`plumewatch detect`."""
 
 import json
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from plumewatch.assets import SHIPPED_VERIFIER
 from plumewatch.cameras.recordings import every_frame
 from plumewatch.cli.common import (
     VIDEO_SUFFIXES,
@@ -15,19 +18,30 @@ from plumewatch.cli.common import (
     DeviceChoice,
     MinScore,
     Model,
+    VerifierFile,
+    Verify,
     for_each_file,
     new_file,
 )
 from plumewatch.hub.settings import Settings
 from plumewatch.vision.boxes import Detection, Picture
 from plumewatch.vision.detector import Detector, ModelFile
+from plumewatch.vision.devices import usable_cores
 from plumewatch.vision.drawing import annotate
 from plumewatch.vision.pictures import PICTURE_SUFFIXES, encode_jpeg, read_picture
+from plumewatch.vision.verifier import Opinion, Verifier
+from plumewatch.worker.stills import VerifiedDetection, verify_best
+from plumewatch.worker.verifier_files import VerifierFiles
+from plumewatch.worker.worker import load_verification
+
+log = logging.getLogger(__name__)
 
 
 def detect(
     paths: Annotated[list[Path], typer.Argument(help="Pictures, videos, or folders of them.")],
     model: Model = Settings.model,
+    verifier: VerifierFile = SHIPPED_VERIFIER,
+    verify: Verify = True,
     device: DeviceChoice = Settings.device,
     min_score: MinScore = None,
     as_json: AsJson = False,
@@ -35,13 +49,20 @@ def detect(
         Path | None, typer.Option(help="Write each picture here, with its boxes.", file_okay=False)
     ] = None,
 ) -> None:
-    """Find smoke and fire in each picture, and in every frame of each video."""
+    """Find smoke and fire in each picture, and in every frame of each video.
+
+    The three best boxes of a still picture also go to the verifier.
+    """
     detector = Detector(ModelFile.read(model), device)
     detector.require_photos()
+    files = VerifierFiles.read(verifier if verify else None)
+    loaded = load_verification(files, detector, usable_cores()).verifier
 
     def handle(path: Path, name: Path) -> None:
         for number, (time_s, picture) in enumerate(_pictures(path)):
             found = detector.detect(picture, min_score)
+            if loaded and time_s is None:
+                found = verify_best(picture, found, loaded, partial(_judge, loaded, path))
             print(_line(path, time_s, found, as_json), flush=True)
             if save:
                 stem = name.stem if time_s is None else f"{name.stem}-{number:06}"
@@ -58,9 +79,22 @@ def _pictures(path: Path) -> Iterator[tuple[float | None, Picture]]:
         yield from ((round(frame.time_s, 3), frame.picture()) for frame in every_frame(path))
 
 
+def _judge(verifier: Verifier, path: Path, crops: Sequence[Picture]) -> list[Opinion] | None:
+    try:
+        return verifier.judge(crops)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        log.warning("%s is not verified, since the verifier fails: %s", path, error)
+        return None
+
+
 def _line(path: Path, time_s: float | None, found: list[Detection], as_json: bool) -> str:
     if as_json:
         detections = [asdict(detection) for detection in found]
         return json.dumps({"source": str(path), "time_s": time_s, "detections": detections})
     when = "" if time_s is None else f" at {time_s:.2f} s"
-    return f"{path}{when}: {', '.join(f'{d.label} {d.score:.2f}' for d in found) or 'nothing'}"
+    return f"{path}{when}: {', '.join(map(_words, found)) or 'nothing'}"
+
+
+def _words(found: Detection) -> str:
+    both = f" (verified {found.verified:.2f})" if isinstance(found, VerifiedDetection) else ""
+    return f"{found.label} {found.score:.2f}{both}"

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from plumewatch.assets import SHIPPED_VERIFIER
 from plumewatch.cli.common import (
     DatabaseUrl,
     DataDir,
@@ -16,6 +17,8 @@ from plumewatch.cli.common import (
     Model,
     PatrolS,
     Port,
+    VerifierFile,
+    Verify,
     finite,
     setting,
 )
@@ -42,6 +45,8 @@ def serve(
     port: Port = Settings.port,
     data_dir: DataDir = Settings.data_dir,
     model: Model = Settings.model,
+    verifier: VerifierFile = SHIPPED_VERIFIER,
+    verify: Verify = True,
     device: DeviceChoice = Settings.device,
     media_dir: Annotated[
         Path | None, setting("media_dir", "Allow file:// cameras and scenes inside this folder.")
@@ -117,6 +122,7 @@ def serve(
         port=port,
         data_dir=data_dir,
         model=model,
+        verifier=verifier if verify else None,
         scene_model=scene_model,
         device=device,
         media_dir=media_dir,

@@ -47,9 +47,11 @@ class Alerts:
         times: AlertTimes,
         tell_watch: Callable[[str, KnownAlert], object],
         node_of: Callable[[str], str | None] = lambda _: None,
+        on_verdict: Callable[[Transaction, Alert, Box], None] = lambda *_: None,
     ) -> None:
+        """`on_verdict` gets each alert whose verdict changes, and a box around all its places."""
         self._journal, self._archive, self._times = journal, archive, times
-        self._tell_watch, self._node_of = tell_watch, node_of
+        self._tell_watch, self._node_of, self._on_verdict = tell_watch, node_of, on_verdict
         self._recent: dict[str, AlertRow] = {}
         self._remind_at: dict[str, float] = {}
         """For each unresolved alert, on the monotonic clock."""
@@ -69,7 +71,7 @@ class Alerts:
 
     def page(self, cursor: int | None, limit: int, only: AlertFilter) -> Page[Alert]:
         """The stored ones, newest first."""
-        columns = {"camera_id", "state", "label", "verdict", "drill"}
+        columns = {"camera_id", "state", "label", "verdict", "drill", "verified"}
         values = only.model_dump(include=columns, exclude_none=True)
         values |= {"verdict": None} if only.verdict == "none" else {}
         wanted = [getattr(AlertRow, name) == value for name, value in values.items()]
@@ -134,7 +136,7 @@ class Alerts:
                 return Alert.model_validate(row)
             if row.state == "resolved" and state != "resolved":
                 raise ConflictError("a resolved alert stays resolved; its fire would alert anew")
-            row.verdict, row.changed_by = verdict, by
+            is_new_verdict, row.verdict, row.changed_by = verdict != row.verdict, verdict, by
             tx.audit(by, "alert.changed", row.id, f"{state}, verdict {verdict}")
             if state == "resolved" and row.state != "resolved":
                 self._resolve(tx, row, "operator")
@@ -150,6 +152,8 @@ class Alerts:
                 tx.afterwards.append(partial(self._tell_watch, row.camera_id, _known(row, tx.now)))
                 if verdict == "real":
                     self._end_quiet_around(tx, row)
+                if is_new_verdict:
+                    self._on_verdict(tx, Alert.model_validate(row), _extent(row, tx.now))
             return Alert.model_validate(row)
 
     def apply(
@@ -168,14 +172,14 @@ class Alerts:
             row = AlertRow(
                 id=finding.alert_id, camera_id=camera.id, camera_name=camera.name, opened_at=tx.now
             )
-            row.drill, row.sirens = drill, sirens
+            row.drill, row.sirens, row.verified = drill, sirens, False
             row.muted, row.reminders = muting(camera, tx.now) is not None, 0
             row.announced, row.began_as_smoke = not row.muted, finding.subject.label == "smoke"
         elif known is None or known.state == "resolved" or finding.change is Change.OPENED:
             return
         else:
             row = known.copy()
-        row.baseline = asdict(finding.baseline)
+        row.baseline, row.verified = asdict(finding.baseline), row.verified or finding.verified
         if finding.change is Change.ENDED:
             self._resolve(tx, row, "clear")
             tx.afterwards.append(partial(self._tell_watch, camera.id, _known(row, tx.now)))
@@ -185,13 +189,17 @@ class Alerts:
         row.box, row.flames = subject.box, subject.flames
         if finding.change is not Change.UPDATED:
             # A verdict was given on what it was before, and must not silence what it has become.
-            row.verdict = None if row.verdict in _DISMISSING_VERDICTS else row.verdict
+            if row.verdict in _DISMISSING_VERDICTS:
+                row.verdict = None
+                self._on_verdict(tx, Alert.model_validate(row), _extent(row, tx.now))
             # An alert that is open keeps its timer, or a growing fire would be repeated later.
             if row.state != "open":
                 self._call_attention(tx, row, "open")
         if snapshot:
             escalation = finding.change is Change.ESCALATED
             self._archive.keep_snapshot(row.id, escalation, snapshot, stored_policy(camera))
+            if not row.drill:
+                self._archive.keep_appearances(row.id, escalation, finding.appearances)
         self._record(tx, row, f"alert.{finding.change}")
 
     def remind(self, tx: Transaction) -> None:

@@ -6,16 +6,18 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 from plumewatch.errors import NotFoundError, UnavailableError
+from plumewatch.hub.offers import Offer, offers_of
 from plumewatch.hub.records import Alert, Moment, ScorePoint
 from plumewatch.store.evidence import Evidence
 from plumewatch.store.folder import DataFolder
+from plumewatch.watch.appearances import Appearance
 from plumewatch.watch.policy import Policy
 from plumewatch.worker.messages import ClipReport, ScoresReport, Snapshot
 
@@ -25,13 +27,14 @@ log = logging.getLogger(__name__)
 _CLIP_DUE_S = 25.0
 _CONVERSION_TIMEOUT_S = 180.0
 _MAX_SCORE_POINTS = 1000
+_OFFERS_TIMEOUT_S = 5.0
 
 
 class Archive:
     """A failure to keep evidence is logged, and holds up no alert."""
 
-    def __init__(self, folder: DataFolder) -> None:
-        self._folder = folder
+    def __init__(self, folder: DataFolder, verifier_sha256: str | None = None) -> None:
+        self._folder, self._verifier_sha256 = folder, verifier_sha256
         self._writer = ThreadPoolExecutor(1, "archive")
         self._converting = threading.Lock()
         self._unfinished: dict[Path, float] = {}
@@ -51,6 +54,31 @@ class Archive:
         self._unfinished[evidence.clip] = now + _CLIP_DUE_S
         with _logging_failure(alert_id, "snapshot"):
             evidence.keep_snapshot(snapshot.clean, snapshot.annotated, snapshot.shown, policy)
+
+    def keep_appearances(
+        self, alert_id: str, escalation: bool, appearances: Sequence[Appearance]
+    ) -> None:
+        """Those of the snapshot that was just kept. Only a verdict needs them, so nobody waits."""
+        evidence, sha256 = self._folder.evidence(alert_id, escalation), self._verifier_sha256
+
+        def write(sha256: str) -> None:
+            with _logging_failure(alert_id, "appearances"):
+                evidence.keep_appearances(appearances, sha256)
+
+        if appearances and sha256:
+            self._writer.submit(write, sha256)
+
+    def offers(self, alert_id: str) -> list[Offer]:
+        """What its camera could learn of it, were it false."""
+        if self._verifier_sha256 is None:
+            return []
+        # Behind the appearances, which a quick verdict would find unwritten.
+        read = self._writer.submit(offers_of, self._folder, alert_id, self._verifier_sha256)
+        try:
+            return read.result(_OFFERS_TIMEOUT_S)
+        except TimeoutError:
+            log.error("Alert %s offers no look-alike: the disk does not answer", alert_id)
+            return []
 
     def keep(self, report: ClipReport | ScoresReport) -> None:
         self._writer.submit(self._write, report)

@@ -22,6 +22,7 @@ from plumewatch.hub.camera_rows import (
 )
 from plumewatch.hub.faults import Faults
 from plumewatch.hub.leases import Describe, Leases
+from plumewatch.hub.look_alikes import LookAlikes
 from plumewatch.hub.muting import Schedule, muting
 from plumewatch.hub.outlines import Outlines
 from plumewatch.hub.quarantine import Quarantine
@@ -61,10 +62,11 @@ class Cameras:
         faults: Faults,
         fleet: Workers,
         outlines: Outlines,
+        look_alikes: LookAlikes,
         media_dir: Path | None,
     ) -> None:
         self._journal, self._alerts, self._faults = journal, alerts, faults
-        self._fleet, self._media_dir = fleet, media_dir
+        self._fleet, self._look_alikes, self._media_dir = fleet, look_alikes, media_dir
         self._outlines, self._quarantine = outlines, Quarantine()
         self._leases = Leases(fleet)
         with journal.read() as session:
@@ -164,6 +166,7 @@ class Cameras:
             tx.audit(by, "camera.deleted", row.id, row.name)
             self._alerts.close_camera(tx, camera_id)
             self._faults.close_camera(tx, row)
+            self._look_alikes.close_camera(tx, camera_id)
             tx.afterwards += [
                 partial(forget, row.id)
                 for forget in (self._outlines.forget, self._quarantine.release)
@@ -314,7 +317,10 @@ class Cameras:
     def _describe(self, row: CameraRow, alerts: tuple[KnownAlert, ...], retry: bool) -> Describe:
         view = self._outlines.of(row.id), self._faults.trouble(row.id)
         facts = stored_source(row), stored_policy(row), alerts, *view, retry
-        return lambda lease: Assignment(row.id, lease, *facts, node_label=row.node_label)
+        learnt = self._look_alikes.known_to_watch(row.id)
+        return lambda lease: Assignment(
+            row.id, lease, *facts, node_label=row.node_label, learnt=learnt
+        )
 
     def _show(self, row: CameraRow) -> Camera:
         faults, muted = self._faults.of_camera(row.id), muting(row, utc_now())

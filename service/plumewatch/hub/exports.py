@@ -15,7 +15,7 @@ _PAGE = 500
 _FIELDS = (
     *("opened_at", "camera_name", "label", "drill", "score", "state", "verdict", "muted"),
     *("acknowledged_at", "acknowledged_by", "resolved_at", "resolution", "changed_by"),
-    *("id", "camera_id"),
+    *("id", "camera_id", "verified"),
 )
 
 

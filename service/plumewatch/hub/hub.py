@@ -25,13 +25,15 @@ from plumewatch.hub.faults import Faults
 from plumewatch.hub.feed import Feed
 from plumewatch.hub.fleet import Fleet
 from plumewatch.hub.heartbeat import Heartbeat
+from plumewatch.hub.held_back import HeldBackArchive
 from plumewatch.hub.importing import Imported, import_cameras
 from plumewatch.hub.intake import Intake
+from plumewatch.hub.look_alikes import LookAlikes
 from plumewatch.hub.metrics import Metrics
 from plumewatch.hub.nodes import Nodes
 from plumewatch.hub.outlines import Outlines
 from plumewatch.hub.periodic import repeating
-from plumewatch.hub.records import AuditEntry, Connection, Page, Probe
+from plumewatch.hub.records import Alert, AlertChange, AuditEntry, Connection, Page, Probe
 from plumewatch.hub.retention import prune
 from plumewatch.hub.scenes import Scenes
 from plumewatch.hub.sessions import Sessions
@@ -46,11 +48,13 @@ from plumewatch.store.pages import read_page
 from plumewatch.store.tables import AuditRow, utc_now
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
+from plumewatch.watch.appearances import Appearance
 from plumewatch.watch.judge import KnownAlert
 from plumewatch.worker.messages import (
     LivePicture,
     WorkerConfig,
 )
+from plumewatch.worker.verifier_files import VerifierFiles
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +88,8 @@ class Hub:
         heartbeat = (
             Heartbeat(settings.heartbeat_url, self.is_watching) if settings.heartbeat_url else None
         )
-        model = ModelFile.read(settings.model)
+        model, verifier = ModelFile.read(settings.model), VerifierFiles.read(settings.verifier)
+        verifier_sha256 = verifier.verifier_sha256() if verifier else None
         config = WorkerConfig(
             model,
             settings.device,
@@ -93,6 +98,7 @@ class Hub:
             settings.batching,
             settings.patrol_s,
             settings.nvdec,
+            verifier=verifier,
         )
         self.url, self._retention = url, settings.retention
         self._clock, self._stats_part = WallClock(), 0
@@ -114,14 +120,22 @@ class Hub:
             )
             self.faults = Faults(journal, self.fleet.node_of)
             self.nodes = Nodes(journal, self.fleet)
-            self.archive = Archive(self.folder)
+            self.archive = Archive(self.folder, verifier_sha256)
             stack.callback(self.archive.close)
+            self.held_back = HeldBackArchive(self.folder.held_back)
+            stack.callback(self.held_back.close)
+            self.look_alikes = LookAlikes(journal, verifier_sha256, self._tell_learnt)
             self.alerts = Alerts(
-                journal, self.archive, settings.times, self._tell_watch, self.fleet.node_of
+                journal,
+                self.archive,
+                settings.times,
+                self._tell_watch,
+                self.fleet.node_of,
+                self.look_alikes.follow_verdict,
             )
             outlines = Outlines(self.folder)
             self.cameras = Cameras(
-                journal, self.alerts, self.faults, self.fleet, outlines, media_dir
+                journal, self.alerts, self.faults, self.fleet, outlines, self.look_alikes, media_dir
             )
             self.channels = Channels(journal, self.feed, self.faults, self, self.cameras.exists)
             self.drills = Drills(journal, self.cameras, self.alerts, self.fleet)
@@ -132,6 +146,7 @@ class Hub:
                 self._check_vitals,
                 self.intake.tend_places,
                 self.intake.check_recovery,
+                self.intake.check_verifier,
                 self.drills.tend,
             ]
             chores += [self.cameras.tend, self.channels.tend, self.sessions.tend, self.nodes.tend]
@@ -193,7 +208,23 @@ class Hub:
             last_seq=self._journal.last_seq,
             channels=len(self.channels),
             alerts_unresolved=self.alerts.unresolved,
+            held_back=len(self.held_back),
+            look_alikes_offered=self.look_alikes.count(learnt=False),
+            look_alikes_learnt=self.look_alikes.count(learnt=True),
         )
+
+    def change_alert(self, alert_id: str, change: AlertChange, by: str) -> Alert:
+        """An operator's decision, and then what a new `false` verdict offers its camera."""
+        was_false = self.alerts.get(alert_id).verdict == "false"
+        alert = self.alerts.change(alert_id, change, by)
+        is_newly_false = alert.verdict == "false" and not (was_false or alert.drill)
+        # The crops are cut between the two writes, where neither a siren nor an alarm waits.
+        if is_newly_false and (offers := self.archive.offers(alert.id)):
+            with self._journal.write(urgent=True) as tx:
+                still_false = self.alerts.get(alert.id).verdict == "false"
+                if still_false and self.cameras.exists(alert.camera_id):
+                    self.look_alikes.offer(tx, alert, offers)
+        return alert
 
     def audit(self, cursor: int | None, limit: int) -> Page[AuditEntry]:
         with self._journal.read() as session:
@@ -256,6 +287,9 @@ class Hub:
     def _tell_watch(self, camera_id: str, alert: KnownAlert) -> None:
         self.fleet.tell(camera_id, "review_alert", alert)
 
+    def _tell_learnt(self, camera_id: str, appearances: tuple[Appearance, ...]) -> None:
+        self.fleet.tell(camera_id, "set_learnt", appearances)
+
     def _follow_clock(self, tx: Transaction) -> None:
         if jump := self._clock.jump():
             log.warning(
@@ -279,9 +313,11 @@ class Hub:
     def _prune(self) -> None:
         self.meter.forget(self.cameras.exists)
         # A clock that leaps ahead must not make everything old.
-        age = timedelta(days=self._retention.days) + max(self._clock.lead(), timedelta())
-        most_bytes = self._retention.evidence_gb * 1e9
-        prune(self._journal, self.folder, utc_now() - age, most_bytes, self.alerts.is_open)
+        now, kept = utc_now() - max(self._clock.lead(), timedelta()), self._retention
+        before = now - timedelta(days=kept.days)
+        self.held_back.prune(max(before, now - timedelta(days=kept.held_back_days)))
+        prune(self._journal, self.folder, before, kept.evidence_gb * 1e9, self.alerts.is_open)
+        self.look_alikes.prune(before)
 
     def _ask_camera(self, method: str, camera: Connection) -> Any:
         call = self.fleet.ask_any(method, source_of(camera), node_label=camera.node_label)

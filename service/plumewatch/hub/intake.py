@@ -12,13 +12,22 @@ from plumewatch.hub.cameras import Cameras
 from plumewatch.hub.clerk import Clerk
 from plumewatch.hub.drills import Drills
 from plumewatch.hub.faults import Faults
+from plumewatch.hub.held_back import HeldBackArchive, reason_of
 from plumewatch.hub.metrics import Metrics
 from plumewatch.hub.stats import Meter
 from plumewatch.hub.vitals import Load
 from plumewatch.hub.workers import Workers
 from plumewatch.store.journal import Transaction
 from plumewatch.watch.incidents import Change
-from plumewatch.worker.messages import AlertReport, ClipReport, Report, ScoresReport, Statistics
+from plumewatch.worker.messages import (
+    AlertReport,
+    CameraReport,
+    ClipReport,
+    HeldBackReport,
+    Report,
+    ScoresReport,
+    Statistics,
+)
 
 # A lookout takes minutes to show either.
 _LONGEST_RECOVERY_S = 20.0
@@ -32,6 +41,7 @@ class Parts(Protocol):
     drills: Drills
     faults: Faults
     fleet: Workers
+    held_back: HeldBackArchive
     meter: Meter
     metrics: Metrics
 
@@ -42,17 +52,24 @@ class Intake:
     def __init__(self, hub: Parts) -> None:
         self._hub = hub
         self._loads: dict[int, Load] = {}
+        self._verifier_problems: dict[int, str | None] = {}
+        """Of each worker that has been heard from."""
         self._recovered_by: float | None = None
         self.deposed = threading.Event()
         """Another hub has taken over, so this one must end."""
 
     def on_report(self, report: Report) -> None:
-        self._hub.clerk.submit(partial(self._record, report, time.monotonic()))
+        if not isinstance(report, HeldBackReport):
+            self._hub.clerk.submit(partial(self._record, report, time.monotonic()))
+        elif camera := self._hub.cameras.row(report.camera_id):
+            self._hub.metrics.add_held_back(report.candidate.label, reason_of(report))
+            self._hub.held_back.keep(report, camera.name)
 
     def on_statistics(self, worker: int, statistics: Statistics) -> None:
         self._hub.meter.add(statistics)
         self._hub.metrics.add(statistics)
         self._loads.setdefault(worker, Load()).add(statistics, time.monotonic())
+        self._verifier_problems[worker] = statistics.verifier_problem
 
     def on_worker_ready(self, is_its: Callable[[str], bool]) -> None:
         # Behind the old worker's last reports, or a fire that it had just seen would open twice.
@@ -68,6 +85,7 @@ class Intake:
 
     def on_worker_gone(self, worker: int) -> None:
         self._loads.pop(worker, None)
+        self._verifier_problems.pop(worker, None)
 
     def step_down(self) -> None:
         self.deposed.set()
@@ -95,10 +113,17 @@ class Intake:
             self._hub.faults.set_service(tx, "worker", None)
             self._recovered_by = None
 
+    def check_verifier(self, tx: Transaction) -> None:
+        """Until a worker has been heard from, a fault from before a restart stays as it is."""
+        if problems := self._verifier_problems.copy().values():
+            self._hub.faults.set_service(tx, "verifier", next(filter(None, problems), None))
+
     def overload(self) -> str | None:
         return next(filter(None, (load.problem for load in self._loads.copy().values())), None)
 
-    def _record(self, report: Report, received_at: float, tx: Transaction) -> None:
+    def _record(
+        self, report: CameraReport | ClipReport | ScoresReport, received_at: float, tx: Transaction
+    ) -> None:
         if isinstance(report, ClipReport | ScoresReport):
             if self._hub.alerts.is_recent(report.alert_id):
                 self._hub.archive.keep(report)

@@ -1,7 +1,7 @@
 """The Prometheus view of the hub."""
 
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Protocol, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -11,9 +11,10 @@ from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.camera_metrics import camera_metrics
 from plumewatch.hub.cameras import Cameras
 from plumewatch.hub.channels import Channels
+from plumewatch.hub.records import HeldBackReason
 from plumewatch.hub.stats import Stats
 from plumewatch.watch.rules import LABELS
-from plumewatch.worker.messages import Statistics
+from plumewatch.worker.messages import CallOutcome, Statistics
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2.5, 5, 10)
 
@@ -25,13 +26,15 @@ _GAUGES: dict[str, tuple[str, Callable[[Stats], float]]] = {
     "disk_total_bytes": ("The size of that disk", lambda s: s.disk_total_bytes),
     "channels": ("Channels that are set up", lambda s: s.channels),
     "drills": ("Drills that are running", lambda s: len(s.drills)),
+    "look_alikes_offered": ("Waiting for an admin", lambda s: s.look_alikes_offered),
+    "look_alikes_learnt": ("That cameras keep quiet", lambda s: s.look_alikes_learnt),
 }
 _NODE_GAUGES = {
     "cameras": "Cameras that it watches",
     "cores": "Cores of its workers",
     "cores_used": "What its cameras cost while they are quiet",
 }
-_SERVICE_FAULTS = ("worker", "ray", "store", "disk", "overload", "channel")
+_SERVICE_FAULTS = ("worker", "ray", "store", "disk", "overload", "verifier", "channel")
 
 
 class Subject(Protocol):
@@ -64,7 +67,7 @@ class Metrics:
         )
         self._stage = Histogram(
             "plumewatch_stage_seconds",
-            "Time in a stage: inference for a batch, the others for a look",
+            "Time in a stage: inference and verify for a batch, the others for a look",
             ["stage"],
             buckets=_SECONDS,
             registry=registry,
@@ -76,8 +79,21 @@ class Metrics:
             registry=registry,
         )
         self._alerts = Counter("plumewatch_alerts", "Alerts opened", ["label"], registry=registry)
+        self._held_back = Counter(
+            "plumewatch_held_back", "Candidates held back", ["label", "reason"], registry=registry
+        )
+        self._verifier_calls = Counter(
+            "plumewatch_verifier_calls", "Calls to the verifier", ["outcome"], registry=registry
+        )
+        self._verifier_crops = Counter(
+            "plumewatch_verifier_crops", "Crops that the verifier was given", registry=registry
+        )
         for label in LABELS:
             self._alerts.labels(label)
+            for reason in get_args(HeldBackReason):
+                self._held_back.labels(label, reason)
+        for outcome in get_args(CallOutcome):
+            self._verifier_calls.labels(outcome)
 
     def add(self, statistics: Statistics) -> None:
         for size in statistics.batch_sizes:
@@ -86,6 +102,12 @@ class Metrics:
             observe = self._stage.labels(stage).observe
             for time_s in times_s:
                 observe(time_s)
+        for outcome, count in statistics.verifier_calls.items():
+            self._verifier_calls.labels(outcome).inc(count)
+        self._verifier_crops.inc(statistics.verifier_crops)
+
+    def add_held_back(self, label: str, reason: str) -> None:
+        self._held_back.labels(label, reason).inc()
 
     def add_alert(self, label: str, delay_s: float) -> None:
         self._alerts.labels(label).inc()

@@ -27,6 +27,8 @@ Resolution = Literal["clear", "operator", "camera_deleted", "drill_over"]
 Moment = Literal["latest", "opening"]
 """An alert's latest escalation, if it has had one; or its opening."""
 CameraState = Literal["connecting", "online", "fault", "paused"]
+HeldBackReason = Literal["verifier", "look_alike"]
+LookAlikeState = Literal["offered", "learnt"]
 
 MAX_SNOOZE_S = 30 * 86_400
 Snooze = Annotated[float, Field(ge=0, le=MAX_SNOOZE_S, strict=True)]
@@ -191,6 +193,8 @@ class Alert(Record):
     label: Label
     state: AlertState
     score: float
+    verified: bool
+    """The verifier has agreed, at the opening or since. An alert without that is as urgent."""
     box: Box
     """`[x1, y1, x2, y2]` in 0..1 of the picture, around all of this fire's flames and smoke."""
     flames: tuple[Box, ...]
@@ -225,6 +229,7 @@ class AlertFilter(Record):
     label: Label | None = None
     verdict: Verdict | Literal["none"] | None = None
     drill: bool | None = None
+    verified: bool | None = None
     opened_from: Time | None = None
     opened_before: Time | None = None
 
@@ -260,6 +265,48 @@ class ScorePoint(Record):
     time: datetime
     smoke: float
     fire: float
+
+
+class HeldBackCandidate(Record):
+    """Something that the detector would have alerted on."""
+
+    id: str
+    camera_id: str
+    camera_name: str
+    """As it was at the time."""
+    time: datetime
+    label: Label
+    score: float
+    """The detector's."""
+    box: Box
+    probability: float
+    """The verifier's, that it is smoke or flame."""
+    reason: HeldBackReason
+    """The `verifier` rejected it, or the camera has learnt it as a `look_alike`."""
+
+
+class LookAlike(Record):
+    """Something that a false alert took for smoke or flame."""
+
+    id: str
+    camera_id: str
+    alert_id: str
+    """The alert that it came from, which may have been deleted since."""
+    label: Label
+    box: Box
+    state: LookAlikeState
+    """Only one that is `learnt` keeps anything quiet."""
+    outdated: bool
+    """The verifier that saw it is not the one in use, so it has no effect."""
+    offered_at: datetime
+    learnt_at: datetime | None
+    learnt_by: str | None
+
+
+class LookAlikeFilter(Record):
+    camera_id: str | None = None
+    alert_id: str | None = None
+    state: LookAlikeState | None = None
 
 
 class SuggestedZone(Record):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from plumewatch.assets import SCENE_MODEL, SHIPPED_MODEL
+from plumewatch.assets import SCENE_MODEL, SHIPPED_MODEL, SHIPPED_VERIFIER
 from plumewatch.errors import InputError
 from plumewatch.vision.devices import Device
 from plumewatch.watch.rules import Rules
@@ -33,6 +33,8 @@ class Retention:
     """Resolved alerts, events and the audit are deleted after this long."""
     evidence_gb: float = 10.0
     """Beyond this, the oldest resolved alerts lose their evidence."""
+    held_back_days: float = 7.0
+    """Candidates that were held back are deleted after this long, or after `days` if sooner."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Settings:
     device: Device = Device.AUTO
     media_dir: Path | None = None
     scene_model: Path = SCENE_MODEL
+    verifier: Path | None = SHIPPED_VERIFIER
+    """None switches it off."""
     database_url: str | None = field(default=None, repr=False)
     rules: Rules = field(default_factory=Rules)
     batching: Batching = field(default_factory=Batching)

@@ -48,6 +48,8 @@ class Stats(Record):
     """The one really in use."""
     device_reason: str
     model: str
+    verifier: str | None
+    """Its file's name; `null` if it is switched off, or could not be loaded."""
     workers: int
     uptime_s: float
     problems: list[str]
@@ -66,11 +68,15 @@ class Stats(Record):
     frames_batched: int
     mean_batch_size: float | None
     stage_ms: dict[str, float]
-    """Mean time of each stage: `inference` for a batch, the others for a look."""
+    """Mean time of each stage: `inference` and `verify` for a batch, the others for a look."""
     channels: int
     """With none, alerts reach only the clients that ask for them."""
     alerts_opened: int
     alerts_unresolved: int
+    held_back: int
+    """The candidates that are kept."""
+    look_alikes_offered: int
+    look_alikes_learnt: int
     last_alert_delay_ms: float | None
     """From the deciding frame's arrival to the stored event."""
     last_alert_look_ms: float | None
@@ -189,6 +195,7 @@ class Meter:
             device=engine.device,
             device_reason=engine.reason,
             model=engine.model,
+            verifier=engine.verifier,
             uptime_s=round(now - self._started_at, 1),
             batches=self._batches,
             frames_batched=self._frames_batched,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from plumewatch.errors import InputError
 from plumewatch.files import check_new_folder
-from plumewatch.store.folder import EVIDENCE_FOLDER, OUTLINES_FOLDER, sqlite_url
+from plumewatch.store.folder import SUBFOLDERS, sqlite_url
 
 
 def back_up(folder: Path, database: Path, out: Path) -> int:
@@ -22,11 +22,11 @@ def back_up(folder: Path, database: Path, out: Path) -> int:
     try:
         # The database first: evidence is written before its alert, so none can then be missing.
         _copy_database(database, Path(sqlite_url(partial).database or ""))
-        for name in (EVIDENCE_FOLDER, OUTLINES_FOLDER):
+        for name in SUBFOLDERS:
             (partial / name).mkdir(0o700)
         files = [
             folder / "token",
-            *(f for n in (EVIDENCE_FOLDER, OUTLINES_FOLDER) for f in (folder / n).glob("[!.]*")),
+            *(f for n in SUBFOLDERS for f in (folder / n).glob("[!.]*")),
         ]
         for file in files:
             # Retention may delete one meanwhile, and a given token has no file.

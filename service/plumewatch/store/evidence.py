@@ -10,9 +10,11 @@ from pydantic import TypeAdapter
 
 from plumewatch.files import write_atomically
 from plumewatch.vision.boxes import Detection
+from plumewatch.watch.appearances import Appearance
 from plumewatch.watch.policy import Policy
 
 _DETECTIONS = TypeAdapter(list[Detection])
+_APPEARANCES = TypeAdapter(dict[str, tuple[Appearance, ...]])
 _PRIVATE = 0o600
 
 
@@ -29,6 +31,7 @@ class Evidence:
         """The camera's own video, where browsers cannot play that."""
         self._boxes = folder / f"{stem}-boxes.json"
         self._policy = folder / f"{stem}-policy.json"
+        self._appearances = folder / f"{stem}-appearances.json"
         self._scores = folder / f"{alert_id}-scores.txt"
 
     def keep_snapshot(
@@ -37,6 +40,7 @@ class Evidence:
         write_atomically(self.snapshot, annotated, _PRIVATE)
         # Gone first, so that a failure below never leaves one frame with another's boxes.
         self._boxes.unlink(missing_ok=True)
+        self._appearances.unlink(missing_ok=True)
         write_atomically(self.clean, clean, _PRIVATE)
         write_atomically(self._policy, policy.model_dump_json().encode(), _PRIVATE)
         write_atomically(self._boxes, json.dumps([*map(asdict, shown)]).encode(), _PRIVATE)
@@ -53,6 +57,15 @@ class Evidence:
     def policy(self) -> Policy:
         """The camera's, when the snapshot was taken. What it ignored has no box."""
         return Policy.model_validate_json(self._policy.read_bytes())
+
+    def keep_appearances(self, appearances: Sequence[Appearance], verifier_sha256: str) -> None:
+        """What the snapshot's flames and plumes looked like to this verifier."""
+        content = _APPEARANCES.dump_json({verifier_sha256: tuple(appearances)})
+        write_atomically(self._appearances, content, _PRIVATE)
+
+    def appearances(self, verifier_sha256: str) -> tuple[Appearance, ...]:
+        """There are none if another verifier saw it."""
+        return _APPEARANCES.validate_json(self._appearances.read_bytes()).get(verifier_sha256, ())
 
     def keep_clip(self, mp4: bytes, playable: bool) -> None:
         write_atomically(self.clip if playable else self.original, mp4, _PRIVATE)

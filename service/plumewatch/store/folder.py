@@ -13,7 +13,8 @@ from plumewatch.errors import ConflictError, InputError
 from plumewatch.files import write_atomically
 from plumewatch.store.evidence import Evidence
 
-EVIDENCE_FOLDER, OUTLINES_FOLDER = "evidence", "outlines"
+EVIDENCE_FOLDER, _OUTLINES_FOLDER, _HELD_BACK_FOLDER = "evidence", "outlines", "held-back"
+SUBFOLDERS = (EVIDENCE_FOLDER, _OUTLINES_FOLDER, _HELD_BACK_FOLDER)
 DATABASE_FILE = "plumewatch.db"
 _POSTGRESQL_MARK = "uses-postgresql"
 
@@ -41,9 +42,13 @@ class DataFolder:
         self.token_path = self.path / "token"
         self.database_url = sqlite_url(self.path)
         self._evidence = self.path / EVIDENCE_FOLDER
-        self._outlines = self.path / OUTLINES_FOLDER
+        self._outlines = self.path / _OUTLINES_FOLDER
+        self.held_back = self.path / _HELD_BACK_FOLDER
         for folder in (self.path, self._evidence, self._outlines):
             folder.mkdir(0o700, parents=True, exist_ok=True)
+        # A folder from an earlier release lacks it, and the service starts on a full disk too.
+        with contextlib.suppress(OSError):
+            self.held_back.mkdir(0o700, exist_ok=True)
         self._lock = FileLock(self.path / "lock", thread_local=False)
         if shared:
             return

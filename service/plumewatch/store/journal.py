@@ -26,6 +26,7 @@ from plumewatch.store.tables import (
     DrainRow,
     EventRow,
     FaultRow,
+    LookAlikeRow,
     MarkRow,
     SceneRow,
     SessionRow,
@@ -47,6 +48,7 @@ Row = (
     | ChannelRow
     | DrainRow
     | FaultRow
+    | LookAlikeRow
     | MarkRow
     | SceneRow
     | SessionRow

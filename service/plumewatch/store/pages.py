@@ -5,9 +5,9 @@ from typing import TypeVar
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from plumewatch.store.tables import AlertRow, AuditRow, CameraRow, SceneRow
+from plumewatch.store.tables import AlertRow, AuditRow, CameraRow, LookAlikeRow, SceneRow
 
-Row = TypeVar("Row", AlertRow, AuditRow, CameraRow, SceneRow)
+Row = TypeVar("Row", AlertRow, AuditRow, CameraRow, LookAlikeRow, SceneRow)
 
 
 def read_page(

@@ -129,6 +129,32 @@ class AlertRow(Table):
     reminders: Mapped[int] = mapped_column(server_default="0")
     resolved_at: Mapped[datetime | None] = mapped_column(index=True)
     dismissed_until: Mapped[datetime | None]
+    verified: Mapped[bool] = mapped_column(server_default=false())
+
+
+class LookAlikeRow(Table):
+    """Something that a false alert took for smoke or flame. It is an offer until `learnt_at`."""
+
+    __tablename__ = "look_alikes"
+    __table_args__ = _NEVER_REUSE
+
+    number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    camera_id: Mapped[str] = mapped_column(index=True)
+    alert_id: Mapped[str] = mapped_column(index=True)
+    label: Mapped[str]
+    box: Mapped[Sequence[float]] = mapped_column(JSON)
+    liveliness: Mapped[float]
+    logit: Mapped[float]
+    features: Mapped[bytes]
+    """Little-endian float32."""
+    verifier_sha256: Mapped[str]
+    """Of the file that gave the features."""
+    jpeg: Mapped[bytes] = mapped_column(deferred=True)
+    """Its crop, which is here since it outlasts its alert's evidence."""
+    offered_at: Mapped[datetime]
+    learnt_at: Mapped[datetime | None]
+    learnt_by: Mapped[str | None]
 
 
 class FaultRow(Table):

@@ -7,7 +7,7 @@ import threading
 import time
 import traceback
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -23,10 +23,13 @@ from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.source import Transport
 from plumewatch.cameras.streams import Codec, Packet
 from plumewatch.vision.boxes import Detection
+from plumewatch.vision.changes import ChangeDetector
+from plumewatch.watch.appearances import Appearance
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.judge import KnownAlert, Watch
 from plumewatch.watch.policy import Policy
 from plumewatch.worker.batcher import Batcher, Job
+from plumewatch.worker.crops import crop_jpeg
 from plumewatch.worker.evidence import Recorder, take_snapshot
 from plumewatch.worker.live import LiveView
 from plumewatch.worker.looks import Look, pace_of
@@ -34,12 +37,14 @@ from plumewatch.worker.messages import (
     AlertReport,
     Assignment,
     HealthReport,
+    HeldBackReport,
     Mode,
     Report,
     WorkerConfig,
 )
 from plumewatch.worker.picture import PictureWatch
 from plumewatch.worker.tally import Tally
+from plumewatch.worker.verifier_queue import VerifierQueue
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +73,8 @@ class Shared:
     report: Callable[[Report], None]
     on_behalf: Callable[[str, Callable[[], None]], None] = lambda _, work: work()
     """Runs a camera's thread, so that a crash in it can be laid at that camera's door."""
+    verifier: VerifierQueue | None = None
+    changes: ChangeDetector | None = None
 
 
 @dataclass
@@ -106,6 +113,8 @@ class Camera:
         """Those of several parts that are still being analysed."""
         for alert in assignment.alerts:
             self._watch.restore(alert)
+        self._watch.set_learnt(assignment.learnt)
+        self._judge_crops = partial(shared.verifier.judge, self._id) if shared.verifier else None
         self._scaler = VideoReformatter()
         self._filling: Sampler | None = None
         """The reader's own reference, which may be a connection ahead of `_connection`."""
@@ -143,6 +152,9 @@ class Camera:
 
     def set_policy(self, policy: Policy) -> None:
         self._inbox.put(partial(self._watch.set_policy, policy))
+
+    def set_learnt(self, appearances: Sequence[Appearance]) -> None:
+        self._inbox.put(partial(self._watch.set_learnt, appearances))
 
     def review(self, alert: KnownAlert) -> None:
         self._inbox.put(partial(self._watch.review, alert))
@@ -263,7 +275,9 @@ class Camera:
         time_s = connection.start_s + frame.time_s
         with self._shared.tally.timing("judge"):
             detections = look.detections(by_part)
-            findings = self._watch.observe(time_s, detections, look.grey, look.crop)
+            findings = look.judge(
+                self._watch, time_s, detections, self._judge_crops, self._shared.changes
+            )
         detections = list(filter(self._watch.screen.passes, detections))
         self._shared.tally.count(self._id, analysed=1)
         connection.analysed_at, connection.waiting_since = time.monotonic(), None
@@ -282,6 +296,13 @@ class Camera:
         self._watch.sighted = self._picture.is_sighted
         if (self._watch.watching and not was_watching) or len(by_part) > 1:
             self._post_look()
+        self._report_held_back(frame)
+
+    def _report_held_back(self, frame: Frame) -> None:
+        if candidates := self._watch.take_held_back():
+            picture = frame.picture()
+            for held in candidates:
+                self._shared.report(HeldBackReport(self._id, held, crop_jpeg(picture, held.box)))
 
     def _report(
         self, finding: Finding, frame: Frame, detections: list[Detection], asked_at: float

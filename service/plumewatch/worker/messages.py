@@ -1,8 +1,9 @@
 """All that crosses between the hub and a worker."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from plumewatch.cameras.clips import Clip
 from plumewatch.cameras.faults import Fault
@@ -10,11 +11,13 @@ from plumewatch.cameras.source import Source
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import DEFAULT_BATCH, Device
+from plumewatch.watch.appearances import Appearance, HeldBack
 from plumewatch.watch.incidents import Finding
 from plumewatch.watch.judge import KnownAlert
 from plumewatch.watch.picture import Trouble
 from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import Rules
+from plumewatch.worker.verifier_files import VerifierFiles
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class WorkerConfig:
     """Its share of the machine's. None outside the service, where one thread does all."""
     gpu: int = 0
     """Of those that the service can see."""
+    verifier: VerifierFiles | None = None
+    """None if it is switched off."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Engine:
     model: str = ""
     gpus: int = 0
     """How many it can see, if it runs on one."""
+    verifier: str | None = None
+    """Its file's name, if it has loaded one."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,8 @@ class Assignment:
     """Its file is one of the samples in the package, and its snapshots say so."""
     node_label: str | None = None
     """In a cluster, only a node with this label may have it."""
+    learnt: tuple[Appearance, ...] = ()
+    """The look-alikes that an admin has agreed to keep quiet."""
 
 
 @dataclass(frozen=True)
@@ -146,8 +155,19 @@ class ClipReport:
     """Or else it is the part before the alert, and the whole follows."""
 
 
+@dataclass(frozen=True)
+class HeldBackReport:
+    """A candidate that raised no alert. It has no lease, since it changes no state."""
+
+    camera_id: str
+    candidate: HeldBack
+    jpeg: bytes = field(repr=False)
+
+
 CameraReport = HealthReport | PictureReport | AlertReport
-Report = CameraReport | ScoresReport | ClipReport
+Report = CameraReport | ScoresReport | ClipReport | HeldBackReport
+CallOutcome = Literal["answered", "late", "failed", "over_budget", "unavailable"]
+"""Of a call to the verifier. It is `unavailable` from a failure until it has passed a trial."""
 
 
 @dataclass(slots=True)
@@ -182,3 +202,7 @@ class Statistics:
     """Of all the worker's threads."""
     stuck_camera: str | None = None
     """One whose decoder has been at a single look for far too long."""
+    verifier_calls: Counter[CallOutcome] = field(default_factory=Counter)
+    verifier_crops: int = 0
+    verifier_problem: str | None = None
+    """What has been wrong with the verifier or the change detector for some time."""

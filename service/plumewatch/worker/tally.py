@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from plumewatch.worker.messages import CameraCounts, Statistics
+from plumewatch.worker.messages import CallOutcome, CameraCounts, Statistics
 
 
 class Tally:
@@ -25,6 +25,15 @@ class Tally:
     def batch(self, size: int) -> None:
         with self._lock:
             self._statistics.batch_sizes.append(size)
+
+    def verifier_call(self, outcome: CallOutcome) -> None:
+        with self._lock:
+            self._statistics.verifier_calls[outcome] += 1
+
+    def verifier_batch(self, crops: int, duration_s: float) -> None:
+        with self._lock:
+            self._statistics.verifier_crops += crops
+        self.took("verify", duration_s)
 
     def took(self, stage: str, duration_s: float) -> None:
         with self._lock:

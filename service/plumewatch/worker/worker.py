@@ -4,9 +4,9 @@ import logging
 import math
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 
@@ -14,11 +14,14 @@ from plumewatch.cameras.faults import Fault
 from plumewatch.cameras.probe import Findings, knock, probe
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.source import Source
-from plumewatch.errors import ModelError, UnavailableError
+from plumewatch.errors import ModelError, PlumewatchError, UnavailableError
 from plumewatch.vision import cuda
 from plumewatch.vision.boxes import Detection
-from plumewatch.vision.detector import Detector
+from plumewatch.vision.changes import ChangeDetector
+from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.pictures import decode_picture
+from plumewatch.vision.verifier import Verifier
+from plumewatch.watch.appearances import Appearance
 from plumewatch.watch.judge import KnownAlert
 from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import LABELS
@@ -32,7 +35,10 @@ from plumewatch.worker.messages import (
     Statistics,
     WorkerConfig,
 )
+from plumewatch.worker.stills import verify_best
 from plumewatch.worker.tally import Tally
+from plumewatch.worker.verifier_files import VerifierFiles
+from plumewatch.worker.verifier_queue import Limits, VerifierQueue
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +46,7 @@ log = logging.getLogger(__name__)
 _LOOK_HUNG_AFTER_S = 60.0
 # Each costs as much as a burning camera. Any further ones are shown at their patrol's pace.
 _MOST_OPEN_VIEWS = 2
+_UNVERIFIED = "the verifier cannot be used, so the detector decides alone"
 
 
 def load_alarm_detector(config: WorkerConfig) -> Detector:
@@ -52,6 +59,39 @@ def load_alarm_detector(config: WorkerConfig) -> Detector:
     if idle := [name for name in detector.info.classes if name not in LABELS]:
         log.warning("Only smoke and fire raise alerts, not the model's %s", ", ".join(idle[:10]))
     return detector
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The networks that work beside the detector, as far as they could be loaded."""
+
+    verifier: Verifier | None = None
+    changes: ChangeDetector | None = None
+    problem: str | None = None
+    """Why one is missing, though it was wanted."""
+
+
+def load_verification(
+    files: VerifierFiles | None, detector: Detector, cores: int = 1
+) -> Verification:
+    """The verifier, on the detector's device, and the change detector. A failure is only logged."""
+    loaded = Verification()
+    if files is None:
+        return loaded
+    failing = _UNVERIFIED
+    try:
+        loaded = Verification(Verifier(_require(files.verifier), detector.runtime.device, cores))
+        failing = "the change detector cannot be used, so thin smoke may be missed"
+        return replace(loaded, changes=ChangeDetector(_require(files.changes)))
+    except PlumewatchError as error:
+        log.warning("%s: %s", failing.capitalize(), error)
+        return replace(loaded, problem=f"{failing}: {error}; mend that, and restart")
+
+
+def _require(file: ModelFile | ModelError) -> ModelFile:
+    if isinstance(file, ModelError):
+        raise file
+    return file
 
 
 class Worker:
@@ -68,7 +108,15 @@ class Worker:
         detector, self._tally = load_alarm_detector(config), Tally()
         runtime = detector.runtime
         gpus = cuda.count_gpus() if runtime.on_gpu else 0
-        self.engine = Engine(runtime.device, runtime.reason, detector.name, gpus)
+        self._verification = load_verification(config.verifier, detector)
+        verifier, limits = self._verification.verifier, Limits.for_cores(config.cores or 1)
+        self._verifier_queue = (
+            VerifierQueue(verifier, self._tally, limits, on_gpu=runtime.on_gpu)
+            if verifier
+            else None
+        )
+        verifier_name = verifier.name if verifier else None
+        self.engine = Engine(runtime.device, runtime.reason, detector.name, gpus, verifier_name)
         # Or at a quick patrol each frame would give way to the next before its batch has left.
         deadline_s = min(config.batching.deadline_s, (config.patrol_s or math.inf) / 4)
         self._batcher = Batcher(
@@ -77,7 +125,16 @@ class Worker:
         budget = threading.Semaphore(config.cores or 1)
         gate, clip_pool = PasswordGate(), ThreadPoolExecutor(1, "clips")
         self._shared = Shared(
-            config, self._batcher, self._tally, gate, budget, clip_pool, report, on_behalf
+            config,
+            self._batcher,
+            self._tally,
+            gate,
+            budget,
+            clip_pool,
+            report,
+            on_behalf,
+            self._verifier_queue,
+            self._verification.changes,
         )
         self._cameras: dict[str, Camera] = {}
 
@@ -97,6 +154,10 @@ class Worker:
         if camera := self._cameras.get(camera_id):
             camera.set_policy(policy)
 
+    def set_learnt(self, camera_id: str, appearances: Sequence[Appearance]) -> None:
+        if camera := self._cameras.get(camera_id):
+            camera.set_learnt(appearances)
+
     def review_alert(self, camera_id: str, alert: KnownAlert) -> None:
         if camera := self._cameras.get(camera_id):
             camera.review(alert)
@@ -105,6 +166,10 @@ class Worker:
         statistics = self._tally.collect()
         statistics.modes = {key: camera.mode for key, camera in self._cameras.items()}
         statistics.batch_running_s = self._batcher.running_s
+        cause = self._verifier_queue.problem() if self._verifier_queue else None
+        statistics.verifier_problem = (
+            f"{_UNVERIFIED}: {cause}" if cause else self._verification.problem
+        )
         if self.engine.gpus and not statistics.batch_sizes:
             self._try_device()
         stuck = [key for key, c in self._cameras.items() if c.check_busy() > _LOOK_HUNG_AFTER_S]
@@ -139,4 +204,7 @@ class Worker:
         result: Future[list[Detection]] = Future()
         job = Job(fit.place(picture), fit, min_score, result.set_result)
         self._batcher.submit(uuid.uuid4().hex, [job])
-        return result.result()
+        verifier, queue = self._verification.verifier, self._verifier_queue
+        if verifier is None or queue is None:
+            return result.result()
+        return verify_best(picture, result.result(), verifier, queue.judge_upload)

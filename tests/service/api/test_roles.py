@@ -31,6 +31,8 @@ VIEWER = METRICS | {
         "GET /alerts/id/evidence.zip",
     ),
     *(f"GET /scenes{rest}" for rest in ("", "/id", "/id/plumes.geojson")),
+    *("GET /held-back", "GET /held-back/id/crop.jpg"),
+    *(f"GET /look-alikes{rest}" for rest in ("", "/id", "/id/crop.jpg")),
     *("GET /session", "POST /session", "DELETE /session", "POST /session/link"),
     *(f"GET /cameras{rest}" for rest in ("", "/id", "/id/snapshot.jpg", "/id/suggested-zones")),
     *(

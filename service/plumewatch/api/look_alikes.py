@@ -1,0 +1,44 @@
+"""`/api/v1/look-alikes`."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
+from plumewatch.hub.records import LookAlike, LookAlikeFilter, Page
+
+router = APIRouter(prefix="/api/v1/look-alikes", tags=["Verifier"])
+
+
+class LookAlikeQuery(LookAlikeFilter):
+    cursor: Cursor = None
+    limit: Limit = DEFAULT_LIMIT
+
+
+@router.get("")
+def list_look_alikes(hub: TheHub, query: Annotated[LookAlikeQuery, Query()]) -> Page[LookAlike]:
+    """What `false` verdicts have offered, and what cameras have learnt. Newest first."""
+    return hub.look_alikes.page(query.cursor, query.limit, query)
+
+
+@router.get("/{look_alike_id}")
+def get_look_alike(hub: TheHub, look_alike_id: str) -> LookAlike:
+    return hub.look_alikes.get(look_alike_id)
+
+
+@router.get("/{look_alike_id}/crop.jpg", response_class=Jpeg)
+def get_look_alike_crop(hub: TheHub, look_alike_id: str) -> Jpeg:
+    """What the verifier saw, with its box."""
+    return Jpeg(hub.look_alikes.crop(look_alike_id))
+
+
+@router.post("/{look_alike_id}/learn")
+def learn_look_alike(hub: TheHub, who: Who, look_alike_id: str) -> LookAlike:
+    """Agree to an offer: from now on, the same look in the same place stays quiet."""
+    return hub.look_alikes.learn(look_alike_id, who.name)
+
+
+@router.delete("/{look_alike_id}", status_code=204)
+def delete_look_alike(hub: TheHub, who: Who, look_alike_id: str) -> None:
+    """Decline an offer, or undo what was learnt."""
+    hub.look_alikes.delete(look_alike_id, who.name)
