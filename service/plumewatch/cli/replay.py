@@ -22,7 +22,6 @@ from plumewatch.errors import InputError, describe_invalid
 from plumewatch.hub.records import Camera, NewCamera
 from plumewatch.hub.settings import Settings
 from plumewatch.vision.detector import ModelFile
-from plumewatch.watch.incidents import Change
 from plumewatch.watch.policy import Policy, Preset, Sensitivity
 from plumewatch.watch.rules import Rules
 from plumewatch.worker.annotated import write_annotated
@@ -43,7 +42,11 @@ def replay(
         typer.Option(help="A camera's JSON, as the API has it, for its zones and the like."),
     ] = None,
     onsets: Annotated[
-        Path | None, typer.Option(help="Score against this CSV, with the columns file and onset_s.")
+        Path | None,
+        typer.Option(
+            help="Score against this CSV, with the columns file and onset_s, "
+            "and x1, y1, x2 and y2 if it gives a fire's box."
+        ),
     ] = None,
     save: Annotated[
         Path | None, typer.Option(help="Write each recording here, annotated.", file_okay=False)
@@ -60,7 +63,7 @@ def replay(
     detector, outcomes = load_alarm_detector(config), []
 
     def handle(path: Path, name: Path) -> None:
-        onset_s = truth.of(path) if truth else None
+        onset_s, place = (truth.of(path), truth.place_of(path)) if truth else (None, None)
         played = Replay(path, detector, Rules(), policy, patrol_s)
         moments = [moment for moment in played if save or moment.findings]
         alerts = [
@@ -68,11 +71,8 @@ def replay(
             for moment in moments
             for time_s, s in openings(moment)
         ]
-        opened_s, escalated_s = (
-            [m.decided_s for m in moments for finding in m.findings if finding.change is change]
-            for change in (Change.OPENED, Change.ESCALATED)
-        )
-        outcome = Outcome(played.duration_s, onset_s, opened_s, escalated_s)
+        findings = [(m.decided_s, finding) for m in moments for finding in m.findings]
+        outcome = Outcome.of(played.duration_s, onset_s, place, findings)
         print(_line(path, outcome, alerts, bool(truth), as_json), flush=True)
         if save:
             write_annotated(path, new_file(save / name.parent, name.stem, ".mp4"), moments, policy)

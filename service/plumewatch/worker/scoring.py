@@ -1,18 +1,29 @@
-"""Scoring replays against the times at which their fires began."""
+"""Scoring replays against when and where their fires began."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from plumewatch.errors import InputError
 from plumewatch.spreadsheets import read_sheet
+from plumewatch.vision.boxes import Box
+from plumewatch.watch.incidents import Change, Finding
 
-_COLUMNS = {"file": "file", "onsets": "onset_s"}
+_CORNERS = ("x1", "y1", "x2", "y2")
+_COLUMNS = {"file": "file", "onsets": "onset_s"} | {corner: corner for corner in _CORNERS}
+_NUMBER = r"[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]{1,2})?"
 _TAIL = 0.025
+
+
+def is_true_alert(time_s: float, box: Box, onset_s: float | None, place: Box | None) -> bool:
+    """Whether an alert comes after the onset, and has its middle in the fire's place, if given."""
+    x1, y1, x2, y2 = place or (-math.inf, -math.inf, math.inf, math.inf)
+    is_there = x1 <= (box[0] + box[2]) / 2 <= x2 and y1 <= (box[1] + box[3]) / 2 <= y2
+    return is_there and onset_s is not None and time_s >= onset_s
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,32 @@ class Outcome:
     """None if nothing burns."""
     opened_s: Sequence[float]
     escalated_s: Sequence[float] = ()
+    elsewhere: int | None = None
+    """The false alerts that the fire's place has kept out of `opened_s`; None without a place."""
+
+    @classmethod
+    def of(
+        cls,
+        duration_s: float,
+        onset_s: float | None,
+        place: Box | None,
+        findings: Iterable[tuple[float, Finding]],
+    ) -> "Outcome":
+        """From a replay's findings, each with its time."""
+        opened_s, escalated_s, elsewhere = [], [], 0
+        for time_s, finding in findings:
+            subject = finding.subject
+            if finding.change is Change.OPENED:
+                if place is None or is_true_alert(time_s, subject.box, onset_s, place):
+                    opened_s.append(time_s)
+                else:
+                    elsewhere += 1
+            elif finding.change is Change.ESCALATED:
+                # A box around a false alert and a fire that joined it may be centred on neither.
+                boxes = [subject.box, *subject.flames, *subject.plumes]
+                if any(is_true_alert(time_s, box, onset_s, place) for box in boxes):
+                    escalated_s.append(time_s)
+        return cls(duration_s, onset_s, opened_s, escalated_s, elsewhere if place else None)
 
     @property
     def delay_s(self) -> float | None:
@@ -40,11 +77,15 @@ class Outcome:
 
     @property
     def quiet_s(self) -> float:
-        return self.duration_s if self.onset_s is None else min(self.onset_s, self.duration_s)
+        """The time in which an alert could count as false."""
+        if self.onset_s is None or self.elsewhere is not None:
+            return self.duration_s
+        return min(self.onset_s, self.duration_s)
 
     @property
     def false_alerts(self) -> int:
-        return sum(self.onset_s is None or time_s < self.onset_s for time_s in self.opened_s)
+        early = sum(self.onset_s is None or time_s < self.onset_s for time_s in self.opened_s)
+        return early + (self.elsewhere or 0)
 
 
 @dataclass(frozen=True)
@@ -55,7 +96,7 @@ class Summary:
     longest_delay_s: float | None
     further_alerts: int
     quiet_hours: float
-    """The recordings without a fire, and the others up to their onsets."""
+    """The recordings without a fire or with its place, and the others up to their onsets."""
     false_alerts: int
     false_alerts_per_hour: float | None
     false_alerts_per_hour_95: tuple[float, float] | None
@@ -94,13 +135,16 @@ def poisson_interval(count: int) -> tuple[float, float]:
 
 
 class Onsets:
-    """A CSV with the columns `file` and `onset_s`. An empty onset means that nothing burns."""
+    """A CSV with the columns `file` and `onset_s`. An empty onset means that nothing burns.
+
+    The columns `x1`, `y1`, `x2` and `y2` may give a fire's place, in 0..1 of the picture.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._rows: dict[tuple[str, ...], float | None] = {}
+        self._rows: dict[tuple[str, ...], tuple[float | None, Box | None]] = {}
         self._matched: dict[tuple[str, ...], Path] = {}
-        is_header = set(_COLUMNS.values()).issubset
+        is_header = {"file", "onset_s"}.issubset
         sheet = read_sheet(path.read_bytes(), str(path), _COLUMNS, is_header, "file and onset_s")
         for row in sheet.rows:
             origin = f"{path}, line {row.line}"
@@ -108,15 +152,28 @@ class Onsets:
                 raise InputError(f"{origin}: it has more cells than the header")
             key = _parts(row.cells["file"].replace("\\", "/"))
             onset_s = _seconds(row.cells["onset_s"], origin)
-            if not key or self._rows.setdefault(key, onset_s) != onset_s:
-                raise InputError(f"{origin}: it names no file, or one that has another onset above")
+            place = _place(row.cells, origin)
+            if place and onset_s is None:
+                raise InputError(f"{origin}: it gives a fire's box, but no onset")
+            if not key or self._rows.setdefault(key, (onset_s, place)) != (onset_s, place):
+                raise InputError(
+                    f"{origin}: it names no file, or one that has another onset or box above"
+                )
 
     @property
     def rows(self) -> int:
         return len(self._rows)
 
     def of(self, recording: Path) -> float | None:
-        """The onset in the row whose `file` is the longest end of the recording's path."""
+        """The recording's onset."""
+        return self._row(recording)[0]
+
+    def place_of(self, recording: Path) -> Box | None:
+        """Where its fire is, if the row says."""
+        return self._row(recording)[1]
+
+    def _row(self, recording: Path) -> tuple[float | None, Box | None]:
+        """The row whose `file` is the longest end of the recording's path."""
         parts = _parts(str(recording.absolute()))
         for start in range(len(parts)):
             if (key := parts[start:]) in self._rows:
@@ -135,6 +192,21 @@ def _parts(path: str) -> tuple[str, ...]:
     return Path(unicodedata.normalize("NFC", path)).parts
 
 
+def _place(cells: Mapping[str, str], origin: str) -> Box | None:
+    texts = [cells.get(corner, "") for corner in _CORNERS]
+    if not any(texts):
+        return None
+    if all(re.fullmatch(_NUMBER, text) for text in texts):
+        x1, y1, x2, y2 = (float(text.replace(",", ".")) for text in texts)
+        if x1 < x2 <= 1 and y1 < y2 <= 1:
+            return x1, y1, x2, y2
+    given = ", ".join(f"{corner} '{text}'" for corner, text in zip(_CORNERS, texts, strict=True))
+    raise InputError(
+        f"{origin}: {given} is no box: write its left, top, right and bottom as shares of the "
+        "picture from 0 to 1, such as 0.25, or leave all four empty"
+    )
+
+
 def _seconds(text: str, origin: str) -> float | None:
     if not text:
         return None
@@ -144,7 +216,7 @@ def _seconds(text: str, origin: str) -> float | None:
             f"write {re.sub('[.,]', '', text)} or {text}0"
         )
     # 1:30 is refused too, since a spreadsheet reads it as an hour and a half.
-    if not re.fullmatch(r"[0-9]*[.,]?[0-9]+", text):
+    if not re.fullmatch(_NUMBER, text):
         raise InputError(
             f"{origin}: write the onset '{text}' as plain seconds, such as 90 or 2400.5"
         )
