@@ -1,14 +1,14 @@
 """The clips as worse cameras would show them, and scenes that the clips lack. All are simulated."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from itertools import cycle, islice, pairwise
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 
+from benchmarks.encoding import encode, rates
 from plumewatch.cameras.recordings import every_frame
 from plumewatch.vision.boxes import Picture
 from plumewatch.vision.pictures import read_picture, resize
@@ -21,25 +21,6 @@ TURNS_GREY_S, _GREY_UNTIL_S = 10, 45
 _SLOWER, _SLOW_S, _SLOW_FPS = 30, 60, 4
 
 
-def encode(
-    path: Path, pictures: Iterable[Picture], fps: Fraction, bit_rate: int | None = None
-) -> None:
-    """H.264 with a keyframe every 2 s; nearly lossless, unless a bit rate is given."""
-    options = {"g": str(round(2 * fps)), "bf": "0", "sc_threshold": "0", "preset": "superfast"}
-    options |= {"b": str(bit_rate)} if bit_rate else {"crf": "20"}
-    partial = path.with_name(f".{path.name}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(partial, "w") as container:
-        stream = container.add_stream("h264", fps, options)
-        for number, picture in enumerate(pictures):
-            if not number:
-                stream.height, stream.width, stream.pix_fmt = *picture.shape[:2], "yuv420p"
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    partial.replace(path)
-
-
 def rewrite(
     source: Path,
     target: Path,
@@ -48,7 +29,7 @@ def rewrite(
     limit_s: float = np.inf,
 ) -> None:
     """A clip with every picture changed; `change` also gets its time."""
-    fps, bit_rate = _rates(source)
+    fps, bit_rate = rates(source)
 
     def pictures() -> Iterator[Picture]:
         for frame in every_frame(source):
@@ -61,7 +42,7 @@ def rewrite(
 
 def turn_grey(source: Path, target: Path) -> None:
     """A clip, played again and again, whose camera switches to infrared at `TURNS_GREY_S`."""
-    fps, _ = _rates(source)
+    fps, _ = rates(source)
     frames = islice(cycle(every_frame(source)), round(_GREY_UNTIL_S * fps))
     pictures = (
         (unchanged if number < TURNS_GREY_S * fps else infrared)(frame.picture(), 0)
@@ -72,19 +53,13 @@ def turn_grey(source: Path, target: Path) -> None:
 
 def slow_down(source: Path, target: Path) -> None:
     """A clip's start, as slow as a distant plume is. Each frame fades into the next."""
-    steps = round(_SLOWER * _SLOW_FPS / _rates(source)[0])
+    steps = round(_SLOWER * _SLOW_FPS / rates(source)[0])
     pictures = (
         cv2.addWeighted(a, 1 - step / steps, b, step / steps, 0)
         for a, b in pairwise(frame.picture() for frame in every_frame(source))
         for step in range(steps)
     )
     encode(target, islice(pictures, _SLOW_S * _SLOW_FPS), Fraction(_SLOW_FPS))
-
-
-def _rates(source: Path) -> tuple[Fraction, int]:
-    """Frames and bits a second."""
-    with av.open(source) as container:
-        return container.streams.video[0].average_rate or Fraction(25), container.bit_rate
 
 
 def unchanged(picture: Picture, _: float) -> Picture:
