@@ -1,10 +1,8 @@
 """`plumewatch detect`."""
 
 import json
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -29,12 +27,10 @@ from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import usable_cores
 from plumewatch.vision.drawing import annotate
 from plumewatch.vision.pictures import PICTURE_SUFFIXES, encode_jpeg, read_picture
-from plumewatch.vision.verifier import Opinion, Verifier
+from plumewatch.worker.direct_verifier import DirectVerifier
 from plumewatch.worker.stills import VerifiedDetection, verify_best
 from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.worker import load_verification
-
-log = logging.getLogger(__name__)
 
 
 def detect(
@@ -57,12 +53,13 @@ def detect(
     detector.require_photos()
     files = VerifierFiles.read(verifier if verify else None)
     loaded = load_verification(files, detector, usable_cores()).verifier
+    direct = DirectVerifier(loaded) if loaded else None
 
     def handle(path: Path, name: Path) -> None:
         for number, (time_s, picture) in enumerate(_pictures(path)):
             found = detector.detect(picture, min_score)
-            if loaded and time_s is None:
-                found = verify_best(picture, found, loaded, partial(_judge, loaded, path))
+            if loaded and direct and time_s is None:
+                found = verify_best(picture, found, loaded, direct.judge)
             print(_line(path, time_s, found, as_json), flush=True)
             if save:
                 stem = name.stem if time_s is None else f"{name.stem}-{number:06}"
@@ -77,14 +74,6 @@ def _pictures(path: Path) -> Iterator[tuple[float | None, Picture]]:
         yield None, read_picture(path)
     else:
         yield from ((round(frame.time_s, 3), frame.picture()) for frame in every_frame(path))
-
-
-def _judge(verifier: Verifier, path: Path, crops: Sequence[Picture]) -> list[Opinion] | None:
-    try:
-        return verifier.judge(crops)
-    except Exception as error:  # ONNX Runtime's errors share no narrower base.
-        log.warning("%s is not verified, since the verifier fails: %s", path, error)
-        return None
 
 
 def _line(path: Path, time_s: float | None, found: list[Detection], as_json: bool) -> str:

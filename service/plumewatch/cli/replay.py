@@ -9,12 +9,15 @@ from typing import Annotated, Any
 import typer
 from pydantic import TypeAdapter, ValidationError
 
+from plumewatch.assets import SHIPPED_VERIFIER
 from plumewatch.cli.common import (
     VIDEO_SUFFIXES,
     AsJson,
     DeviceChoice,
     Model,
     PatrolS,
+    VerifierFile,
+    Verify,
     for_each_file,
     new_file,
 )
@@ -22,13 +25,16 @@ from plumewatch.errors import InputError, describe_invalid
 from plumewatch.hub.records import Camera, NewCamera
 from plumewatch.hub.settings import Settings
 from plumewatch.vision.detector import ModelFile
+from plumewatch.vision.devices import usable_cores
+from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.policy import Policy, Preset, Sensitivity
 from plumewatch.watch.rules import Rules
 from plumewatch.worker.annotated import write_annotated
 from plumewatch.worker.messages import Batching, WorkerConfig
-from plumewatch.worker.replay import Replay, openings
+from plumewatch.worker.replay import Replay
 from plumewatch.worker.scoring import Onsets, Outcome, Summary, summarise
-from plumewatch.worker.worker import load_alarm_detector
+from plumewatch.worker.verifier_files import VerifierFiles
+from plumewatch.worker.worker import load_alarm_detector, load_verification
 
 
 def replay(
@@ -53,6 +59,8 @@ def replay(
     ] = None,
     patrol_s: PatrolS = Settings.patrol_s,
     model: Model = Settings.model,
+    verifier: VerifierFile = SHIPPED_VERIFIER,
+    verify: Verify = True,
     device: DeviceChoice = Settings.device,
     as_json: AsJson = False,
 ) -> None:
@@ -61,19 +69,16 @@ def replay(
     truth = Onsets(onsets) if onsets else None
     config = WorkerConfig(ModelFile.read(model), device, batching=Batching(size=1))
     detector, outcomes = load_alarm_detector(config), []
+    files = VerifierFiles.read(verifier if verify else None)
+    loaded = load_verification(files, detector, usable_cores())
 
     def handle(path: Path, name: Path) -> None:
         onset_s, place = (truth.of(path), truth.place_of(path)) if truth else (None, None)
-        played = Replay(path, detector, Rules(), policy, patrol_s)
+        played = Replay(path, detector, Rules(), policy, patrol_s, loaded.verifier, loaded.changes)
         moments = [moment for moment in played if save or moment.findings]
-        alerts = [
-            {"label": s.label, "opened_s": round(time_s, 3), "score": s.score, "box": s.box}
-            for moment in moments
-            for time_s, s in openings(moment)
-        ]
         findings = [(m.decided_s, finding) for m in moments for finding in m.findings]
         outcome = Outcome.of(played.duration_s, onset_s, place, findings)
-        print(_line(path, outcome, alerts, bool(truth), as_json), flush=True)
+        print(_line(path, outcome, _alerts(findings), bool(truth), as_json), flush=True)
         if save:
             write_annotated(path, new_file(save / name.parent, name.stem, ".mp4"), moments, policy)
         if played.defect:
@@ -106,6 +111,22 @@ def _read_policy(file: Path | None, **options: object) -> Policy:
         raise InputError(f"{file}: {describe_invalid(error.errors())}") from None
     except UnicodeError:
         raise InputError(f"{file} is not UTF-8 text") from None
+
+
+def _alerts(findings: Sequence[tuple[float, Finding]]) -> list[dict[str, Any]]:
+    """Each as it opened. As in the service, it is verified if the verifier ever agreed."""
+    verified = {finding.alert_id for _, finding in findings if finding.verified}
+    return [
+        {
+            "label": finding.subject.label,
+            "opened_s": round(time_s, 3),
+            "score": finding.subject.score,
+            "box": finding.subject.box,
+            "verified": finding.alert_id in verified,
+        }
+        for time_s, finding in findings
+        if finding.change is Change.OPENED
+    ]
 
 
 def _line(

@@ -12,7 +12,7 @@ MOST_CROP_BYTES = 40_000
 _SIDE_PX = 256
 # A camera's picture fits at the first, and pure noise at the last.
 _JPEG_QUALITIES = (85, 60, 30)
-_OUTLINES = (((0, 0, 0), 3), ((255, 255, 255), 1))
+_OUTLINES = (((0, 0, 0), 4), ((255, 255, 255), 2))
 
 
 def crop_jpeg(picture: Picture, box: Box) -> bytes:
