@@ -7,7 +7,9 @@ import { live, may, signIn, start, useLive } from "./lib/live.js";
 import { Empty, Heading, html, Icon } from "./lib/ui.js";
 import { AlertPage } from "./pages/alert.js";
 import { CameraPage } from "./pages/camera.js";
+import { HeldBack } from "./pages/held-back.js";
 import { History } from "./pages/history.js";
+import { LookAlikes } from "./pages/look-alikes.js";
 import { SignIn } from "./pages/sign-in.js";
 import { setTheme, System } from "./pages/system.js";
 import { Wall } from "./pages/wall.js";
@@ -26,6 +28,8 @@ const ROUTES = [
   ["cameras/(?<camera>ID)", "wall", CameraPage],
   ["alerts/(?<id>ID)", "history", AlertPage],
   ["history", "history", History],
+  ["history/held-back", "history", HeldBack],
+  ["history/look-alikes", "history", LookAlikes],
   ["setup/cameras", "setup", Cameras],
   ["setup/cameras/new", "setup", NewCamera],
   ["setup/cameras/(?<camera>ID)", "setup", CameraSettings],

@@ -7,6 +7,7 @@ import { useAction, useEvery, useLoad } from "../lib/hooks.js";
 import { may, useLive } from "../lib/live.js";
 import { Card, Facts, Heading, html, Icon, Note, Outcome } from "../lib/ui.js";
 import { Chart } from "../parts/chart.js";
+import { AlertLookAlikes } from "../parts/look-alike.js";
 import { Picture } from "../parts/picture.js";
 import { AlertKind, AlertState, CameraState, verdictText } from "../parts/states.js";
 
@@ -149,6 +150,7 @@ export function AlertPage({ id }) {
         ${may("operator")
           ? html`<${Actions} alert=${alert} onChange=${stored.reload} />`
           : !isOver && html`<${Note} tone="info" icon="eye">Only an operator can acknowledge this.<//>`}
+        ${alert.verdict === "false" && html`<${AlertLookAlikes} alert=${alert} />`}
         <${Card} title="Score over time">
           <${Chart} points=${scores.data?.items ?? []} openedAt=${alert.opened_at} />
         <//>
@@ -157,6 +159,7 @@ export function AlertPage({ id }) {
             Seen: html`<${AlertKind} alert=${alert} />`,
             Camera: camera ? html`<a href="#/cameras/${camera.id}">${camera.name}</a>` : alert.camera_name,
             Score: alert.score.toFixed(2),
+            Verified: alert.verified ? "Yes, the verifier agrees" : "No. Treat it as real all the same.",
             Acknowledged: alert.acknowledged_at && `${when(alert.acknowledged_at)}, by ${alert.acknowledged_by}`,
             Resolved: isOver && `${when(alert.resolved_at)}, ${ENDINGS[alert.resolution]}`,
             Verdict: !alert.drill && verdictText(alert),

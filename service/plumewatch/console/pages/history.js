@@ -1,11 +1,11 @@
 // Past alerts. The filters are in the page's address, so that a link can hold them.
 
-import { useState } from "../vendor/hooks.js";
 import { address, get } from "../lib/api.js";
-import { byName, moment, span, VERDICTS } from "../lib/format.js";
+import { moment, span, VERDICTS } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { useLive } from "../lib/live.js";
-import { Empty, Field, Heading, html, Icon, Outcome, Table } from "../lib/ui.js";
+import { Empty, Field, html, Icon, Outcome, Table } from "../lib/ui.js";
+import { addressFilters, cameraOptions, HistoryHeading, usePages } from "../parts/history-tabs.js";
 import { AlertKind, AlertState, verdictText } from "../parts/states.js";
 
 const PAGE = 50;
@@ -33,11 +33,9 @@ const asQuery = (filters) =>
 
 function Rows({ query, filtered }) {
   const { alertNews } = useLive();
-  const [cursors, setCursors] = useState([]);
-  const cursor = cursors.at(-1);
+  const { cursor, buttons } = usePages();
   const page = useLoad(() => get("alerts", { ...query, cursor, limit: PAGE }), [cursor, alertNews]);
   const { items, next } = page.data ?? {};
-  const turn = (to) => () => (setCursors(to), scrollTo(0, 0));
   return html`
     <${Outcome} of=${page} />
     ${items?.length === 0 && html`
@@ -45,30 +43,19 @@ function Rows({ query, filtered }) {
         ${filtered && html`<a class="button" href="#/history">Clear the filters</a>`}
       <//>`}
     ${items?.length > 0 && html`<${Table} columns=${COLUMNS} rows=${items} />`}
-    <div class="row">
-      ${cursor && html`<button onClick=${turn(cursors.slice(0, -1))}>Newer</button>`}
-      ${next && html`<button onClick=${turn([...cursors, next])}>Older</button>`}
-    </div>`;
+    ${buttons(next)}`;
 }
 
 export function History({ parameters }) {
   const { cameras } = useLive();
-  const filters = Object.fromEntries([...parameters].filter(([name]) => FILTERS.includes(name)));
+  const { values: filters, bind } = addressFilters("history", parameters, FILTERS);
   const query = asQuery(filters);
-  const bind = (name) => ({
-    value: filters[name] ?? "",
-    onChange: ({ target }) => {
-      const chosen = Object.entries({ ...filters, [name]: target.value }).filter(([, value]) => value);
-      location.replace(`#/history?${new URLSearchParams(chosen)}`);
-    },
-  });
-  const names = cameras.map(({ id, name }) => [id, name]).sort((a, b) => byName(a[1], b[1]));
   return html`
-    <${Heading} title="History">
+    <${HistoryHeading} tab="history" cameraId=${filters.camera_id}>
       <a class="button" href=${address("alerts.csv", query)} download><${Icon} name="download" />Export CSV</a>
     <//>
     <div class="card filters">
-      <${Field} label="Camera" options=${{ "": "All", ...Object.fromEntries(names) }} ...${bind("camera_id")} />
+      <${Field} label="Camera" options=${cameraOptions(cameras)} ...${bind("camera_id")} />
       <${Field} label="Seen" options=${{ "": "Smoke or fire", smoke: "Smoke", fire: "Fire" }} ...${bind("label")} />
       <${Field} label="Verdict" options=${{ "": "Any", none: "None yet", ...VERDICTS }} ...${bind("verdict")} />
       <${Field} label="From" type="datetime-local" ...${bind("opened_from")} />

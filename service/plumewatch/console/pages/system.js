@@ -59,6 +59,7 @@ export function System() {
           Device: DEVICES[stats.device],
           Why: sentence(stats.device_reason.replace("auto: ", "")),
           Model: stats.model,
+          Verifier: stats.verifier ?? "None",
           Workers: stats.workers > 1 && stats.workers,
           Version: stats.version,
           "Running for": span(stats.uptime_s),

@@ -106,6 +106,13 @@ export function Notices({ path }) {
           title="This browser blocks the alarm sound"
           detail="until you click or press a key."
         ><button>Allow sound</button><//>`}
+      ${onWall && stats?.look_alikes_offered > 0 && may("admin") && html`
+        <${Banner}
+          tone="info"
+          icon="eye"
+          title="Cameras can learn from false alarms:"
+          detail="${count(stats.look_alikes_offered, "look-alike")} to decide on."
+        ><${Link} to="#/history/look-alikes?state=offered">Review<//><//>`}
       ${onWall && stats?.channels === 0 && cameras?.length > 0 && html`
         <${Banner}
           tone="info"
