@@ -8,6 +8,7 @@ import typer
 from plumewatch import __version__
 from plumewatch.assets import SHIPPED_CHANGE_MODEL, SHIPPED_MODEL, SHIPPED_VERIFIER
 from plumewatch.errors import InputError
+from plumewatch.vision.opinions import LABELS
 from plumewatch_models.commands.common import TrainingData, needs_train_extra, track, training_bar
 
 _PLUMES, _PARITY_INPUTS = 600, 32
@@ -42,12 +43,11 @@ def train_verifier(
         from plumewatch_models.training.material import training_examples
         from plumewatch_models.verifier import cache, network, training
         from plumewatch_models.verifier.calibration import calibrate
-        from plumewatch_models.verifier.crops import CLASSES
 
     datasets, detector = [*map(Dataset, data)], Detector(ModelFile.read(model), cores=1)
     detector.require_photos()
-    train = training_examples(datasets, repeats or (), CLASSES)
-    val, empty = datasets[0].examples("val", CLASSES), {e.path: e for e in train if e.is_empty}
+    train = training_examples(datasets, repeats or (), LABELS)
+    val, empty = datasets[0].examples("val", LABELS), {e.path: e for e in train if e.is_empty}
     if not empty or all(example.is_empty for example in val) or not any(e.is_empty for e in val):
         raise InputError("train and val each need pictures with smoke or fire, and with neither")
     cache.claim(out, train, detector.info.model_dump_json())

@@ -10,6 +10,7 @@ from plumewatch.watch.incidents import Finding
 from plumewatch.watch.judge import KnownAlert, Standing, Watch
 from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import Rules
+from plumewatch.watch.verification import Ask
 
 RULES = Rules()
 HERE, BESIDE, FAR = (0.1, 0.6, 0.2, 0.8), (0.24, 0.6, 0.32, 0.8), (0.8, 0.1, 0.9, 0.3)
@@ -45,6 +46,8 @@ class Scene:
         self.time_s = self.watched_s = 0.0
         self.lag_s = 0.0
         """How far the stream's time has fallen behind the clock."""
+        self.ask: Ask | None = None
+        """The verifier, if there is one."""
         self.log: list[tuple[float, Finding]] = []
         self._ground, self._things = (texture(self._rng, _SIDE_PX, _SIDE_PX) for _ in range(2))
 
@@ -58,7 +61,7 @@ class Scene:
             x1, y1, x2, y2 = (round(value * _SIDE_PX) for value in detection.box)
             source = self._things if isinstance(detection, Still) else fresh
             grey[y1:y2, x1:x2] = source[y1:y2, x1:x2]
-        findings = self.watch.observe(time_s, detections, grey)
+        findings = self.watch.observe(time_s, detections, grey, ask=self.ask)
         self.log += [(time_s, finding) for finding in findings]
         return findings
 

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plumewatch.assets import SHIPPED_MODEL
+from plumewatch.assets import SHIPPED_MODEL, SHIPPED_VERIFIER
 from plumewatch.errors import InputError
+from plumewatch.vision.detector import Detector, ModelFile
+from plumewatch.vision.verifier import Verifier
 from plumewatch_models.commands.common import DataOption, needs_train_extra, track
 
 if TYPE_CHECKING:
@@ -30,6 +32,12 @@ def evaluate(
     simulate: Annotated[
         bool, typer.Option(help="Measure again in fog, in rain and behind obstacles.")
     ] = True,
+    verifier: Annotated[
+        Path | None,
+        typer.Option(
+            help="Also give the separation with this verifier; `shipped` is Plumewatch's."
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Measure a model on labelled pictures: mAP, precision, recall and speed, also by condition."""
@@ -38,7 +46,13 @@ def evaluate(
         from plumewatch_models.evaluation import report
 
         dataset, detector = Dataset(data), _load(model)
-    info = detector.info
+    info, second = detector.info, None
+    if verifier:
+        if not info.takes_photos:
+            raise InputError("the verifier judges photos, which this model does not take")
+        second = Verifier(
+            ModelFile.read(SHIPPED_VERIFIER if verifier == Path("shipped") else verifier)
+        )
     if not set(dataset.classes) & set(info.classes):
         raise InputError(
             f"the model finds {', '.join(info.classes)}, "
@@ -49,7 +63,7 @@ def evaluate(
     examples = dataset.examples(split, info.classes, info.bands, info.pixel_type, may_be_empty=True)
     if not any(len(example.objects) for example in examples):
         log.warning("No picture of this split has a box, so only the false ones can be counted")
-    figures = report.evaluate(detector, examples, track, simulate, out)
+    figures = report.evaluate(detector, examples, track, simulate, out, second)
     print(json.dumps(figures) if as_json else report.as_table(figures))
     if not (out or as_json):
         log.info("--out DIR adds PR curves, a confusion matrix and a sheet of the worst mistakes")
@@ -57,8 +71,6 @@ def evaluate(
 
 def _load(path: Path) -> "Detects":
     if path.suffix.lower() != ".safetensors":
-        from plumewatch.vision.detector import Detector, ModelFile
-
         return Detector(ModelFile.read(path))
     from plumewatch_models.checkpoints import Checkpoint
     from plumewatch_models.inference import TorchDetector, best_device

@@ -5,6 +5,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+from plumewatch.vision.verifier import Verifier
 from plumewatch_models.data.example import Example
 from plumewatch_models.evaluation import scores, slices
 from plumewatch_models.evaluation.mistakes import find_mistakes, write_mistakes
@@ -16,11 +17,16 @@ _FIGURES = [field.name for field in fields(scores.Scores)]
 
 
 def evaluate(
-    detector: Detects, examples: Sequence[Example], track: Tracker, simulate: bool, out: Path | None
+    detector: Detects,
+    examples: Sequence[Example],
+    track: Tracker,
+    simulate: bool,
+    out: Path | None,
+    verifier: Verifier | None = None,
 ) -> dict[str, Any]:
     """The figures that docs/evaluation.md lists. With `out`, the charts and mistakes go there."""
     info = detector.info
-    results = examine(detector, track(examples, "Evaluating"))
+    results = examine(detector, track(examples, "Evaluating"), verifier=verifier)
     by_class = scores.score(results, info.classes, info.min_score)
     confusion = scores.confusion(results, info.classes, info.min_score)
     sliced = slices.real_slices(results, info)
@@ -41,6 +47,7 @@ def evaluate(
         "min_score": info.min_score,
         "empty_with_detection": scores.empty_with_detection(results, info.min_score),
         "separation": scores.separation(results),
+        "verified_separation": scores.separation(results, verified=True) if verifier else None,
         "fps": len(results) / sum(result.took_s for result in results),
     }
 
@@ -73,4 +80,6 @@ def as_table(report: dict[str, Any]) -> str:
             "",
             f"{separation:.1%} of the pictures with an object outscore 98% of the empty ones",
         ]
+    if (separation := report["verified_separation"]) is not None:
+        lines.append(f"{separation:.1%} do with the verifier")
     return "\n".join(lines)

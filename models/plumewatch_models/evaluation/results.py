@@ -9,6 +9,8 @@ import numpy as np
 
 from plumewatch.vision.boxes import Detection, Floats, Picture, iou
 from plumewatch.vision.metadata import FULL_SCALE, ModelInfo
+from plumewatch.vision.stills import VerifiedDetection, verify_best
+from plumewatch.vision.verifier import Verifier
 from plumewatch_models.data.example import Example
 
 KEPT_SCORE = 0.001
@@ -34,6 +36,8 @@ class Result:
     brightness: float = 0.5
     """The picture's median, in 0..1."""
     took_s: float = 0.0
+    verified: float = 0.0
+    """The best probability from the detector and the verifier together."""
 
     @property
     def wanted(self) -> Floats:
@@ -61,6 +65,7 @@ def examine(
     detector: Detects,
     examples: Iterable[Example],
     change: Callable[[Picture, Example], Picture] = lambda picture, _: picture,
+    verifier: Verifier | None = None,
 ) -> list[Result]:
     """Run the detector on examples that are numbered by its classes, after an optional change."""
     info, results = detector.info, []
@@ -72,5 +77,9 @@ def examine(
         rows = [[*d.box, info.classes.index(d.label), d.score] for d in detections]
         found = np.array([row for row in rows if row[4] not in example.unlabelled]).reshape(-1, 6)
         brightness = np.median(picture[::4, ::4].mean(2)) / FULL_SCALE[info.pixel_type]
-        results.append(Result(example, found, float(brightness), took_s))
+        judged = verify_best(picture, detections, verifier, verifier.judge) if verifier else ()
+        verified = max(
+            (d.verified for d in judged if isinstance(d, VerifiedDetection)), default=0.0
+        )
+        results.append(Result(example, found, float(brightness), took_s, verified))
     return results

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -87,10 +88,11 @@ def empty_with_detection(results: Iterable[Result], min_score: float) -> float |
     return float(np.mean(np.array(tops) >= min_score)) if tops else None
 
 
-def separation(results: Sequence[Result]) -> float | None:
+def separation(results: Sequence[Result], *, verified: bool = False) -> float | None:
     """The share of pictures with an object whose best score is above 98% of the empty ones'."""
-    empty = [_top(result) for result in results if not len(result.example.objects)]
-    full = [_top(result) for result in results if len(result.wanted)]
+    top = attrgetter("verified") if verified else _top
+    empty = [top(result) for result in results if not len(result.example.objects)]
+    full = [top(result) for result in results if len(result.wanted)]
     if not (empty and full):
         return None
     return float(np.mean(np.array(full) > np.quantile(empty, _OUTSCORED, method="inverted_cdf")))

@@ -6,7 +6,8 @@ from sklearn.linear_model import LogisticRegression
 
 from plumewatch.errors import InputError
 from plumewatch.vision.detector import Detector
-from plumewatch.vision.verifier import Verifier, cut, logit_of
+from plumewatch.vision.opinions import logit_of
+from plumewatch.vision.verifier import Verifier, cut
 from plumewatch_models.commands.common import track
 from plumewatch_models.data.example import Example
 from plumewatch_models.evaluation.results import KEPT_SCORE

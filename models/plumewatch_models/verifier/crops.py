@@ -19,7 +19,6 @@ from plumewatch_models.data.example import Example
 from plumewatch_models.synth import lookalikes
 from plumewatch_models.synth.rising import Plumes
 
-CLASSES = ("smoke", "fire")
 _SMOKE, _FIRE = range(2)
 # A box from this score is a mistake worth learning from, and from the other one worth it twice.
 _MISTAKE_SCORE, _BAD_MISTAKE_SCORE = 0.04, 0.15
@@ -55,7 +54,7 @@ class Crop:
 def crops_of(
     example: Example, detector: Detector, plumes: Plumes, rng: Generator
 ) -> Iterator[Crop]:
-    """A few crops of a picture whose classes are `CLASSES`."""
+    """A few crops of a picture whose classes are `LABELS`."""
     picture = example.read()
     if example.is_empty:
         yield from _negatives(picture, detector, rng)

@@ -27,8 +27,8 @@ from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import usable_cores
 from plumewatch.vision.drawing import annotate
 from plumewatch.vision.pictures import PICTURE_SUFFIXES, encode_jpeg, read_picture
+from plumewatch.vision.stills import VerifiedDetection, verify_best
 from plumewatch.worker.direct_verifier import DirectVerifier
-from plumewatch.worker.stills import VerifiedDetection, verify_best
 from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.worker import load_verification
 

@@ -21,9 +21,9 @@ from plumewatch.store.evidence import Evidence
 from plumewatch.store.tables import AlertRow, utc_now
 from plumewatch.vision.boxes import Box, Picture, centred
 from plumewatch.vision.letterbox import PAD_VALUE
+from plumewatch.vision.opinions import LABELS
 from plumewatch.vision.pictures import encode_jpeg, read_picture
 from plumewatch.watch.policy import Policy
-from plumewatch.watch.rules import LABELS
 from plumewatch.watch.zones import Zones
 
 log = logging.getLogger(__name__)

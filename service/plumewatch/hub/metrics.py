@@ -13,7 +13,7 @@ from plumewatch.hub.cameras import Cameras
 from plumewatch.hub.channels import Channels
 from plumewatch.hub.records import HeldBackReason
 from plumewatch.hub.stats import Stats
-from plumewatch.watch.rules import LABELS
+from plumewatch.vision.opinions import LABELS
 from plumewatch.worker.messages import CallOutcome, Statistics
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2.5, 5, 10)

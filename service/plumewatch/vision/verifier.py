@@ -1,17 +1,16 @@
 """The verifier: a second, much stronger network, which judges a crop of each candidate."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from plumewatch.vision import tiles
-from plumewatch.vision.boxes import Box, Floats, Picture
+from plumewatch.vision.boxes import Box, Picture
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import Device
+from plumewatch.vision.opinions import Opinion, logit_of, probability_of
 from plumewatch.vision.pictures import resize
 from plumewatch.vision.sessions import open_small_model
 
@@ -34,18 +33,6 @@ class VerifierInfo(BaseModel):
     provenance: Annotated[dict[str, Any], Field(default_factory=dict)]
 
 
-@dataclass(frozen=True)
-class Opinion:
-    """What the verifier makes of one crop. A logit of 0 is an even chance."""
-
-    logit: float
-    """That it shows smoke or flame."""
-    flame_logit: float
-    """That it shows flame."""
-    features: Floats = field(repr=False, compare=False)
-    """A unit vector. The dot product of two is near 1 if their crops look the same."""
-
-
 def region_of(box: Box, height: int, width: int) -> Box:
     """The part of a picture that the verifier sees of a box: a square, as far as that fits."""
     x1, y1, x2, y2 = box
@@ -61,12 +48,6 @@ def cut(picture: Picture, box: Box) -> Picture:
     """The verifier's (`CROP_PX`, `CROP_PX`, 3) input for a box in an RGB picture."""
     part, _ = tiles.crop(picture, region_of(box, *picture.shape[:2]))
     return np.ascontiguousarray(resize(part, CROP_PX, CROP_PX))
-
-
-def logit_of(score: float) -> float:
-    """The logit of a score in 0..1, finite at both ends."""
-    score = min(max(score, 1e-3), 1 - 1e-3)
-    return math.log(score / (1 - score))
 
 
 class Verifier:
@@ -88,4 +69,4 @@ class Verifier:
     def probability(self, opinion: Opinion, score: float) -> float:
         """That a still picture's box with this score shows smoke or flame, in 0..1."""
         logit = np.dot(self.info.weights, (opinion.logit, logit_of(score), 1.0))
-        return float(1 + np.tanh(logit / 2)) / 2
+        return probability_of(float(logit))

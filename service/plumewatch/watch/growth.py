@@ -12,7 +12,7 @@ class Growth:
     """Follows one track's box."""
 
     def __init__(self, box: Box, now_s: float) -> None:
-        self._begin(box, now_s)
+        self._first, self._area, self._stepped_s, self._steps = box, box_area(box), now_s, 0
 
     @property
     def is_steady(self) -> bool:
@@ -25,9 +25,6 @@ class Growth:
         stays = abs(box[3] - foot) <= slack and box[0] - slack <= (x1 + x2) / 2 <= box[2] + slack
         has_shrunk = box_area(box) * _STEP < self._area
         if not stays or has_shrunk or waited_s > _LONGEST_STEP_S * slowness:
-            self._begin(box, now_s)
+            self._first, self._area, self._stepped_s, self._steps = box, box_area(box), now_s, 0
         elif waited_s >= _LEAST_STEP_S * slowness and box_area(box) >= _STEP * self._area:
             self._steps, self._area, self._stepped_s = self._steps + 1, box_area(box), now_s
-
-    def _begin(self, box: Box, now_s: float) -> None:
-        self._first, self._area, self._stepped_s, self._steps = box, box_area(box), now_s, 0

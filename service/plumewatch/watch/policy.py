@@ -7,7 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from plumewatch.vision.boxes import Detection
-from plumewatch.watch.rules import LABELS, Rules
+from plumewatch.vision.opinions import LABELS
+from plumewatch.watch.rules import Rules
 from plumewatch.watch.zones import Polygon, Zones
 
 Label = Literal["smoke", "fire"]

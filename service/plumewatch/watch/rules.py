@@ -6,8 +6,6 @@ on the clips that docs/alarms.md measures with.
 
 from dataclasses import dataclass
 
-LABELS = ("smoke", "fire")
-
 
 @dataclass(frozen=True)
 class Rules:
@@ -78,7 +76,7 @@ class Rules:
     background_step_s: float = 10.0
     """The earlier view is made of views one to four times this old."""
     first_recheck_s: float = 1.0
-    longest_recheck_s: float = 30.0
+    longest_recheck_s: float = 20.0
     """What the verifier has not accepted is judged again after a time that doubles, up to this."""
 
     join_distance: float = 0.25

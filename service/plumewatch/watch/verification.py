@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from plumewatch.vision.boxes import Box, box_area
-from plumewatch.vision.verifier import Opinion
+from plumewatch.vision.opinions import Opinion, probability_of
 from plumewatch.watch.appearances import Appearance, HeldBack
 from plumewatch.watch.baselines import AWAKENING, has_grown
 from plumewatch.watch.growth import Growth
@@ -88,8 +88,8 @@ class Verification:
         due = [pair for pair in seen if _is_due(*pair, pair[0] in standing, now_s, rules)]
         due.sort(key=lambda pair: (not pair[0].confirmed, pair[1].asked_s, -pair[0].score))
         urgent = sum(track.confirmed and track not in standing for track, _ in due)
-        for track, record in due[: max(_MOST_ASKED, urgent)]:
-            _judge(track, record, ask, now_s, rules)
+        if due and ask:
+            _judge(due[: max(_MOST_ASKED, urgent)], ask, now_s, rules)
         for track, record in seen:
             self._mark(track, record, track in standing, now_s, rules, screen)
 
@@ -100,7 +100,9 @@ class Verification:
     def appearances(self, tracks: Sequence[Track]) -> tuple[Appearance, ...]:
         """Of those that the verifier has seen."""
         return tuple(
-            Appearance(t.label, t.box, t.liveliness, opinion.logit, (*opinion.features.tolist(),))
+            Appearance(
+                t.detected_label, t.box, t.liveliness, opinion.logit, (*opinion.features.tolist(),)
+            )
             for t in tracks
             if (opinion := self._records[t].opinion)
         )
@@ -136,7 +138,7 @@ class Verification:
         if is_clear and not stands and track.trial_began_s is not None:
             track.end_trial(now_s, rules)
         if track.is_held and track.confirmed:
-            probability = round((1 + math.tanh(record.logit / 2)) / 2, 4)
+            probability = round(probability_of(record.logit), 4)
             self._report(
                 HeldBack(track.label, track.score, track.box, probability, is_learnt), now_s
             )
@@ -165,7 +167,7 @@ def _is_due(track: Track, record: _Record, stands: bool, now_s: float, rules: Ru
     waited_s = now_s - record.asked_s
     if stands:
         # Only its label is still in question, and whether a faint one is still there.
-        return waited_s >= rules.longest_recheck_s / (6 if track.shows_no_flame else 1)
+        return waited_s >= rules.longest_recheck_s / (4 if track.shows_no_flame else 1)
     has_changed = (
         likeness(track.box, record.asked_box) < _SAME_BOX
         or track.score > record.asked_score + 2 * rules.changed_score
@@ -178,22 +180,25 @@ def _is_due(track: Track, record: _Record, stands: bool, now_s: float, rules: Ru
     return waited_s >= min(pause_s, rules.first_recheck_s * 2 if has_changed else longest_s)
 
 
-def _judge(track: Track, record: _Record, ask: Ask | None, now_s: float, rules: Rules) -> None:
-    questions = [Question(track.box)]
-    opinions = ask(questions) if ask else None
-    record.asked_s, record.asked_box, record.was_confirmed = now_s, track.box, track.confirmed
-    record.asked_score, record.asked_liveliness = track.score, track.liveliness
-    record.answers += 1
-    if not opinions:
-        record.opinion = None
-        return
-    logit = opinions[0].logit
-    if ask and track.is_proposed and logit > rules.reject_logit:
-        earlier = ask([Question(track.box, is_earlier=True)])
-        record.rise = logit - earlier[0].logit if earlier else 0.0
-        logit += rules.rise_weight * max(record.rise, 0.0)
-    record.logit += (logit - record.logit) * (_FOLLOW if record.opinion else 1.0)
-    record.opinion = opinions[0]
+def _judge(due: Sequence[tuple[Track, _Record]], ask: Ask, now_s: float, rules: Rules) -> None:
+    """Ask about these tracks, and then about how the proposed ones looked earlier."""
+    opinions = ask([Question(track.box) for track, _ in due]) or []
+    answers = {track: opinion for (track, _), opinion in zip(due, opinions, strict=False)}
+    changed = [
+        t for t, said in answers.items() if t.is_proposed and said.logit > rules.reject_logit
+    ]
+    earlier = ask([Question(track.box, is_earlier=True) for track in changed]) if changed else None
+    rises = {
+        t: answers[t].logit - then.logit for t, then in zip(changed, earlier or (), strict=False)
+    }
+    for track, record in due:
+        record.asked_s, record.asked_box, record.was_confirmed = now_s, track.box, track.confirmed
+        record.asked_score, record.asked_liveliness = track.score, track.liveliness
+        record.answers, record.rise = record.answers + 1, rises.get(track, 0.0)
+        if opinion := answers.get(track):
+            logit = opinion.logit + rules.rise_weight * max(record.rise, 0.0)
+            record.logit += (logit - record.logit) * (_FOLLOW if record.opinion else 1.0)
+        record.opinion = opinion
 
 
 def _is_the_same(track: Track, record: _Record, known: Appearance, rules: Rules) -> bool:
@@ -202,7 +207,8 @@ def _is_the_same(track: Track, record: _Record, known: Appearance, rules: Rules)
     # A lamp stirs as it comes on. Once it has held still, any flicker there is news.
     usual = 0.0 if record.has_held_still else known.liveliness
     return (
-        same_thing(track.box, known.box)
+        track.detected_label == known.label
+        and same_thing(track.box, known.box)
         and not has_grown(box_area(track.box), box_area(known.box), rules)
         and track.liveliness - usual < AWAKENING
         and known.likeness(record.opinion.features) >= _SAME_LOOK

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Sequence
 
 from plumewatch.vision.boxes import Picture
-from plumewatch.vision.verifier import Opinion, Verifier
+from plumewatch.vision.opinions import Opinion
+from plumewatch.vision.verifier import Verifier
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,8 @@
 """One look at a frame: the canvases that it needs, and what their detections come to."""
 
+import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -14,13 +15,16 @@ from plumewatch.vision.boxes import Box, Detection, Picture
 from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import Detector
 from plumewatch.vision.letterbox import Letterbox
-from plumewatch.vision.verifier import Opinion, cut
+from plumewatch.vision.opinions import JudgeCrops, Opinion
+from plumewatch.vision.verifier import cut
 from plumewatch.watch.cues import Crop
 from plumewatch.watch.incidents import Finding
 from plumewatch.watch.judge import Watch
 from plumewatch.watch.policy import Preset
 from plumewatch.watch.tracks import Proposal
 from plumewatch.watch.verification import Question
+
+log = logging.getLogger(__name__)
 
 _LOOKOUT_PACE = Pace(patrol_s=30.0, watch_s=None, frame_gap_s=150.0)
 # Under the usual keyframe gap, so the frames between are decoded too. Only a GPU can afford that.
@@ -33,9 +37,6 @@ _MOST_ENLARGEMENT = 2.2
 _MOST_TILES_ACROSS = 5
 # The cues for tiles need the detail that tiles see.
 _TILED_VIEW_PX = 1024
-
-JudgeCrops = Callable[[Sequence[Picture]], list[Opinion] | None]
-"""The verifier's opinions, or None if it has none to give in time."""
 
 
 def pace_of(preset: Preset, patrol_s: float | None = None, *, nvdec: bool = False) -> Pace:
@@ -102,11 +103,13 @@ class Look:
             return watch.observe(time_s, detections, self.grey, self.crop)
         earlier, proposals = watch.background.follow(time_s, self._view), []
         if changes and earlier is not None and watch.screen.wants_smoke:
-            proposals = [
-                Proposal(found.label, found.score, found.box)
-                for found in changes.detect(self._view, earlier)
-                if found.score >= watch.rules.change_score
-            ]
+            try:
+                changed = changes.detect(self._view, earlier)
+            except Exception:  # ONNX Runtime's errors share no narrower base.
+                log.exception("A look goes on without the change detector")
+            else:
+                floor = watch.rules.change_score
+                proposals = [Proposal(d.label, d.score, d.box) for d in changed if d.score >= floor]
 
         def ask(questions: Sequence[Question]) -> list[Opinion] | None:
             now = self.frame.picture()

@@ -22,6 +22,7 @@ from plumewatch.watch.judge import Watch
 from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.subjects import Subject
+from plumewatch.worker.direct_verifier import DirectVerifier
 from plumewatch.worker.looks import Look, pace_of
 
 
@@ -52,7 +53,7 @@ class Replay:
     ) -> None:
         numbers = itertools.count(1)
         self._path, self._detector = path, detector
-        self._judge_crops, self._changes = verifier.judge if verifier else None, changes
+        self._judge_crops, self._changes = verifier and DirectVerifier(verifier).judge, changes
         self._pace = pace_of(policy.preset, patrol_s, nvdec=detector.runtime.on_gpu)
         self._watch = Watch(rules, policy, lambda: str(next(numbers)), time.monotonic)
         self.duration_s = 0.0

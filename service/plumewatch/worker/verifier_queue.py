@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plumewatch.vision.boxes import Picture
-from plumewatch.vision.verifier import CROP_PX, Opinion, Verifier
+from plumewatch.vision.opinions import Opinion
+from plumewatch.vision.verifier import CROP_PX, Verifier
 from plumewatch.worker.messages import CallOutcome
 from plumewatch.worker.tally import Tally
 from plumewatch.worker.verifier_budget import Budget

@@ -19,12 +19,13 @@ from plumewatch.vision import cuda
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import Detector, ModelFile
+from plumewatch.vision.opinions import LABELS
 from plumewatch.vision.pictures import decode_picture
+from plumewatch.vision.stills import verify_best
 from plumewatch.vision.verifier import Verifier
 from plumewatch.watch.appearances import Appearance
 from plumewatch.watch.judge import KnownAlert
 from plumewatch.watch.policy import Policy
-from plumewatch.watch.rules import LABELS
 from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.camera import Camera, Shared
 from plumewatch.worker.messages import (
@@ -35,7 +36,6 @@ from plumewatch.worker.messages import (
     Statistics,
     WorkerConfig,
 )
-from plumewatch.worker.stills import verify_best
 from plumewatch.worker.tally import Tally
 from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.verifier_queue import Limits, VerifierQueue

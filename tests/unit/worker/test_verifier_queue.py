@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from plumewatch.vision.verifier import CROP_PX, Opinion
+from plumewatch.vision.opinions import Opinion
+from plumewatch.vision.verifier import CROP_PX
 from plumewatch.worker.tally import Tally
 from plumewatch.worker.verifier_budget import Budget
 from plumewatch.worker.verifier_queue import Limits, VerifierQueue

@@ -9,9 +9,9 @@ from plumewatch.assets import SHIPPED_MODEL
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.pictures import decode_picture
+from plumewatch.vision.stills import verify_best
 from plumewatch.vision.verifier import Verifier
 from plumewatch.worker.crops import MOST_CROP_BYTES, crop_jpeg
-from plumewatch.worker.stills import verify_best
 from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.worker import Verification, load_verification
 from tests.support.verifiers import ACCEPTS, write_verifier

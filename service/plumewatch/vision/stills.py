@@ -1,11 +1,11 @@
 """A still picture's detections, with the verifier's word on the best of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from plumewatch.vision.boxes import Detection, Picture
-from plumewatch.vision.verifier import Opinion, Verifier, cut
-from plumewatch.watch.rules import LABELS
+from plumewatch.vision.opinions import LABELS, JudgeCrops
+from plumewatch.vision.verifier import Verifier, cut
 
 _VERIFIED_BOXES = 3
 
@@ -22,7 +22,7 @@ def verify_best(
     picture: Picture,
     detections: Sequence[Detection],
     verifier: Verifier,
-    judge_crops: Callable[[Sequence[Picture]], list[Opinion] | None],
+    judge_crops: JudgeCrops,
 ) -> list[Detection]:
     """The same detections in their order; as they are if `judge_crops` gives no answer."""
     # The verifier knows nothing of the other classes that a user's model may have.
