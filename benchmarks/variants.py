@@ -31,9 +31,10 @@ def encode(
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(partial, "w") as container:
         stream = container.add_stream("h264", fps, options)
+        encoder = stream.codec_context
         for number, picture in enumerate(pictures):
             if not number:
-                stream.height, stream.width, stream.pix_fmt = *picture.shape[:2], "yuv420p"
+                encoder.height, encoder.width, encoder.pix_fmt = *picture.shape[:2], "yuv420p"
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
@@ -84,7 +85,9 @@ def slow_down(source: Path, target: Path) -> None:
 def _rates(source: Path) -> tuple[Fraction, int]:
     """Frames and bits a second."""
     with av.open(source) as container:
-        return container.streams.video[0].average_rate or Fraction(25), container.bit_rate
+        # PyAV 19's own rationals cannot be rounded.
+        rate = container.streams.video[0].average_rate or Fraction(25)
+        return Fraction(rate.numerator, rate.denominator), container.bit_rate
 
 
 def unchanged(picture: Picture, _: float) -> Picture:

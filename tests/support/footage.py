@@ -39,8 +39,9 @@ def write_clip(
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, fps, options)
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = "yuv420p"
+        encoder = stream.codec_context
+        encoder.height, encoder.width = pictures[0].shape[:2]
+        encoder.pix_fmt = "yuv420p"
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())

@@ -52,7 +52,7 @@ class Publisher:
                 with av.open(playing := self.clip) as source:
                     end_s = start_s
                     for packet in source.demux(video=0):
-                        if packet.dts is None or packet.pts is None or packet.time_base is None:
+                        if packet.dts is None or packet.pts is None or not packet.time_base:
                             continue
                         shift = round(start_s / packet.time_base)
                         packet.dts, packet.pts = packet.dts + shift, packet.pts + shift

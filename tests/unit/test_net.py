@@ -76,7 +76,7 @@ def test_an_rtsp_redirect_is_checked_and_takes_no_password_to_another_host(monke
     def redirected(target):
         replies = iter([f"RTSP/1.0 302 Moved\r\nLocation: {target}\r\n", "RTSP/1.0 401 No\r\n"])
         monkeypatch.setattr(rtsp, "_describe", lambda *_: next(replies))
-        return rtsp._follow_redirects(Source(Address("rtsp://camera.example/a", "me", "hush")))
+        return rtsp._follow_redirects(Source(Address("rtsp://camera.example/a", "me", "hush")))[0]
 
     with pytest.raises(StreamError, match="link-local"):
         redirected("rtsp://169.254.169.254/")

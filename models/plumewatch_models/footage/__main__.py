@@ -16,7 +16,8 @@ def write_clip(path: Path, pictures: Iterable[Floats]) -> None:
     with av.open(path, "w") as container:
         options = {"crf": "25", "g": str(2 * scenes.FPS), "bf": "0", "sc_threshold": "0"}
         stream = container.add_stream("h264", scenes.FPS, options)
-        stream.width, stream.height, stream.pix_fmt = scenes.WIDTH, scenes.HEIGHT, "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = scenes.WIDTH, scenes.HEIGHT, "yuv420p"
         for picture in pictures:
             pixels = (255 * np.clip(picture, 0, 1)).astype(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))

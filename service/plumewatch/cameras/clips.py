@@ -33,7 +33,7 @@ def cut_clip(codec: Codec, packets: Sequence[Packet], image: av.VideoFrame) -> C
     with av.open(buffer, "w", "mp4") as output:
         track = output.add_stream_from_template(codec.template, opaque=True)
         # A camera that names no size until its first keyframe left the template without one.
-        track.width, track.height = image.width, image.height
+        track.codec_context.width, track.codec_context.height = image.width, image.height
         track.time_base = tick_s = Fraction(1, _TICKS_A_SECOND)
         for packet, pts, dts in zip(packets, shown, sorted(shown), strict=True):
             # A copy, since the decoder may be reading the packet, and muxing changes it.

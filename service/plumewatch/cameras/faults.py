@@ -10,6 +10,7 @@ from plumewatch.errors import InputError
 class Reason(StrEnum):
     UNREACHABLE = "unreachable"
     WRONG_PASSWORD = "wrong_password"
+    UNSUPPORTED_LOGIN = "unsupported_login"
     WRONG_PATH = "wrong_path"
     NO_VIDEO = "no_video"
     UNSUPPORTED_CODEC = "unsupported_codec"
@@ -26,6 +27,10 @@ FIXES: dict[str, str] = {
     Reason.WRONG_PASSWORD: (
         "Type the camera's own username and password again. After several wrong ones a camera "
         "may block this machine for half an hour."
+    ),
+    Reason.UNSUPPORTED_LOGIN: (
+        "Run `pip install --upgrade 'av<20'` in Plumewatch's environment and restart it, or set "
+        "the camera's RTSP digest algorithm to MD5."
     ),
     Reason.WRONG_PATH: "Take the URL from the template for its make, and check the channel.",
     Reason.NO_VIDEO: "Give the URL of a video stream, not that of the camera's web page.",

@@ -4,13 +4,13 @@ from typing import Any
 
 import av
 
-_IS_18 = av.__version__.startswith("18.")
-
-ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if _IS_18 else {}
+ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+)
 """Arguments for `av.open`, so that a title which is not UTF-8 does not make a source unreadable.
 
 PyAV 19 tolerates such text by itself, and has no such argument.
 """
 
-SPEAKS_SHA256_DIGEST = not _IS_18
-"""Whether FFmpeg can log in to an RTSP camera that asks for a SHA-256 digest."""
+SPEAKS_SHA_DIGEST = av.library_versions["libavformat"][0] >= 63
+"""Whether an RTSP login can use a SHA digest. That came with FFmpeg 9, which PyAV 19 carries."""

@@ -19,7 +19,7 @@ from av.container import InputContainer
 from plumewatch import net
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.faults import Reason, StreamError, refused_password
-from plumewatch.cameras.library import ANY_METADATA
+from plumewatch.cameras.library import ANY_METADATA, SPEAKS_SHA_DIGEST
 from plumewatch.cameras.source import Source
 from plumewatch.cameras.streams import READ_TIMEOUT_S, Stream
 from plumewatch.errors import InputError
@@ -31,7 +31,7 @@ _MAX_REPLY_BYTES = 16_384
 @contextlib.contextmanager
 def open_rtsp(source: Source, frame_gap_s: float) -> Iterator[Stream]:
     """Connect to a camera, which has stalled if it sends no frame for `frame_gap_s`."""
-    address = _follow_redirects(source)
+    address, reply = _follow_redirects(source)
     options = {
         "rtsp_transport": source.transport.value,
         "allowed_media_types": "video",
@@ -45,7 +45,7 @@ def open_rtsp(source: Source, frame_gap_s: float) -> Iterator[Stream]:
         try:
             container = _open(address, options, frame_gap_s)
         except av.error.FFmpegError as error:
-            raise _explain_refusal(error, address, frame_gap_s) from None
+            raise _explain_refusal(error, address, reply, frame_gap_s) from None
     with container:
         yield Stream(container, max_gap_s=frame_gap_s)
 
@@ -73,8 +73,11 @@ def _authorities(source: Source) -> Iterator[str]:
         yield file.name
 
 
-def _follow_redirects(source: Source) -> Address:
-    """Ask without a password first. FFmpeg would follow any redirect, to wherever it leads."""
+def _follow_redirects(source: Source) -> tuple[Address, str]:
+    """The stream's last address, and its reply to a request without a password.
+
+    FFmpeg would follow any redirect, to wherever it leads.
+    """
     address = source.address
     for _ in range(_MAX_REDIRECTS + 1):
         reply = _describe(address, source)
@@ -82,7 +85,7 @@ def _follow_redirects(source: Source) -> Address:
         if not moved:
             if re.search(r"^m=", reply, re.M) and not re.search(r"^m=video", reply, re.M):
                 raise StreamError(Reason.NO_VIDEO, "its stream has sound or data, but no video")
-            return address
+            return address, reply
         try:
             target = Address.parse(moved[1])
         except InputError as error:
@@ -120,9 +123,26 @@ def _describe(address: Address, source: Source) -> str:
     return (head + b"\n" + body).decode(errors="replace")
 
 
-def _explain_refusal(error: av.error.FFmpegError, address: Address, waited_s: float) -> StreamError:
+def _unsupported_digest(reply: str) -> str | None:
+    """The digest algorithm that a reply asks for, if this FFmpeg lacks it."""
+    offers = re.findall(r"^www-authenticate:\s*digest\b.*", reply, re.I | re.M)
+    if SPEAKS_SHA_DIGEST or not offers:
+        return None
+    # FFmpeg 8 heeds only the last offer, even if an earlier one is for MD5.
+    algorithm = re.search(r'algorithm="?(SHA-[\d-]{3,7})', offers[-1], re.I)
+    return algorithm[1].upper() if algorithm else None
+
+
+def _explain_refusal(
+    error: av.error.FFmpegError, address: Address, reply: str, waited_s: float
+) -> StreamError:
     host = address.host
     match error:
+        case av.error.HTTPUnauthorizedError() if digest := _unsupported_digest(reply):
+            message = (
+                f"{host} asks for a {digest} digest, which needs PyAV 19, not {av.__version__}"
+            )
+            return StreamError(Reason.UNSUPPORTED_LOGIN, message)
         case av.error.HTTPUnauthorizedError() | av.error.HTTPForbiddenError():
             return refused_password(address)
         case av.error.HTTPNotFoundError() | av.error.HTTPBadRequestError():

@@ -46,7 +46,8 @@ def write_sample(kind: Kind, path: Path) -> None:
     with av.open(path, "w") as container:
         stream = container.add_stream(f"lib{encoder}", kind.fps, options)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        context = stream.codec_context
+        context.width, context.height, context.pix_fmt = width, height, "yuv420p"
         for number in range(gop * -(-_LEAST_S * kind.fps // gop)):
             planes = scaler.reformat(next(images), width, height, "yuv420p").to_ndarray()
             noisy = np.minimum(planes, 255 - _NOISE_LEVELS) + noises[number % _NOISE_PICTURES]

@@ -20,7 +20,8 @@ class VideoWriter:
         self._track = self._container.add_stream(
             "h264", options={"preset": "superfast", "crf": "23"}
         )
-        self._track.codec_context.time_base, self._track.thread_count = _TICK_S, 1
+        self._encoder = self._track.codec_context
+        self._encoder.time_base, self._encoder.thread_count = _TICK_S, 1
         self._pts = -1
 
     def __enter__(self) -> Self:
@@ -32,11 +33,11 @@ class VideoWriter:
                 self._container.mux(self._track.encode())
 
     def write(self, picture: Picture, time_s: float) -> None:
-        track = self._track
+        encoder = self._encoder
         if self._pts < 0:
-            track.height, track.width = (max(2, side // 2 * 2) for side in picture.shape[:2])
-            track.pix_fmt = "yuv420p"
+            encoder.height, encoder.width = (max(2, side // 2 * 2) for side in picture.shape[:2])
+            encoder.pix_fmt = "yuv420p"
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
         self._pts = max(round(time_s / _TICK_S), self._pts + 1)
         frame.pts, frame.time_base = self._pts, _TICK_S
-        self._container.mux(track.encode(frame))
+        self._container.mux(self._track.encode(frame))
