@@ -11,6 +11,7 @@ from plumewatch.assets import SHIPPED_MODEL
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
 from tests.support.footage import ROAD, SHARED_DATA, YARD, write_clip, yard_pictures
+from tests.support.hooks import NO_CONNECTIONS, running_first
 from tests.support.mediamtx import MediaMtx
 from tests.support.postgres import Postgres, programs
 from tests.support.publisher import Publisher
@@ -103,18 +104,18 @@ def publish(rtsp):
         yield start
 
 
-@pytest.fixture(scope="session")
-def shared_service(tmp_path_factory, media):
+@pytest.fixture
+def service(tmp_path_factory, media):
+    """A running service with no cameras. Nothing in a test may make it log a traceback."""
     with Service(tmp_path_factory.mktemp("service"), "--media-dir", media) as service:
         yield service
+        assert "Traceback" not in service.log()
 
 
 @pytest.fixture
-def service(shared_service):
-    """A running service with no cameras. Nothing in a test may make it log a traceback."""
-    logged = len(shared_service.log())
-    yield shared_service
-    for kind in ("channels", "cameras"):
-        for item in shared_service.get(kind, limit=1000)["items"]:
-            shared_service.http.delete(f"/api/v1/{kind}/{item['id']}").raise_for_status()
-    assert "Traceback" not in shared_service.log()[logged:]
+def sealed(tmp_path, media):
+    """A service whose outgoing connections are mocked."""
+    with Service(
+        tmp_path, "--media-dir", media, **running_first(tmp_path, NO_CONNECTIONS)
+    ) as service:
+        yield service

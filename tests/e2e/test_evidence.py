@@ -1,7 +1,6 @@
 """What an alert leaves behind, and what becomes of an operator's verdicts."""
 
 import io
-import subprocess
 from datetime import datetime
 
 import av
@@ -11,21 +10,10 @@ import pytest
 from plumewatch.vision.pictures import decode_picture
 from plumewatch_models.data.dataset import Dataset
 from plumewatch_models.data.repeats import apply_repeats
+from tests.support.browser import play
 from tests.support.footage import write_clip, yard_pictures
 from tests.support.network import eventually
 from tests.support.service import Service, run
-
-PAGE = """<video src="clip.mp4" muted autoplay onerror="document.title = 'failed'"
-onloadeddata="document.title = `${this.videoWidth} px for ${Math.round(this.duration)} s`">
-</video>"""
-
-
-def await_clip(service, alert, **query):
-    def fetch():
-        return service.http.get(f"/api/v1/alerts/{alert}/clip.mp4", params=query)
-
-    eventually(lambda: fetch().status_code != 503)
-    return fetch().raise_for_status().content
 
 
 def flame_pixels(picture):
@@ -49,22 +37,14 @@ def test_an_alert_keeps_snapshots_scores_and_a_clip_that_a_browser_plays(
     )
     assert 0.001 < (np.abs(drawn.astype(int) - clean).max(2) > 60).mean() < 0.1
 
-    with av.open(io.BytesIO(await_clip(service, alert["id"], original=True))) as original:
-        assert original.streams.video[0].codec.name == codec
+    with av.open(io.BytesIO(service.await_clip(alert["id"], original=True))) as original:
+        assert original.streams.video[0].codec_context.name == codec
         frames = [frame.to_ndarray(format="rgb24") for frame in original.decode(video=0)]
     assert 20 <= len(frames) / 15 <= 25
     assert flame_pixels(frames[0]) < 50 < flame_pixels(frames[-1])
 
-    (tmp_path / "clip.mp4").write_bytes(await_clip(service, alert["id"]))
-    (tmp_path / "page.html").write_text(PAGE)
-    browser = ["chromium", "--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'browser'}"]
-    options = [
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        "--dump-dom",
-        (tmp_path / "page.html").as_uri(),
-    ]
-    page = subprocess.run(browser + options, capture_output=True, text=True, timeout=120).stdout
-    assert any(f"640 px for {seconds} s" in page for seconds in range(20, 26)), page
+    width_px, duration_s = play(service.await_clip(alert["id"]), tmp_path)
+    assert (width_px, duration_s in range(20, 26)) == (640, True)
     assert service.http.get(f"{path}/clip.mp4", headers={"Range": "bytes=0-9"}).status_code == 206
 
     points = service.get(f"alerts/{alert['id']}/scores")["items"]
@@ -79,7 +59,7 @@ def test_a_camera_that_is_lost_at_once_still_leaves_its_clip(service):
         camera = service.add("file://burning.mp4")
         alert = events.next("alert.opened", camera_id=camera)["data"]["id"]
     service.http.delete(f"/api/v1/cameras/{camera}")
-    with av.open(io.BytesIO(await_clip(service, alert))) as clip:
+    with av.open(io.BytesIO(service.await_clip(alert))) as clip:
         assert len(list(clip.decode(video=0))) > 5
 
 
@@ -102,7 +82,7 @@ def test_verdicts_lead_to_a_zone_and_a_dataset(tmp_path, media):
         wolf = events.next("alert.opened", camera_id=other)["data"]["id"]
         service.patch(f"cameras/{other}", paused=True)
         service.patch(f"alerts/{wolf}", verdict="false")
-        await_clip(service, wolf)
+        service.await_clip(wolf)
         done = run("dataset", "--data-dir", service.data_dir, "--out", tmp_path / "judged")
     assert done.returncode == 0, done.stderr
     examples = Dataset(tmp_path / "judged").examples("all")

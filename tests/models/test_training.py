@@ -17,6 +17,9 @@ from plumewatch_models.training.material import Material
 from tests.support.service import run
 from tests.support.squares import NARROW, TINY, write_squares
 
+# One process runs them all, so that `trained` is made once.
+pytestmark = pytest.mark.xdist_group("training")
+
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):

@@ -1,4 +1,4 @@
-"""The wheel is whole: installed alone, it runs the demo away from the checkout."""
+"""The wheel is whole: installed alone, it does its job away from the checkout."""
 
 import re
 import signal
@@ -7,21 +7,46 @@ import sys
 from pathlib import Path
 
 import httpx
+import pytest
 
+from tests.support.browser import play
+from tests.support.mediamtx import PASSWORDS
 from tests.support.network import eventually
-from tests.support.service import environment
+from tests.support.service import Service, environment
 
 CHECKOUT = Path(__file__).parents[2]
 
+# One process runs them all, so that the wheel is installed once.
+pytestmark = pytest.mark.xdist_group("wheel")
 
-def test_the_wheels_demo_alerts_and_its_link_opens_the_console(tmp_path):
-    venv, output = tmp_path / "venv", tmp_path / "output"
-    for arguments in (["build", "--wheel", "--outdir", tmp_path, CHECKOUT], ["venv", venv]):
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """A new environment with the wheel alone."""
+    folder = tmp_path_factory.mktemp("wheel")
+    venv = folder / "venv"
+    for arguments in (["build", "--wheel", "--outdir", folder, CHECKOUT], ["venv", venv]):
         subprocess.run([sys.executable, "-m", *arguments], check=True, capture_output=True)
-    (wheel,) = tmp_path.glob("*.whl")
+    (wheel,) = folder.glob("*.whl")
     subprocess.run([venv / "bin/pip", "install", "--quiet", "--no-compile", wheel], check=True)
     assert not list(venv.glob("lib/*/site-packages/torch"))
+    return venv
 
+
+@pytest.mark.needs("chromium")
+def test_it_alerts_on_an_rtsp_camera_with_a_clip_that_plays(venv, tmp_path, publish, media):
+    service, stream = Service(tmp_path), publish(media / "burning.mp4", "locked")
+    service.program = [str(venv / "bin/plumewatch")]
+    with service, service.events() as events:
+        camera = service.add(stream.url, username="guard", password=PASSWORDS["guard"])
+        alert = events.next("alert.opened", camera_id=camera, label="fire")["data"]
+        width_px, duration_s = play(service.await_clip(alert["id"]), tmp_path)
+    assert (width_px, duration_s >= 10) == (640, True)
+    assert "Traceback" not in service.log()
+
+
+def test_the_wheels_demo_alerts_and_its_link_opens_the_console(venv, tmp_path):
+    output = tmp_path / "output"
     with output.open("w") as file:
         command = [venv / "bin/plumewatch", "demo", "--port", "0"]
         demo = subprocess.Popen(command, cwd=tmp_path, stdout=file, env=environment())

@@ -21,7 +21,7 @@ class MediaMtx:
 
     def __init__(self, folder: Path, *, digest: bool = False, host: str = "127.0.0.1") -> None:
         """With `digest` it asks for that, and every password is `plain`."""
-        self.port, self.tls_port, rtp_port = free_port(), free_port(), free_port() // 2 * 2
+        self.port, self.tls_port, rtp_port = free_port(), free_port(), free_port(in_a_row=4)
         self._folder, self._host = folder, host
         authority = trustme.CA()
         self.authority = authority.cert_pem.bytes().decode()

@@ -16,7 +16,7 @@ import httpx
 import psutil
 from websockets.sync.client import ClientConnection, connect
 
-from tests.support.network import PATIENCE_S, eventually
+from tests.support.network import PATIENCE_S, eventually, own_address
 
 Json = dict[str, Any]
 PLUMEWATCH = [sys.executable, "-m", "plumewatch"]
@@ -75,6 +75,8 @@ class Service:
         self._variables = variables
         self.keeps_port = False
         """Whether a restart is on the same port."""
+        self.program: list[str] = PLUMEWATCH
+        """The command, which may be that of another install."""
         self.verify: ssl.SSLContext | bool = False
 
     def __enter__(self) -> Self:
@@ -84,7 +86,7 @@ class Service:
         """A standby's does not return before it has taken over."""
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [*PLUMEWATCH, "serve", *self._options],
+                [*self.program, "serve", *self._options],
                 stdout=log,
                 stderr=log,
                 env=environment(**self._variables),
@@ -117,6 +119,11 @@ class Service:
         finally:
             self.process.kill()
 
+    def stranger(self) -> httpx.Client:
+        """A client without the token. Wrong ones are counted by address, so it has its own."""
+        transport = httpx.HTTPTransport(local_address=own_address(), verify=self.verify)
+        return httpx.Client(base_url=self.url, transport=transport, timeout=PATIENCE_S)
+
     def log(self) -> str:
         return self._log.read_text()
 
@@ -140,9 +147,21 @@ class Service:
         made: Json = reply.json()
         return made
 
+    def issue(self, role: str) -> tuple[str, dict[str, str]]:
+        """A new token's id, and the headers that carry it."""
+        made = self.http.post("/api/v1/tokens", json={"name": f"a {role}", "role": role}).json()
+        return made["id"], {"Authorization": f"Bearer {made['token']}"}
+
     def await_state(self, camera_id: str, state: str) -> Json:
         eventually(lambda: self.get(f"cameras/{camera_id}")["state"] == state)
         return self.get(f"cameras/{camera_id}")
+
+    def await_clip(self, alert_id: str, **query: Any) -> bytes:
+        def fetch() -> httpx.Response:
+            return self.http.get(f"/api/v1/alerts/{alert_id}/clip.mp4", params=query)
+
+        eventually(lambda: fetch().status_code != 503)
+        return fetch().raise_for_status().content
 
     def camera_stats(self, camera_id: str) -> Json:
         cameras: list[Json] = self.get("stats")["cameras"]

@@ -9,6 +9,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from tests.support.network import own_address
 from tests.support.service import Events, Service, run
 
 OPEN = {"/healthz", "/readyz"}
@@ -16,7 +17,7 @@ OPEN = {"/healthz", "/readyz"}
 
 @pytest.fixture
 def stranger(service):
-    with httpx.Client(base_url=service.url, trust_env=False) as client:
+    with service.stranger() as client:
         yield client
 
 
@@ -27,14 +28,17 @@ def test_every_route_needs_the_token(service, stranger, header):
     assert len(paths) > 10
     for path, methods in paths.items():
         for method in methods:
-            reply = stranger.request(method, path, headers=headers, content=b"{broken")
-            assert reply.status_code in ([200] if path in OPEN else [401, 429]), (method, path)
+            # There are more routes than one address may send wrong tokens.
+            with service.stranger() as client:
+                reply = client.request(method, path, headers=headers, content=b"{broken")
+            assert reply.status_code == (200 if path in OPEN else 401), (method, path)
 
 
 def test_a_websocket_needs_the_token_in_a_header_or_as_a_subprotocol(service):
+    url, source = f"{service.events_url}?token={service.token}", (own_address(), 0)
     for options in ({}, {"subprotocols": ["bearer", "wrong"]}):
-        with pytest.raises(InvalidStatus, match=r"401|429"):
-            connect(f"{service.events_url}?token={service.token}", proxy=None, **options)
+        with pytest.raises(InvalidStatus, match="HTTP 401"):
+            connect(url, proxy=None, source_address=source, **options)
     with connect(service.events_url, subprotocols=["bearer", service.token], proxy=None) as socket:
         assert socket.subprotocol == "bearer"
         assert Events(socket).next("stats")["data"]["device"] == service.get("stats")["device"]

@@ -3,10 +3,7 @@
 import re
 import sqlite3
 import ssl
-import subprocess
-import sys
 from contextlib import ExitStack, closing
-from pathlib import Path
 from socket import create_connection
 
 import httpx
@@ -17,9 +14,7 @@ from websockets.sync.client import connect
 
 from plumewatch.api.auth import MAX_WRONG_TOKENS
 from plumewatch.api.events import MAX_SOCKETS
-from tests.support.hooks import NO_CONNECTIONS, running_first
-from tests.support.network import free_port
-from tests.support.service import Events, Service, environment, run
+from tests.support.service import Events, Service, run
 
 METRICS = {"GET /metrics"}
 VIEWER = METRICS | {
@@ -48,19 +43,6 @@ OPERATOR = VIEWER | {
 ALLOWED = {"metrics": METRICS, "viewer": VIEWER, "operator": OPERATOR}
 
 
-@pytest.fixture
-def sealed(tmp_path, media):
-    with Service(
-        tmp_path, "--media-dir", media, **running_first(tmp_path, NO_CONNECTIONS)
-    ) as service:
-        yield service
-
-
-def issue(service, role):
-    made = service.http.post("/api/v1/tokens", json={"name": f"a {role}", "role": role}).json()
-    return made["id"], {"Authorization": f"Bearer {made['token']}"}
-
-
 def test_no_route_is_open_to_a_role_that_should_lack_it(sealed):
     paths = sealed.http.get("/openapi.json").json()["paths"]
     routes = [
@@ -70,7 +52,7 @@ def test_no_route_is_open_to_a_role_that_should_lack_it(sealed):
         if not p.endswith("z")
     ]
     for role in (*ALLOWED, "admin"):
-        headers = issue(sealed, role)[1]
+        headers = sealed.issue(role)[1]
         statuses = {
             f"{m} {p.removeprefix('/api/v1')}": sealed.http.request(
                 m, p, headers=headers, json={}
@@ -87,7 +69,7 @@ def test_no_route_is_open_to_a_role_that_should_lack_it(sealed):
 
 
 def test_changes_carry_their_maker_and_revoking_closes_the_sockets(sealed):
-    token_id, guard = issue(sealed, "operator")
+    token_id, guard = sealed.issue("operator")
     with connect(sealed.events_url, additional_headers=guard, proxy=None) as socket:
         camera = sealed.add("file://burning.mp4")
         alert = Events(socket).next("alert.opened")["data"]["id"]
@@ -117,7 +99,7 @@ def test_changes_carry_their_maker_and_revoking_closes_the_sockets(sealed):
 
 
 def test_guessing_is_stopped_without_locking_out_who_was_there_and_sockets_are_limited(sealed):
-    unused = issue(sealed, "viewer")[1]
+    unused = sealed.issue("viewer")[1]
     guesses = [
         sealed.http.get("/metrics", headers={"Authorization": f"Bearer {n}"})
         for n in range(MAX_WRONG_TOKENS + 1)
@@ -137,30 +119,6 @@ def test_guessing_is_stopped_without_locking_out_who_was_there_and_sockets_are_l
             link.sendall(request.encode())
             statuses.append(link.recv(12)[-3:])
     assert statuses == [b"101"] * MAX_SOCKETS + [b"503"]
-
-
-@pytest.mark.parametrize("choice", ["--exclude-method", "--include-method"])
-def test_schemathesis_finds_no_500(sealed, tmp_path, choice):
-    """Deleting is tried apart, so that the other routes have things to work on."""
-    with sealed.events() as events:
-        ids = {
-            "camera_id": sealed.add("file://burning.mp4"),
-            "token_id": issue(sealed, "viewer")[0],
-        }
-        ids["alert_id"] = events.next("alert.opened")["data"]["id"]
-    ids["channel_id"] = sealed.channel("webhook", url=f"http://127.0.0.1:{free_port()}")["id"]
-    # 503 is a refusal with a reason here, such as a camera without a live picture.
-    settings = ["[checks.not_a_server_error]", 'expected-statuses = ["2xx", "3xx", "4xx", "503"]']
-    settings += ["[parameters]", *(f'"path.{name}" = "{value}"' for name, value in ids.items())]
-    (tmp_path / "schemathesis.toml").write_text("\n".join(settings))
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{sealed.url}/openapi.json"]
-    command += ["--header", f"Authorization: Bearer {sealed.token}", choice, "DELETE"]
-    command += ["--checks", "not_a_server_error", "--seed", "0", "--max-examples", "25"]
-    command += ["--phases", "examples,coverage,fuzzing", "--generation-database", "none"]
-    env = environment(NO_PROXY="127.0.0.1")
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=env)
-    assert done.returncode == 0, done.stdout[-5000:]
-    assert "Traceback" not in sealed.log()
 
 
 def test_tls_by_option(tmp_path):

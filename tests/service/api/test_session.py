@@ -48,7 +48,8 @@ def test_signing_out_closes_its_own_socket_and_spoils_a_copy_of_the_cookie(servi
 
 def test_a_code_only_signs_in_and_only_once(service):
     code = service.http.post("/api/v1/session/link").json()["url"].partition("#code=")[2]
-    with httpx.Client(base_url=f"{service.url}/api/v1", trust_env=False) as browser:
+    with service.stranger() as browser:
+        browser.base_url = f"{service.url}/api/v1"
         browser.headers["Authorization"] = f"Bearer {code}"
         replies = [browser.get("stats"), browser.post("session"), browser.post("session")]
     assert [reply.status_code for reply in replies] == [401, 200, 401]
