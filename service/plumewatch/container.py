@@ -1,4 +1,4 @@
-"""`python -m plumewatch.container ready | secrets FILE...`: the chores of the Docker image.
+"""`python -m plumewatch.container ready | secrets FILE...`: what Plumewatch needs in a container.
 
 It imports next to nothing, since the health check runs every few seconds beside the cameras.
 """
@@ -21,8 +21,15 @@ def make_secrets(*names: str) -> None:
             write_atomically(path, f"{secrets.token_urlsafe(32)}\n".encode(), 0o640)
 
 
+def forget_service_link() -> None:
+    """Drop the `PLUMEWATCH_PORT=tcp://…` that Kubernetes sets for a Service named plumewatch."""
+    if os.environ.get("PLUMEWATCH_PORT", "").startswith("tcp://"):
+        del os.environ["PLUMEWATCH_PORT"]
+
+
 def check_ready() -> None:
     """Exit with 1 unless `/readyz` passes."""
+    forget_service_link()
     port, timeout_s = int(os.environ.get("PLUMEWATCH_PORT", "8000")), 5
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout_s)
     if os.environ.get("PLUMEWATCH_TLS_CERT"):

@@ -1,15 +1,26 @@
 """The `plumewatch` command. Results go to standard output, all else to standard error."""
 
 import io
+import pkgutil
 import sys
-from importlib.metadata import entry_points
 from typing import Annotated
 
 import typer
 
 from plumewatch import __version__
+from plumewatch.container import forget_service_link
 from plumewatch.errors import PlumewatchError
 from plumewatch.logs import configure_logging
+
+# By name, since their packages build on this one. Each loads without the `train` extra.
+_TRAINING_COMMANDS = (
+    "plumewatch_models.commands.recipes:recipes",
+    "plumewatch_export.commands:train",
+    "plumewatch_models.commands.synth:synth",
+    "plumewatch_export.commands:export",
+    "plumewatch_models.commands.evaluate:evaluate",
+    "plumewatch_models.commands.ablate:ablate",
+)
 
 
 def main() -> None:
@@ -45,6 +56,7 @@ def _run() -> None:
     from plumewatch.cli.common import complain
 
     configure_logging()
+    forget_service_link()
     # A traceback with its local variables could show a password.
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
@@ -65,10 +77,10 @@ def _run() -> None:
         cut.cut,
     ):
         app.command()(command)
+    for name in _TRAINING_COMMANDS:
+        app.command()(pkgutil.resolve_name(name))
     app.add_typer(cameras.app, name="cameras")
     app.add_typer(nodes.app, name="nodes")
-    for entry in entry_points(group="plumewatch.commands"):
-        app.command(entry.name)(entry.load())
     try:
         app(prog_name="plumewatch")
     except (PlumewatchError, OSError) as error:
