@@ -1,4 +1,4 @@
-"""What `plumewatch doctor` looks at. No check changes anything."""
+"""The checks of `plumewatch doctor` on the model, disk, service and camera. None changes them."""
 
 import os
 import shutil
@@ -6,65 +6,23 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from importlib.metadata import packages_distributions
 from pathlib import Path
-from typing import Literal
-
-import onnxruntime
 
 from plumewatch.cameras.faults import FIXES, Fault
 from plumewatch.cameras.probe import probe
 from plumewatch.cameras.source import Source
 from plumewatch.cli.client import Client
+from plumewatch.cli.findings import Finding
 from plumewatch.errors import DeviceError, PlumewatchError
 from plumewatch.hub.settings import Retention
 from plumewatch.hub.vitals import Disk
-from plumewatch.vision.cuda import find_gpu
-from plumewatch.vision.detector import Detector, ModelFile
+from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import Device, usable_cores
 from plumewatch.worker.capacity import sample_fire
 from plumewatch.worker.messages import Batching, WorkerConfig
 from plumewatch.worker.worker import load_alarm_detector
 
 _TIMED_LOOKS = 5
-_EXTRA = "pip install '.[{}]' in the checkout; the driver must be one for CUDA 13 (580 or later)"
-
-
-@dataclass(frozen=True)
-class Finding:
-    result: Literal["ok", "note", "FAIL"]
-    subject: str
-    message: str
-    fix: str | None = None
-
-
-def runtime(path: Path, asked: Device) -> Iterator[Finding]:
-    """ONNX Runtime, the driver, and each GPU provider by running the model on it."""
-    wheels = sorted(set(packages_distributions().get("onnxruntime", [])))
-    if len(wheels) > 1:
-        fix = f"pip uninstall -y {' '.join(wheels)}, then install Plumewatch again"
-        yield Finding("FAIL", "runtime", f"{' and '.join(wheels)} overwrite each other", fix)
-    else:
-        yield Finding("ok", "runtime", f"ONNX Runtime {onnxruntime.__version__}")
-    if asked is Device.CPU:
-        return
-    try:
-        yield Finding("ok", "gpu", find_gpu())
-    except DeviceError as error:
-        fix = "if there is a GPU, install its driver; in Docker, add docker/compose.gpu.yml"
-        if asked is Device.AUTO:
-            yield Finding("note", "gpu", f"{error}, so the CPU is used", fix)
-        else:
-            yield Finding("FAIL", "gpu", str(error), fix)
-        return
-    for device in (Device.CUDA, Device.TENSORRT) if asked is Device.AUTO else (asked,):
-        try:
-            Detector(ModelFile.read(path), device)
-            yield Finding("ok", device, "it runs the model")
-        except PlumewatchError as error:
-            optional = device is Device.TENSORRT and asked is Device.AUTO
-            yield Finding("note" if optional else "FAIL", device, str(error), _EXTRA.format(device))
 
 
 def model(path: Path, device: Device) -> Iterator[Finding]:

@@ -9,9 +9,10 @@ import typer
 
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.source import Source
-from plumewatch.cli import checks
+from plumewatch.cli import checks, device_checks
 from plumewatch.cli.client import ServiceUrl
 from plumewatch.cli.common import AsJson, DataDir, DeviceChoice, Model, Username, ask_password
+from plumewatch.cli.findings import Finding
 from plumewatch.errors import InputError
 from plumewatch.hub.settings import Settings
 from plumewatch.net import guard_connections
@@ -32,8 +33,9 @@ def doctor(
     if source and source.address.is_file:
         raise InputError("--camera takes a live camera; `plumewatch replay` reads a file")
 
-    def findings() -> Iterator[checks.Finding]:
-        yield from checks.runtime(model, device)
+    def findings() -> Iterator[Finding]:
+        yield device_checks.runtime()
+        yield from device_checks.gpus(model, device)
         yield from checks.model(model, device)
         yield from checks.disk(data_dir.expanduser().absolute())
         yield from checks.service(url, data_dir)

@@ -2,7 +2,9 @@
 
 import ctypes
 import functools
+import os
 import weakref
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,16 @@ from plumewatch.errors import DeviceError
 # Waiting for the GPU then sleeps, and leaves the core to the cameras.
 _BLOCKING_SYNC = 4
 _PORTABLE = 1
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+_NO_DEVICE, _DRIVER_MISMATCH = 100, 803
+_UNIFIED_MEMORY_FILE = "/dev/nvidia-uvm"
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    capability: tuple[int, int]
+    """NVIDIA's compute capability, such as (8, 6)."""
 
 
 @functools.cache
@@ -22,7 +34,12 @@ def _driver() -> ctypes.CDLL:
     except OSError:
         raise DeviceError("no NVIDIA driver is installed") from None
     if status := driver.cuInit(0):
-        raise DeviceError(f"the NVIDIA driver finds no usable GPU (CUDA error {status})")
+        cause = f"CUDA error {status}"
+        if status == _DRIVER_MISMATCH:
+            cause += ": its kernel module is of another version, as after an upgrade with no reboot"
+        elif status != _NO_DEVICE and not os.path.exists(_UNIFIED_MEMORY_FILE):
+            cause += f": {_UNIFIED_MEMORY_FILE} is missing, which `nvidia-modprobe -u -c 0` makes"
+        raise DeviceError(f"the NVIDIA driver finds no usable GPU ({cause})")
     return driver
 
 
@@ -31,24 +48,46 @@ def _call(name: str, *arguments: object) -> None:
         raise DeviceError(f"the NVIDIA driver fails {name} (CUDA error {status})")
 
 
-def _first_gpu() -> ctypes.c_int:
-    gpu = ctypes.c_int()
-    _call("cuDeviceGet", ctypes.byref(gpu), 0)
-    return gpu
+def _ask_number(name: str, *arguments: object) -> int:
+    number = ctypes.c_int()
+    _call(name, ctypes.byref(number), *arguments)
+    return number.value
+
+
+def _first_gpu() -> int:
+    return _ask_number("cuDeviceGet", 0)
 
 
 def count_gpus() -> int:
-    count = ctypes.c_int()
-    _call("cuDeviceGetCount", ctypes.byref(count))
-    return count.value
+    return _ask_number("cuDeviceGetCount")
+
+
+def describe_gpu(index: int) -> Gpu:
+    gpu, name = _ask_number("cuDeviceGet", index), ctypes.create_string_buffer(256)
+    _call("cuDeviceGetName", name, len(name), gpu)
+    major = _ask_number("cuDeviceGetAttribute", _CAPABILITY_MAJOR, gpu)
+    minor = _ask_number("cuDeviceGetAttribute", _CAPABILITY_MINOR, gpu)
+    return Gpu(name.value.decode(), (major, minor))
+
+
+def driver_cuda_version() -> tuple[int, int]:
+    """The newest CUDA that the driver runs, such as (13, 0)."""
+    major, rest = divmod(_ask_number("cuDriverGetVersion"), 1000)
+    return major, rest // 10
 
 
 def find_gpu() -> str:
     """The first GPU's name and the driver's version."""
-    version, name = ctypes.c_int(), ctypes.create_string_buffer(256)
-    _call("cuDeviceGetName", name, len(name), _first_gpu())
-    _call("cuDriverGetVersion", ctypes.byref(version))
-    return f"{name.value.decode()}, CUDA driver {version.value}"
+    return f"{describe_gpu(0).name}, CUDA driver {_ask_number('cuDriverGetVersion')}"
+
+
+def nvdec_problem() -> str | None:
+    """Why FFmpeg cannot decode on a GPU here. A driver may be installed for computing alone."""
+    try:
+        ctypes.CDLL("libnvcuvid.so.1")
+    except OSError:
+        return "the driver's video library, libnvcuvid.so.1, is missing"
+    return None
 
 
 @functools.cache

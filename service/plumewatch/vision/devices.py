@@ -21,6 +21,7 @@ import platformdirs
 
 from plumewatch.errors import DeviceError
 from plumewatch.vision import cuda
+from plumewatch.vision.cuda_libraries import load_cuda_libraries
 from plumewatch.vision.graphs import Graph
 from plumewatch.vision.lanes import BoundLane, Lane, Memory, PlainLane
 
@@ -96,8 +97,7 @@ def gpu_runtime(
     gpu = cuda.find_gpu()
     if _PROVIDERS[device] not in onnxruntime.get_available_providers():
         raise DeviceError(f"the installed ONNX Runtime has no {device} provider")
-    with contextlib.redirect_stdout(sys.stderr):
-        onnxruntime.preload_dlls()
+    load_cuda_libraries()
     sizes = batch_sizes(graph, max_batch)
     options: dict[str, str] = {}
     if device is Device.TENSORRT:
