@@ -1,4 +1,4 @@
-# `docker compose up -d --wait` starts Plumewatch (:8000), Prometheus (:9090) and Grafana (:3000).
+# `docker compose up -d --wait` starts Plumewatch (:8000), Prometheus and Grafana (:3000).
 # Options go in .env; docs/deployment.md has those, the demo and the GPU.
 
 name: plumewatch
@@ -50,6 +50,7 @@ services:
       - data:/var/lib/plumewatch
       - metrics-secret:/secrets/metrics:ro
 
+  # It has no login, so it has no port unless docker/compose.prometheus.yml is added.
   prometheus:
     <<: *confined
     image: prom/prometheus:v3.5.0
@@ -61,7 +62,6 @@ services:
       - --storage.tsdb.path=/prometheus
       - --storage.tsdb.retention.time=30d
       - --storage.tsdb.retention.size=2GB
-    ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./docker/prometheus:/etc/prometheus:ro
       - prometheus:/prometheus

@@ -1,6 +1,7 @@
 # Plumewatch on KubeRay. NOT RUN: no Kubernetes has ever been given this file.
 #
 # It needs:
+# - KubeRay 1.4 or later, without ENABLE_LOGIN_SHELL: a login shell resets the image's PATH
 # - the image, with Ray in it: docker build -f docker/Dockerfile --build-arg EXTRAS=cluster ...
 # - a secret `plumewatch` with the keys ray-token, database-url and token
 # - a claim `plumewatch-data` that several pods can write (ReadWriteMany)
@@ -16,6 +17,8 @@ spec:
     rayStartParams: { num-cpus: "0", node-manager-port: "6380" }
     template:
       spec:
+        # Or each Service would set variables in the pod, PLUMEWATCH_PORT=tcp://... among them.
+        enableServiceLinks: false
         containers:
           - name: ray
             image: &image plumewatch:cluster
@@ -37,6 +40,7 @@ spec:
       rayStartParams: { labels: site=main, node-manager-port: "6380" }
       template:
         spec:
+          enableServiceLinks: false
           containers:
             - name: ray
               image: *image
@@ -51,6 +55,7 @@ spec:
       rayStartParams: { num-cpus: "0", node-manager-port: "6380" }
       template:
         spec:
+          enableServiceLinks: false
           securityContext: { fsGroup: 10001 }
           # A driver finds its node's processes through their sockets and shared memory.
           shareProcessNamespace: true

@@ -1,9 +1,11 @@
 """`docker compose --profile demo up` without an engine, and without Grafana.
 
 The Dockerfile's steps and each service's command run as they are written, each as its own user.
-Only paths and ports are moved, into a folder and onto loopback.
+Only paths and ports are moved, into a folder and onto loopback. The image's version of Python comes
+from conda-forge.
 """
 
+import asyncio
 import json
 import os
 import re
@@ -16,6 +18,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+import rattler
 import yaml
 
 from tests.conftest import require
@@ -35,7 +38,8 @@ class Stack(ExitStack):
         super().__init__()
         self.root, self.services = root, services
         self.port, self.rtsp_port = free_port(), free_port()
-        self.image = {"ENV": {"PATH": SYSTEM_PATH}}
+        self.path = f"{root}/python/bin:{SYSTEM_PATH}"
+        self.image = {"ENV": {"PATH": self.path}}
 
     def moved(self, text):
         text = re.sub(rf"(?<![\w/])/({FOLDERS}|{FILES})", rf"{self.root}/\1", text)
@@ -49,14 +53,16 @@ class Stack(ExitStack):
             stage = rest.split()[-1] if word == "FROM" else stage
             if stage not in stages:
                 continue
-            if word == "COPY" and rest.startswith(". "):
+            if word == "FROM" and (python := re.match(r"python:([\d.]+)", rest)):
+                asyncio.run(self._install_python(python[1]))
+            elif word == "COPY" and rest.startswith(". "):
                 self._copy_context(Path(rest[2:]))
             elif word == "RUN":
-                # This machine's users are left alone; the numbers work without a name.
-                script = re.sub("^useradd [^&]*", "true ", rest)
-                subprocess.run(["sh", "-c", script], env=environment(PATH=SYSTEM_PATH), check=True)
+                # This machine's users and packages are left alone; numbers work without a name.
+                script = re.sub("^useradd [^&]*|^apt-get .*", "true ", rest)
+                subprocess.run(["sh", "-c", script], env=environment(PATH=self.path), check=True)
             elif word == "ENV":
-                pairs = shlex.split(rest.replace("$PATH", SYSTEM_PATH))
+                pairs = shlex.split(rest.replace("$PATH", self.path))
                 self.image["ENV"] |= dict(pair.split("=", 1) for pair in pairs)
             else:
                 self.image[word] = json.loads(rest[rest.index("[") :]) if "[" in rest else rest
@@ -89,6 +95,13 @@ class Stack(ExitStack):
         self.callback(process.wait)
         self.callback(process.terminate)
         return process
+
+    async def _install_python(self, version):
+        if not (self.root / "python").exists():
+            system = rattler.VirtualPackage.detect()
+            wanted = [f"python {version}.*", "python-gil"]
+            packages = await rattler.solve(["conda-forge"], wanted, virtual_packages=system)
+            await rattler.install(packages, self.root / "python", show_progress=False)
 
     def _copy_context(self, target):
         for name in re.findall(r"^!(.*)", (CHECKOUT / ".dockerignore").read_text(), re.MULTILINE):
@@ -128,6 +141,8 @@ def dashboard_queries():
 def test_the_demo_stack_alarms_and_every_dashboard_query_has_data(stack):
     stack.build("build", "base", "cpu")
     shutil.rmtree(stack.root / "src")
+    # Older ones cannot answer a camera that asks for a SHA-256 digest.
+    assert stack.start(["python", "-c", "import av; assert av.__version__ >= '19'"]).wait() == 0
     files = [Path(stack.moved(name)) for name in stack.services["secrets"]["command"]]
     made = []
     for _ in range(2):
