@@ -178,5 +178,8 @@ class TimmBackbone(Backbone):
 def _create(name: str, **options: Any) -> nn.Module:
     try:
         return timm.create_model(name, **options)
-    except (RuntimeError, OSError) as error:
+    except RuntimeError as error:
         raise InputError(f"backbone {name}: {error}") from None
+    except OSError as error:
+        cure = "With no network, give --init shipped, or --set backbone.pretrained=false."
+        raise InputError(f"backbone {name}: {error} {cure}") from None
