@@ -16,6 +16,7 @@ from packaging.specifiers import SpecifierSet
 from bundle import BundleError, install, wheels
 from bundle.archives import split, write_dataset
 from bundle.gpu_check import write_gpu_check
+from bundle.needs import needs_from_target
 from bundle.target import GLIBC_MINOR, Target, read_packages
 
 CHECKOUT = Path(__file__).parents[2]
@@ -98,6 +99,7 @@ def write(options: argparse.Namespace, target: Target, folder: Path) -> install.
         glibc=f"2.{GLIBC_MINOR}",
         extras=options.extras,
         left_out=left_out,
+        needs=needs_from_target(wheel.parent.iterdir(), options.extras, target),
         files={path.relative_to(contents).as_posix(): install.sha256(path) for path in files},
         parts={path.name: install.sha256(path) for path in parts},
     )

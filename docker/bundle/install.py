@@ -43,6 +43,8 @@ class Manifest(NamedTuple):
     extras: list[str]
     left_out: list[str]
     """The packages that the installing Python must have."""
+    needs: list[str]
+    """What the wheels require of those."""
     files: dict[str, str]
     """The SHA-256 of each, by its path."""
     parts: dict[str, str]
@@ -113,13 +115,11 @@ def join_parts(bundle: Path, manifest: Manifest, contents: Path) -> None:
                     shutil.copyfileobj(source, file, _CHUNK_BYTES)
 
 
-def check_versions(wheels: list[Path], extras: list[str]) -> None:
-    """Have pip prove that the wheels and this Python's packages together meet every requirement."""
-    suffix = f"[{','.join(extras)}]" if extras else ""
-    named = [f"{path}{suffix * path.name.startswith('plumewatch-')}" for path in wheels]
+def check_versions(wheels: list[Path], needs: list[str]) -> None:
     failure = "this Python's packages do not fit: make a bundle from their list, with --have"
-    # A dry run changes nothing, but a system's Python may refuse even that without the last option.
-    _pip(sys.executable, wheels, failure, "--dry-run", "--break-system-packages", *named)
+    # A dry run changes nothing, but a system's Python refuses even that without the last option.
+    options = ("--no-deps", "--dry-run", "--break-system-packages")
+    _pip(sys.executable, wheels, failure, *options, *needs)
 
 
 def install(contents: Path, manifest: Manifest, wheels: list[Path], folder: Path) -> None:
@@ -189,8 +189,8 @@ def main() -> None:
             if manifest.parts:
                 join_parts(bundle, manifest, contents)
             wheels = [contents / name for name in manifest.files if name.endswith(".whl")]
-            if manifest.left_out:
-                check_versions(wheels, manifest.extras)
+            if manifest.needs:
+                check_versions(wheels, manifest.needs)
             install(contents, manifest, wheels, folder)
     except (InstallError, OSError) as error:
         sys.exit(f"error: {error}")

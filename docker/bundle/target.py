@@ -28,6 +28,20 @@ class Target:
         kinds = [*(f"manylinux_2_{minor}" for minor in range(GLIBC_MINOR, 4, -1)), "manylinux2014"]
         return [f"{kind}_{self.machine}" for kind in kinds]
 
+    @property
+    def markers(self) -> dict[str, str]:
+        """The values by which a requirement says where it applies."""
+        return {
+            "implementation_name": "cpython",
+            "os_name": "posix",
+            "platform_machine": self.machine,
+            "platform_python_implementation": "CPython",
+            "platform_system": "Linux",
+            "python_full_version": f"{self.python}.0",
+            "python_version": self.python,
+            "sys_platform": "linux",
+        }
+
     def has(self, name: str, version: str) -> bool:
         """Whether its own copy will do. A build such as 2.11.0+cu130 counts as 2.11.0."""
         if name not in self.packages:

@@ -10,6 +10,7 @@ from importlib.metadata import distributions, version
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.conftest import require
 from tests.support.service import environment
@@ -84,6 +85,10 @@ def copy(bundle, tmp_path):
 def test_it_holds_only_what_the_target_lacks_in_parts_of_the_given_size(bundle):
     assert set(wheels(bundle)) == {"plumewatch", "pip", "alembic", "filelock"}
     assert {"av", "numpy", "torch"} <= set(manifest(bundle)["left_out"])
+    needs = {need.name: need.specifier for need in map(Requirement, manifest(bundle)["needs"])}
+    # Of Plumewatch, of its extra and of Alembic; not of another extra, nor of the target's torch.
+    assert {"av", "torch", "mako", "rasterio", "sympy"} & set(needs) == {"av", "torch", "mako"}
+    assert ("19.2" in needs["av"], "20" in needs["av"]) == (True, False)
     # Another build of torch needs other libraries than the index's, and has them already.
     assert [name for name in manifest(bundle)["left_out"] if name.startswith("nvidia")] == []
     *whole, last = (part.stat().st_size for part in sorted(bundle.glob("part-*")))
@@ -126,7 +131,7 @@ def test_missing_and_damaged_parts_are_named_before_anything_is_installed(copy, 
         ({"machine": "riscv64"}, "on Linux riscv64"),
         ({"glibc": "2.999"}, "needs glibc 2.999"),
         ({"left_out": ["av", "no-such-package"]}, "lacks: no-such-package."),
-        ({"extras": ["tensorrt"]}, "this Python's packages do not fit"),
+        ({"needs": ["numpy", "av<1"]}, "this Python's packages do not fit"),
         ({"surplus": 1}, "bundle.json is damaged"),
     ],
 )
