@@ -21,7 +21,8 @@ def writing(path: Path, fps: Fraction, size: tuple[int, int], **options: str) ->
     with av.open(partial, "w") as container:
         options |= {"g": str(round(2 * fps)), "bf": "0", "sc_threshold": "0"}
         stream = container.add_stream("h264", fps, options)
-        stream.height, stream.width, stream.pix_fmt = *size, "yuv420p"
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *size, "yuv420p"
         yield lambda frame: container.mux(stream.encode(frame))
         container.mux(stream.encode())
     partial.replace(path)
@@ -44,4 +45,5 @@ def rates(source: Path) -> tuple[Fraction, int]:
     """Frames and bits a second."""
     with av.open(source) as container:
         fps = container.streams.video[0].average_rate or Fraction(25)
+        # PyAV 19's own rationals cannot be rounded.
         return Fraction(fps.numerator, fps.denominator), container.bit_rate

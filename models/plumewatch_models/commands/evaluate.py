@@ -35,7 +35,7 @@ def evaluate(
     verifier: Annotated[
         Path | None,
         typer.Option(
-            help="Also give the separation with this verifier; `shipped` is Plumewatch's."
+            help="Also measure with this verifier, or with `shipped`."
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
