@@ -1,7 +1,7 @@
 """The sets of clips that alarms are measured on. Changed clips are written once, to runs/clips."""
 
 import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
@@ -56,11 +56,6 @@ class Case:
     def is_true(self, time_s: float, box: Box) -> bool:
         """Whether an alert comes after the onset, and has its middle on the fire."""
         return is_true_alert(time_s, box, self.onset_s, self.place)
-
-
-def make_sets(data: Path) -> Iterator[tuple[str, list[Case]]]:
-    """Each set's name and cases."""
-    return ((name, make(data)) for name, make in SETS.items())
 
 
 def _originals(kind: str, data: Path, folders: tuple[str, ...] = (_FIRST, _MORE)) -> list[Case]:

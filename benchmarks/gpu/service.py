@@ -62,6 +62,7 @@ def _watch(
         added_to_alert_s=round(time.monotonic() - began_at, 1),
         frame_to_alert_ms=service.get("stats")["last_alert_delay_ms"],
     )
+    assert alert["verified"], "the verifier has not agreed to the sample fire"
     url = f"/api/v1/alerts/{alert['id']}/clip.mp4"
     eventually(lambda: service.http.get(url).is_success, pause_s=0.5)
     (folder / "clip.mp4").write_bytes(service.http.get(url).content)

@@ -1,5 +1,6 @@
 """`plumewatch train-verifier`. Like every command module, it loads without the `train` extra."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -24,10 +25,10 @@ def train_verifier(
     model: Annotated[
         Path, typer.Option(help="The detector whose mistakes it learns.", show_default="shipped")
     ] = SHIPPED_MODEL,
-    epochs: Annotated[int, typer.Option(min=1, help="Of the verifier's head.")] = 6,
+    epochs: Annotated[int, typer.Option(min=1, help="Of the verifier's head.")] = 4,
     teacher_crops: Annotated[
         int, typer.Option(min=0, help="How many labels SigLIP 2 checks.")
-    ] = 6000,
+    ] = 4000,
     change_steps: Annotated[int, typer.Option(min=1, help="Of the change detector.")] = 7000,
 ) -> None:
     """Train the verifier and the change detector, and export both."""
@@ -43,6 +44,7 @@ def train_verifier(
         from plumewatch_models.training.material import training_examples
         from plumewatch_models.verifier import cache, network, training
         from plumewatch_models.verifier.calibration import calibrate
+        from plumewatch_models.verifier.crops import coarse_mistakes_of, crops_of
 
     datasets, detector = [*map(Dataset, data)], Detector(ModelFile.read(model), cores=1)
     detector.require_photos()
@@ -54,7 +56,11 @@ def train_verifier(
     rng, facts = np.random.default_rng(0), {"plumewatch": __version__, "pictures": len(train)}
     plumes, backbone = Plumes(min(_PLUMES, len(train)), rng), network.Backbone()
 
-    crops = training.Crops(cache.gather(train, out / "crops", backbone, detector, plumes))
+    backgrounds, mistakes_of = [*empty.values()], partial(coarse_mistakes_of, detector)
+    shards = cache.gather(train, out / "crops", backbone, partial(crops_of, detector, plumes))
+    crops = training.Crops(
+        shards + cache.gather(backgrounds, out / "coarse", backbone, mistakes_of)
+    )
     targets = training.checked_labels(crops, out / f"teacher-{teacher_crops}", teacher_crops)
     head, file = training.fit_head(crops, targets, epochs), out / SHIPPED_VERIFIER.name
     error = export_verifier(
@@ -66,7 +72,7 @@ def train_verifier(
     )
     print(f"{file}: {file.stat().st_size / 1e6:.1f} MB, within {error:.1g} of PyTorch's logits")
 
-    pairs = Pairs((e.read() for e in track([*empty.values()], "Reading backgrounds")), plumes)
+    pairs = Pairs((e.read() for e in track(backgrounds, "Reading backgrounds")), plumes)
     with training_bar("Training the change detector") as on_step:
         changes = train_changes(pairs, out / "changes.safetensors", change_steps, on_step)
     file, tried = out / SHIPPED_CHANGE_MODEL.name, [pairs.make(rng) for _ in range(_PARITY_INPUTS)]

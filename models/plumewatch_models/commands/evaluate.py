@@ -34,9 +34,7 @@ def evaluate(
     ] = True,
     verifier: Annotated[
         Path | None,
-        typer.Option(
-            help="Also measure with this verifier, or with `shipped`."
-        ),
+        typer.Option(help="Also measure with this verifier, or with `shipped`."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:

@@ -1,24 +1,24 @@
 """Crops and their frozen features, kept on disk in shards so that a run can resume."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from plumewatch.errors import InputError
 from plumewatch.files import check_new_folder, write_atomically
-from plumewatch.vision.detector import Detector
+from plumewatch.vision.verifier import CROP_PX
 from plumewatch_models.commands.common import track
 from plumewatch_models.data.example import Example, fingerprint
 from plumewatch_models.inference import best_device
-from plumewatch_models.synth.rising import Plumes
 from plumewatch_models.training.learner import working_type
-from plumewatch_models.verifier.crops import crops_of
+from plumewatch_models.verifier.crops import Crop
 
 _SHARD_PICTURES, _BATCH = 500, 16
 
@@ -65,8 +65,7 @@ def gather(
     examples: Sequence[Example],
     folder: Path,
     backbone: nn.Module,
-    detector: Detector,
-    plumes: Plumes,
+    crops_of: Callable[[Example, Generator], Iterable[Crop]],
 ) -> list[Shard]:
     """The crops of these pictures."""
     order = np.random.default_rng(0).permutation(len(examples))
@@ -74,12 +73,13 @@ def gather(
     def shard(first: int) -> Shard:
         def make() -> dict[str, Tensor]:
             rng, own = np.random.default_rng(first), order[first : first + _SHARD_PICTURES]
-            crops = [crop for n in own for crop in crops_of(examples[n], detector, plumes, rng)]
-            pixels = torch.from_numpy(np.stack([crop.pixels for crop in crops]))
+            crops = [crop for n in own for crop in crops_of(examples[n], rng)]
+            stacked = np.array([crop.pixels for crop in crops], np.uint8)
+            pixels = torch.from_numpy(stacked.reshape(-1, CROP_PX, CROP_PX, 3))
             return {
                 "pixels": pixels,
                 "tokens": features_of(backbone, pixels),
-                "origins": torch.tensor([int(crop.origin) for crop in crops]),
+                "origins": torch.tensor([int(crop.origin) for crop in crops], dtype=torch.long),
                 "flames": torch.tensor([crop.flame for crop in crops]),
             }
 

@@ -22,6 +22,7 @@ from plumewatch_models.synth.rising import Plumes
 _SMOKE, _FIRE = range(2)
 # A box from this score is a mistake worth learning from, and from the other one worth it twice.
 _MISTAKE_SCORE, _BAD_MISTAKE_SCORE = 0.04, 0.15
+_COARSE_VIEWS, _COARSE_MISTAKE_SCORE = 3, 0.09
 _DRAWN_SHARE, _BESIDE_SHARE = 0.7, 0.45
 _LOOKALIKES = (lookalikes.lamps, lookalikes.glare, lookalikes.web, conditions.rain, conditions.fog)
 # An object must stay this large in a shrunk crop, or nothing is left of it.
@@ -52,7 +53,7 @@ class Crop:
 
 
 def crops_of(
-    example: Example, detector: Detector, plumes: Plumes, rng: Generator
+    detector: Detector, plumes: Plumes, example: Example, rng: Generator
 ) -> Iterator[Crop]:
     """A few crops of a picture whose classes are `LABELS`."""
     picture = example.read()
@@ -74,6 +75,23 @@ def crops_of(
             if not intersection(region, objects[:, :4]).any():
                 yield Crop(_worn(picture, box, rng), Origin.BESIDE)
                 break
+
+
+def coarse_mistakes_of(detector: Detector, example: Example, rng: Generator) -> Iterator[Crop]:
+    """What fools the detector in close-ups of an empty picture, as a starved stream shows them.
+
+    Photos of fires are blurrier than photos of nothing, so without these a blur passes for a fire.
+    """
+    picture = example.read()
+    for x, y in rng.random((_COARSE_VIEWS, 2)):
+        part = tiles.crop(picture, tiles.region_around((x, y, x, y), rng.uniform(0.25, 0.9)))[0]
+        width = round(math.exp(rng.uniform(math.log(80), math.log(280))))
+        part = resize(_weather(part, rng, 0.1), width * 2 // 3, width)
+        if rng.random() < 0.15:
+            part = conditions.infrared(part, rng)
+        view = conditions.h264(part, int(rng.integers(24, 38)))
+        for found in detector.detect(view, _COARSE_MISTAKE_SCORE)[:2]:
+            yield Crop(cut(view, found.box), Origin.EMPTY)
 
 
 def _negatives(picture: Picture, detector: Detector, rng: Generator) -> Iterator[Crop]:

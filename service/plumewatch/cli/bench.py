@@ -13,6 +13,7 @@ import cv2
 import psutil
 import typer
 
+from plumewatch.assets import SHIPPED_VERIFIER
 from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.samples import Encoding, Kind, write_sample
 from plumewatch.cli.common import AsJson, DeviceChoice, Model, PatrolS, finite
@@ -24,7 +25,8 @@ from plumewatch.watch.policy import Preset
 from plumewatch.worker.capacity import USABLE_SHARE, Capacity, measure
 from plumewatch.worker.looks import pace_of
 from plumewatch.worker.messages import WorkerConfig
-from plumewatch.worker.worker import load_alarm_detector
+from plumewatch.worker.verifier_files import VerifierFiles
+from plumewatch.worker.worker import load_alarm_detector, load_verifier
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +63,10 @@ def bench(
     cv2.setNumThreads(0)
     config = WorkerConfig(ModelFile.read(model), device, cores=usable_cores())
     detector = load_alarm_detector(config)
-    runtime = detector.runtime
+    runtime, models = (
+        detector.runtime,
+        load_verifier(VerifierFiles.read(SHIPPED_VERIFIER), detector),
+    )
     with tempfile.TemporaryDirectory() as folder:
         if clip is None:
             log.info("Encoding a sample of this kind")
@@ -70,7 +75,9 @@ def bench(
         log.info("Measuring on %s (%s)", runtime.device, runtime.reason)
         pace = pace_of(Preset.SITE, patrol_s, nvdec=runtime.on_gpu)
         try:
-            capacity = measure(clip, detector, pace, runtime.on_gpu, usable_cores(), _free_bytes())
+            capacity = measure(
+                clip, detector, models, pace, runtime.on_gpu, usable_cores(), _free_bytes()
+            )
         except StreamError as error:
             raise InputError(f"{clip}: {error}") from None
     print(json.dumps(asdict(capacity)) if as_json else _tell(capacity))

@@ -16,17 +16,22 @@ from plumewatch.cli.findings import Finding
 from plumewatch.errors import DeviceError, PlumewatchError
 from plumewatch.hub.settings import Retention
 from plumewatch.hub.vitals import Disk
-from plumewatch.vision.detector import ModelFile
+from plumewatch.vision.boxes import Picture
+from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device, usable_cores
+from plumewatch.vision.tiles import WHOLE
+from plumewatch.vision.verifier import cut
+from plumewatch.watch.rules import Rules
 from plumewatch.worker.capacity import sample_fire
 from plumewatch.worker.messages import Batching, WorkerConfig
-from plumewatch.worker.worker import load_alarm_detector
+from plumewatch.worker.verifier_files import VerifierFiles
+from plumewatch.worker.worker import load_alarm_detector, load_verifier
 
 _TIMED_LOOKS = 5
 
 
-def model(path: Path, device: Device) -> Iterator[Finding]:
-    """It must load, and see the sample fire."""
+def model(path: Path, verifier: Path | None, device: Device) -> Iterator[Finding]:
+    """The detector, and the verifier if there is one, must load and see the sample fire."""
     try:
         config = WorkerConfig(ModelFile.read(path), device, batching=Batching())
         detector = load_alarm_detector(config)
@@ -47,6 +52,19 @@ def model(path: Path, device: Device) -> Iterator[Finding]:
     else:
         fix = "compare it with the shipped one by `plumewatch evaluate` and `plumewatch replay`"
         yield Finding("FAIL", "model", f"{path.name} does not find the sample fire", fix)
+    if verifier:
+        yield _verifier(verifier, detector, cut(picture, found[0].box if found else WHOLE))
+
+
+def _verifier(path: Path, detector: Detector, crop: Picture) -> Finding:
+    loaded, began_at = load_verifier(VerifierFiles.read(path), detector), time.monotonic()
+    fix = "install Plumewatch again, or give a file from `plumewatch train-verifier`"
+    if loaded.problem or not loaded.verifier:
+        return Finding("FAIL", "verifier", str(loaded.problem), fix)
+    if loaded.verifier.judge([crop])[0].logit < Rules.accept_logit:
+        return Finding("FAIL", "verifier", f"{path.name} rejects the sample fire", fix)
+    crop_ms = 1000 * (time.monotonic() - began_at)
+    return Finding("ok", "verifier", f"{path.name} accepts the sample fire, in {crop_ms:.0f} ms")
 
 
 def disk(folder: Path) -> Iterator[Finding]:

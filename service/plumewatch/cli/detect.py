@@ -30,7 +30,7 @@ from plumewatch.vision.pictures import PICTURE_SUFFIXES, encode_jpeg, read_pictu
 from plumewatch.vision.stills import VerifiedDetection, verify_best
 from plumewatch.worker.direct_verifier import DirectVerifier
 from plumewatch.worker.verifier_files import VerifierFiles
-from plumewatch.worker.worker import load_verification
+from plumewatch.worker.worker import load_verifier
 
 
 def detect(
@@ -52,7 +52,7 @@ def detect(
     detector = Detector(ModelFile.read(model), device)
     detector.require_photos()
     files = VerifierFiles.read(verifier if verify else None)
-    loaded = load_verification(files, detector, usable_cores()).verifier
+    loaded = load_verifier(files, detector, usable_cores()).verifier
     direct = DirectVerifier(loaded) if loaded else None
 
     def handle(path: Path, name: Path) -> None:

@@ -7,11 +7,21 @@ from typing import Annotated
 
 import typer
 
+from plumewatch.assets import SHIPPED_VERIFIER
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.source import Source
 from plumewatch.cli import checks, device_checks
 from plumewatch.cli.client import ServiceUrl
-from plumewatch.cli.common import AsJson, DataDir, DeviceChoice, Model, Username, ask_password
+from plumewatch.cli.common import (
+    AsJson,
+    DataDir,
+    DeviceChoice,
+    Model,
+    Username,
+    VerifierFile,
+    Verify,
+    ask_password,
+)
 from plumewatch.cli.findings import Finding
 from plumewatch.errors import InputError
 from plumewatch.hub.settings import Settings
@@ -22,12 +32,14 @@ def doctor(
     camera: Annotated[str | None, typer.Option(help="Also try this camera's URL.")] = None,
     username: Username = None,
     model: Model = Settings.model,
+    verifier: VerifierFile = SHIPPED_VERIFIER,
+    verify: Verify = True,
     device: DeviceChoice = Settings.device,
     data_dir: DataDir = Settings.data_dir,
     url: ServiceUrl = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check the GPU, model, disk, service and a camera, and say how to fix what is wrong."""
+    """Check the GPU, models, disk, service and a camera, and say how to fix what is wrong."""
     guard_connections()
     source = Source(Address.parse(camera, username, ask_password(username))) if camera else None
     if source and source.address.is_file:
@@ -36,7 +48,7 @@ def doctor(
     def findings() -> Iterator[Finding]:
         yield device_checks.runtime()
         yield from device_checks.gpus(model, device)
-        yield from checks.model(model, device)
+        yield from checks.model(model, verifier if verify else None, device)
         yield from checks.disk(data_dir.expanduser().absolute())
         yield from checks.service(url, data_dir)
         if source:

@@ -34,7 +34,7 @@ from plumewatch.worker.messages import Batching, WorkerConfig
 from plumewatch.worker.replay import Replay
 from plumewatch.worker.scoring import Onsets, Outcome, Summary, summarise
 from plumewatch.worker.verifier_files import VerifierFiles
-from plumewatch.worker.worker import load_alarm_detector, load_verification
+from plumewatch.worker.worker import load_alarm_detector, load_verifier
 
 
 def replay(
@@ -70,7 +70,7 @@ def replay(
     config = WorkerConfig(ModelFile.read(model), device, batching=Batching(size=1))
     detector, outcomes = load_alarm_detector(config), []
     files = VerifierFiles.read(verifier if verify else None)
-    loaded = load_verification(files, detector, usable_cores())
+    loaded = load_verifier(files, detector, usable_cores())
 
     def handle(path: Path, name: Path) -> None:
         onset_s, place = (truth.of(path), truth.place_of(path)) if truth else (None, None)

@@ -19,7 +19,7 @@ CELL_PX = 8
 INPUT_NAME, OUTPUT_NAME = "pairs", "smoke"
 # Cells from this probability that touch make one box, whose score is that of its best few.
 _OUTLINE, _BEST_CELLS = 0.35, 3
-_MOST_BOXES = 3
+_MOST_BOXES = 6
 
 
 class ChangeInfo(BaseModel):

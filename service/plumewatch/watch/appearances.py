@@ -33,6 +33,6 @@ class HeldBack:
     """The detector's."""
     box: Box
     probability: float
-    """The verifier's, of smoke or flame."""
+    """Of smoke or flame, by the verifier and the detectors together."""
     learnt: bool = False
     """It was held back as one of the camera's learnt look-alikes."""

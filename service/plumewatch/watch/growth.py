@@ -2,8 +2,10 @@
 
 from plumewatch.vision.boxes import Box, box_area
 
-# It must gain this factor in area so many times, each this long after the last, and at most this.
-_STEP, _STEPS, _LEAST_STEP_S, _LONGEST_STEP_S = 1.2, 4, 1.5, 12.0
+# It must gain this factor in area so many times.
+_STEP, _STEPS = 1.2, 4
+# A step that takes this many times the shortest time ends the run.
+_SLOWEST = 8
 # How far its foot may wander: a share of its height when it began, plus a share of the picture.
 _FOOT_SHARE, _FOOT_MARGIN = 0.25, 0.02
 
@@ -18,13 +20,13 @@ class Growth:
     def is_steady(self) -> bool:
         return self._steps >= _STEPS
 
-    def follow(self, box: Box, now_s: float, slowness: float = 1.0) -> None:
-        """Take a look's box. `slowness` stretches the times, for a camera that is seldom seen."""
+    def follow(self, box: Box, now_s: float, step_s: float) -> None:
+        """Take a look's box. Growth counts as a step no oftener than every `step_s`."""
         x1, top, x2, foot = self._first
         slack, waited_s = _FOOT_SHARE * (foot - top) + _FOOT_MARGIN, now_s - self._stepped_s
         stays = abs(box[3] - foot) <= slack and box[0] - slack <= (x1 + x2) / 2 <= box[2] + slack
         has_shrunk = box_area(box) * _STEP < self._area
-        if not stays or has_shrunk or waited_s > _LONGEST_STEP_S * slowness:
+        if not stays or has_shrunk or waited_s > _SLOWEST * step_s:
             self._first, self._area, self._stepped_s, self._steps = box, box_area(box), now_s, 0
-        elif waited_s >= _LEAST_STEP_S * slowness and box_area(box) >= _STEP * self._area:
+        elif waited_s >= step_s and box_area(box) >= _STEP * self._area:
             self._steps, self._area, self._stepped_s = self._steps + 1, box_area(box), now_s

@@ -113,9 +113,13 @@ def _for_lookout(base: Rules) -> Rules:
         flame_span_s=25.0,
         smoke_span_s=25.0,
         trail_s=800.0,
+        change_score=0.5,
+        rise_weight=0.5,
+        asked_in_a_look=4,
         background_step_s=170.0,
         first_recheck_s=25.0,
         longest_recheck_s=110.0,
+        growth_step_s=40.0,
         settle_s=0.0,
         resolve_after_s=max(base.resolve_after_s, 600.0),
     )

@@ -60,24 +60,30 @@ class Rules:
     changed_score: float = 0.1
     """A score this far above a track's best ends its rest."""
 
-    accept_logit: float = -1.0
-    """A confirmed track is held back while the verifier's logit is under this."""
-    reject_logit: float = -3.0
+    accept_logit: float = 0.5
+    """A confirmed track is held back under this sum of the three networks' logits."""
+    reject_logit: float = -4.0
     """Under this it is clearly nothing, and its camera goes back to patrolling."""
-    back_logit: float = 1.5
+    back_logit: float = 2.0
     """From here the verifier backs a track, whose looks then count as `backed_score` at least."""
     backed_score: float = 0.6
     smoke_only_logit: float = -1.5
     """With a logit of flame under this, what the detector calls fire is smoke."""
-    change_score: float = 0.6
+    change_score: float = 0.75
     """From this score of the change detector's, a place goes to the verifier."""
-    rise_weight: float = 0.5
-    """There, the logit gains this share of how far it has risen over the earlier view's."""
+    telling_change_score: float = 0.85
+    """From this one, the change detector's logit adds to the sum."""
+    rise_weight: float = 0.25
+    """The verifier's logit of such a place gains this share of its rise over the earlier view."""
+    asked_in_a_look: int = 1
+    """Of the tracks that are not about to alert. Those that are, are all judged."""
     background_step_s: float = 10.0
     """The earlier view is made of views one to four times this old."""
     first_recheck_s: float = 1.0
     longest_recheck_s: float = 20.0
     """What the verifier has not accepted is judged again after a time that doubles, up to this."""
+    growth_step_s: float = 1.5
+    """A held track alerts once it has grown from one place in four steps, this far apart."""
 
     join_distance: float = 0.25
     """A confirmed track this near to where an alert has been belongs to that alert."""

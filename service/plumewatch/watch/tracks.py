@@ -65,8 +65,8 @@ class Track:
     box: Box
     score: float
     seen_s: float
-    is_proposed: bool = False
-    """The latest look had a `Proposal` for it."""
+    change_score: float = 0.0
+    """Of the latest look's `Proposal` for it, if it had one."""
     backing: float = 0.0
     """The score that the verifier vouches for."""
     is_held: bool = False
@@ -135,7 +135,7 @@ class Track:
         """Take this look's detections of the track, if any."""
         self.in_view = bool(detections)
         scores = [found.score for found in detections if not isinstance(found, Proposal)]
-        self.is_proposed = len(scores) < len(detections)
+        self.change_score = max((d.score for d in detections if isinstance(d, Proposal)), default=0)
         if detections:
             self.score, self.seen_s = max(scores, default=0.0), now_s
             least = min(self.score / 2, _FIRM_SCORE) if self.confirmed else self.score / 2

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from plumewatch.vision.boxes import Box, box_area
-from plumewatch.vision.opinions import Opinion, probability_of
+from plumewatch.vision.opinions import Opinion, logit_of, probability_of
 from plumewatch.watch.appearances import Appearance, HeldBack
 from plumewatch.watch.baselines import AWAKENING, has_grown
 from plumewatch.watch.growth import Growth
@@ -17,8 +17,9 @@ from plumewatch.watch.policy import Screen
 from plumewatch.watch.rules import Rules
 from plumewatch.watch.tracks import Track, likeness, same_thing
 
-# Of tracks in a look. Those that are about to alert are all asked about.
-_MOST_ASKED, _MOST_PLACES = 1, 3
+_MOST_PLACES = 3
+# The detector sees no thin smoke at all, so its silence counts no more than this score does.
+_LEAST_SCORE = 0.15
 # A track has changed once its box overlaps the judged one less than this.
 _SAME_BOX = 0.5
 # Weight of a new logit in a track's. One lucky crop among many must not decide.
@@ -48,7 +49,10 @@ class _Record:
     growth: Growth
     opinion: Opinion | None = None
     """The latest, or None if there was none or the verifier failed."""
-    logit: float = 0.0
+    own_logit: float = 0.0
+    """The verifier's, over its last few answers."""
+    others_logit: float = 0.0
+    """The two detectors', over the last few looks."""
     rise: float = 0.0
     answers: int = 0
     asked_s: float = -math.inf
@@ -58,6 +62,19 @@ class _Record:
     was_confirmed: bool = False
     has_held_still: bool = False
     looks: int = 0
+
+    @property
+    def logit(self) -> float:
+        return self.own_logit + self.others_logit
+
+    def follow(self, track: Track, now_s: float, rules: Rules) -> None:
+        """Take a look in which the track was seen."""
+        self.growth.follow(track.box, now_s, rules.growth_step_s)
+        self.has_held_still |= track.holds_still
+        change = max(logit_of(track.change_score) - logit_of(rules.telling_change_score), 0.0)
+        others = logit_of(max(track.score, _LEAST_SCORE)) + change
+        self.others_logit += (others - self.others_logit) * (_FOLLOW if self.looks else 1.0)
+        self.looks += 1
 
 
 class Verification:
@@ -82,14 +99,12 @@ class Verification:
         self._records = {t: self._records.get(t) or _Record(Growth(t.box, now_s)) for t in tracks}
         seen = [(track, record) for track, record in self._records.items() if track.in_view]
         for track, record in seen:
-            record.growth.follow(track.box, now_s, rules.first_recheck_s)
-            record.has_held_still |= track.holds_still
-            record.looks += 1
+            record.follow(track, now_s, rules)
         due = [pair for pair in seen if _is_due(*pair, pair[0] in standing, now_s, rules)]
         due.sort(key=lambda pair: (not pair[0].confirmed, pair[1].asked_s, -pair[0].score))
         urgent = sum(track.confirmed and track not in standing for track, _ in due)
         if due and ask:
-            _judge(due[: max(_MOST_ASKED, urgent)], ask, now_s, rules)
+            _judge(due[: max(rules.asked_in_a_look, urgent)], ask, now_s, rules)
         for track, record in seen:
             self._mark(track, record, track in standing, now_s, rules, screen)
 
@@ -161,13 +176,15 @@ def still_burns(boxes: Sequence[Box], ask: Ask, rules: Rules) -> bool:
 def _is_due(track: Track, record: _Record, stands: bool, now_s: float, rules: Rules) -> bool:
     if track.confirmed and not record.was_confirmed:
         return True
-    is_worth_it = track.confirmed or track.is_watched or track.is_gathering(rules)
-    if not (is_worth_it or (record.looks > 1 and not stands)):
-        return False
-    waited_s = now_s - record.asked_s
+    waited_s, is_telling = now_s - record.asked_s, track.change_score >= rules.telling_change_score
     if stands:
-        # Only its label is still in question, and whether a faint one is still there.
-        return waited_s >= rules.longest_recheck_s / (4 if track.shows_no_flame else 1)
+        # Only its label is still in question, and whether faint smoke is still there.
+        pause_s = rules.longest_recheck_s / (4 if track.shows_no_flame else 1)
+        return (track.confirmed or is_telling) and waited_s >= pause_s
+    is_stray = max(track.score, track.change_score) <= rules.suspect_score and not rules.tiles
+    is_new = record.looks == 1 and not (is_telling or rules.tiles)
+    if not track.confirmed and (is_stray or (is_new and not track.is_watched)):
+        return False
     has_changed = (
         likeness(track.box, record.asked_box) < _SAME_BOX
         or track.score > record.asked_score + 2 * rules.changed_score
@@ -185,19 +202,21 @@ def _judge(due: Sequence[tuple[Track, _Record]], ask: Ask, now_s: float, rules: 
     opinions = ask([Question(track.box) for track, _ in due]) or []
     answers = {track: opinion for (track, _), opinion in zip(due, opinions, strict=False)}
     changed = [
-        t for t, said in answers.items() if t.is_proposed and said.logit > rules.reject_logit
+        t for t, said in answers.items() if t.change_score and said.logit > rules.reject_logit
     ]
     earlier = ask([Question(track.box, is_earlier=True) for track in changed]) if changed else None
     rises = {
         t: answers[t].logit - then.logit for t, then in zip(changed, earlier or (), strict=False)
     }
     for track, record in due:
+        if track.confirmed and not record.was_confirmed:
+            record.answers = 0
         record.asked_s, record.asked_box, record.was_confirmed = now_s, track.box, track.confirmed
         record.asked_score, record.asked_liveliness = track.score, track.liveliness
         record.answers, record.rise = record.answers + 1, rises.get(track, 0.0)
         if opinion := answers.get(track):
             logit = opinion.logit + rules.rise_weight * max(record.rise, 0.0)
-            record.logit += (logit - record.logit) * (_FOLLOW if record.opinion else 1.0)
+            record.own_logit += (logit - record.own_logit) * (_FOLLOW if record.opinion else 1.0)
         record.opinion = opinion
 
 

@@ -26,11 +26,12 @@ from plumewatch.watch.picture import PictureCheck
 from plumewatch.watch.policy import Policy
 from plumewatch.watch.rules import Rules
 from plumewatch.worker.looks import Look
+from plumewatch.worker.worker import VerifierModels
 
 # Keyframes come in bursts, and work that is interleaved runs slower than it does here.
 USABLE_SHARE = 0.7
-# As docs/performance.md measures them, for the shipped detector.
-_BASE_BYTES, _CAMERA_BYTES = 400e6, 4e6
+# With the shipped networks. A camera has its earlier views, among other things.
+_BASE_BYTES, _CAMERA_BYTES = 450e6, 6e6
 _HELD_FRAMES, _HELD_S = 4, 12
 _ABLAZE_S = 10.0
 _RECEIVING_S, _TIMED_S, _LONGEST_S = 6.0, 3.0, 30.0
@@ -64,14 +65,20 @@ class Capacity:
 
 
 def measure(
-    clip: Path, detector: Detector, pace: Pace, nvdec: bool, cores: int, free_bytes: int
+    clip: Path,
+    detector: Detector,
+    models: VerifierModels,
+    pace: Pace,
+    nvdec: bool,
+    cores: int,
+    free_bytes: int,
 ) -> Capacity:
     # First, since the thread that sends it could not say what is wrong with the file.
     with open_file(clip, trusted=True):
         receiving, camera_bytes = _receiving_cost(clip)
     # The first round pays for what each library does once.
     _, quiet, burning = (
-        _cost(clip, detector, pace, nvdec, receiving, w) for w in (False, False, True)
+        _cost(clip, detector, models, pace, nvdec, receiving, w) for w in (False, False, True)
     )
     device_fps = throughput(detector, detector.runtime.max_batch, _TIMED_S)
     by_limit = {
@@ -109,7 +116,13 @@ def throughput(detector: Detector, batch: int, duration_s: float) -> float:
 
 
 def _cost(
-    clip: Path, detector: Detector, pace: Pace, nvdec: bool, receiving: float, watching: bool
+    clip: Path,
+    detector: Detector,
+    models: VerifierModels,
+    pace: Pace,
+    nvdec: bool,
+    receiving: float,
+    watching: bool,
 ) -> Cost:
     """The service's own sampling and judgement, held in one mode."""
     spent_s, passed_s = defaultdict[str, float](float), defaultdict[str, float](float)
@@ -122,6 +135,7 @@ def _cost(
         spent_s[name] += time.process_time() - began_s
 
     watch, check = Watch(Rules(), Policy(), str, time.monotonic), PictureCheck(Pace().patrol_s)
+    judge_crops = models.verifier.judge if models.verifier else None
     scaler, looks, span_s = VideoReformatter(), 0, 0.0
     with open_file(clip, trusted=True) as stream:
         sampler = Sampler(stream.codec, pace, nvdec=nvdec)
@@ -138,7 +152,7 @@ def _cost(
                 with stage("detecting"):
                     found = look.detect(detector, watch.rules.track_score)
                 with stage("judging"):
-                    watch.observe(frame.time_s, found, look.grey, look.crop)
+                    look.judge(watch, frame.time_s, found, judge_crops, models.changes)
                     check.observe(frame.time_s, look.grey)
                 looks += 1
     if looks < 2:

@@ -16,6 +16,7 @@ from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import Detector
 from plumewatch.vision.letterbox import Letterbox
 from plumewatch.vision.opinions import JudgeCrops, Opinion
+from plumewatch.vision.pictures import resize
 from plumewatch.vision.verifier import cut
 from plumewatch.watch.cues import Crop
 from plumewatch.watch.incidents import Finding
@@ -101,10 +102,16 @@ class Look:
         """Show it to the watch, with what has changed and a way to ask the verifier."""
         if judge_crops is None:
             return watch.observe(time_s, detections, self.grey, self.crop)
-        earlier, proposals = watch.background.follow(time_s, self._view), []
+        view = self._view
+        if watch.rules.tiles:
+            # A distant plume is a cell or two of a small picture, too few for the change detector.
+            view = resize(
+                view, *(round(n * _TILED_VIEW_PX / max(view.shape)) for n in view.shape[:2])
+            )
+        earlier, proposals = watch.background.follow(time_s, view), []
         if changes and earlier is not None and watch.screen.wants_smoke:
             try:
-                changed = changes.detect(self._view, earlier)
+                changed = changes.detect(view, earlier)
             except Exception:  # ONNX Runtime's errors share no narrower base.
                 log.exception("A look goes on without the change detector")
             else:

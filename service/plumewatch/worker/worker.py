@@ -62,7 +62,7 @@ def load_alarm_detector(config: WorkerConfig) -> Detector:
 
 
 @dataclass(frozen=True)
-class Verification:
+class VerifierModels:
     """The networks that work beside the detector, as far as they could be loaded."""
 
     verifier: Verifier | None = None
@@ -71,16 +71,16 @@ class Verification:
     """Why one is missing, though it was wanted."""
 
 
-def load_verification(
+def load_verifier(
     files: VerifierFiles | None, detector: Detector, cores: int = 1
-) -> Verification:
+) -> VerifierModels:
     """The verifier, on the detector's device, and the change detector. A failure is only logged."""
-    loaded = Verification()
+    loaded = VerifierModels()
     if files is None:
         return loaded
     failing = _UNVERIFIED
     try:
-        loaded = Verification(Verifier(_require(files.verifier), detector.runtime.device, cores))
+        loaded = VerifierModels(Verifier(_require(files.verifier), detector.runtime.device, cores))
         failing = "the change detector cannot be used, so thin smoke may be missed"
         return replace(loaded, changes=ChangeDetector(_require(files.changes)))
     except PlumewatchError as error:
@@ -108,8 +108,8 @@ class Worker:
         detector, self._tally = load_alarm_detector(config), Tally()
         runtime = detector.runtime
         gpus = cuda.count_gpus() if runtime.on_gpu else 0
-        self._verification = load_verification(config.verifier, detector)
-        verifier, limits = self._verification.verifier, Limits.for_cores(config.cores or 1)
+        self._models = load_verifier(config.verifier, detector)
+        verifier, limits = self._models.verifier, Limits.for_cores(config.cores or 1)
         self._verifier_queue = (
             VerifierQueue(verifier, self._tally, limits, on_gpu=runtime.on_gpu)
             if verifier
@@ -134,7 +134,7 @@ class Worker:
             report,
             on_behalf,
             self._verifier_queue,
-            self._verification.changes,
+            self._models.changes,
         )
         self._cameras: dict[str, Camera] = {}
 
@@ -167,9 +167,7 @@ class Worker:
         statistics.modes = {key: camera.mode for key, camera in self._cameras.items()}
         statistics.batch_running_s = self._batcher.running_s
         cause = self._verifier_queue.problem() if self._verifier_queue else None
-        statistics.verifier_problem = (
-            f"{_UNVERIFIED}: {cause}" if cause else self._verification.problem
-        )
+        statistics.verifier_problem = f"{_UNVERIFIED}: {cause}" if cause else self._models.problem
         if self.engine.gpus and not statistics.batch_sizes:
             self._try_device()
         stuck = [key for key, c in self._cameras.items() if c.check_busy() > _LOOK_HUNG_AFTER_S]
@@ -204,7 +202,7 @@ class Worker:
         result: Future[list[Detection]] = Future()
         job = Job(fit.place(picture), fit, min_score, result.set_result)
         self._batcher.submit(uuid.uuid4().hex, [job])
-        verifier, queue = self._verification.verifier, self._verifier_queue
+        verifier, queue = self._models.verifier, self._verifier_queue
         if verifier is None or queue is None:
             return result.result()
         return verify_best(picture, result.result(), verifier, queue.judge_upload)

@@ -76,3 +76,9 @@ def test_doctor_says_how_to_fix_each_thing(tmp_path):
     status, fixes = doctor(*options, "--camera", camera, CUDA_VISIBLE_DEVICES="")
     assert (status, set(fixes)) == (1, {"gpu", "model", "database", "service", "camera"})
     assert all(fixes.values())
+
+
+def test_doctor_fails_a_verifier_that_is_damaged(tmp_path):
+    (tmp_path / "a.onnx").write_text("not a model")
+    status, fixes = doctor("--data-dir", tmp_path / "data", "--verifier", tmp_path / "a.onnx")
+    assert (status, set(fixes)) == (1, {"verifier"})

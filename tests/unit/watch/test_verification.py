@@ -115,8 +115,8 @@ def test_a_proposal_alerts_only_on_the_verifiers_word(logit, changes):
 
 
 def test_a_proposal_counts_by_how_far_it_has_risen():
-    risen, level = Verified(0.0, NO), Verified(0.0, NO)
-    level.earlier_logit = 0.0
+    risen, level = Verified(2.0, NO), Verified(2.0, NO)
+    level.earlier_logit = 2.0
     assert risen.show(15, Proposal("smoke", 0.9, LARGE)) == ["opened 1"]
     assert level.show(15, Proposal("smoke", 0.9, LARGE)) == []
 

@@ -13,7 +13,7 @@ from plumewatch.vision.stills import verify_best
 from plumewatch.vision.verifier import Verifier
 from plumewatch.worker.crops import MOST_CROP_BYTES, crop_jpeg
 from plumewatch.worker.verifier_files import VerifierFiles
-from plumewatch.worker.worker import Verification, load_verification
+from plumewatch.worker.worker import VerifierModels, load_verifier
 from tests.support.verifiers import ACCEPTS, write_verifier
 
 NOISE = np.random.default_rng(0).choice(np.array([0, 255], np.uint8), (256, 256, 3))
@@ -27,16 +27,16 @@ def test_a_bad_file_is_a_problem_and_no_error(tmp_path, detector, caplog, conten
     if content:
         (tmp_path / "v.onnx").write_bytes(content if content == b"hello" else content.read_bytes())
     files = pickle.loads(pickle.dumps(VerifierFiles.read(tmp_path / "v.onnx")))
-    loaded = load_verification(files, detector)
+    loaded = load_verifier(files, detector)
     assert (loaded.verifier, loaded.changes) == (None, None)
     assert words in loaded.problem and words in caplog.text
 
 
 def test_the_verifier_works_without_the_change_detector_and_can_be_switched_off(tmp_path, detector):
     files = VerifierFiles(ModelFile.read(write_verifier(tmp_path, ACCEPTS)), ModelFile("c", b""))
-    loaded = load_verification(files, detector)
+    loaded = load_verifier(files, detector)
     assert loaded.verifier and "change detector" in loaded.problem
-    assert load_verification(VerifierFiles.read(None), detector) == Verification()
+    assert load_verifier(VerifierFiles.read(None), detector) == VerifierModels()
 
 
 def test_only_the_three_best_of_smoke_and_fire_are_verified(tmp_path):
