@@ -2,7 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo install dev test test-cluster lint format wheel
+# Most tests wait more than they compute, so two cores carry this many at once.
+WORKERS ?= 4
+# With tests side by side, more threads for torch would only compete. Each test starts Plumewatch
+# anew, which is slower without its cached bytecode.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE OMP_NUM_THREADS=1 $(BIN)/python -m pytest
+# The newest Python for which ONNX Runtime and Ray have wheels.
+NEWEST := 3.14
+ON_NEWEST := PYTHON=.tools/python-$(NEWEST)/bin/python VENV=.venv-$(NEWEST)
+MAIN_JOB := tests/e2e/test_rtsp_to_alert.py tests/e2e/test_evidence.py
+
+.PHONY: demo install dev dev-newest tools lint format wheel
+.PHONY: test test-all test-e2e test-release test-models test-cluster test-newest
 
 ## Set up the service, without torch, and run it on sample cameras. ARGS="--port 8001" is passed on.
 demo: install
@@ -11,16 +22,40 @@ demo: install
 install: $(VENV)/.service
 dev: $(VENV)/.dev
 
-## Set up torch, the test tools and an RTSP server, and run the tests. ARGS go to pytest.
-test: dev
+tools: dev
 	$(BIN)/python -m tests.support.tools
-	$(BIN)/python -m pytest $(ARGS)
+
+## Set up torch, the test tools and an RTSP server, and run the fast tiers. ARGS go to pytest.
+test: tools
+	$(PYTEST) -n $(WORKERS) $(ARGS)
+
+## Every tier. The cluster mostly waits, so the models train beside it.
+test-all: test test-e2e test-release
+	$(MAKE) --jobs=2 --output-sync test-models test-cluster
+
+test-e2e: tools
+	$(PYTEST) -n $(WORKERS) -m 'not alone' tests/e2e $(ARGS)
+	$(PYTEST) -m alone tests/e2e $(ARGS)
+
+test-release: tools
+	$(PYTEST) -n $(WORKERS) tests/release $(ARGS)
+
+## These have no deadlines, so they give way to those that have.
+test-models: tools
+	nice -n 19 $(PYTEST) -n auto --maxprocesses=$(WORKERS) tests/models $(ARGS)
 
 ## A real Ray cluster, in namespaces that have no route out and end with it. It needs root.
-test-cluster: dev
-	$(BIN)/python -m tests.support.tools
+test-cluster: tools
 	unshare --net --pid --fork --kill-child --mount-proc sh -c \
-	  'ip link set lo up && $(BIN)/python -m pytest -s tests/e2e/cluster_on_ray/test_cluster.py $(ARGS); exit $$?'
+	  'ip link set lo up && $(PYTEST) -s tests/e2e/cluster_on_ray/test_cluster.py $(ARGS); exit $$?'
+
+## The fast tiers and the main job on the newest Python, in an environment of its own.
+test-newest: dev-newest
+	$(MAKE) $(ON_NEWEST) test ARGS='tests/unit tests/service $(MAIN_JOB) $(ARGS)'
+
+dev-newest: dev
+	$(BIN)/python -m tests.support.tools python $(NEWEST)
+	$(MAKE) $(ON_NEWEST) dev
 
 lint: dev
 	$(BIN)/ruff check .

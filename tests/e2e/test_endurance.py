@@ -8,7 +8,11 @@ from tests.support.footage import write_clip, yard_pictures
 from tests.support.network import eventually
 from tests.support.service import Service
 
+# A group is started ahead of single tests, and the longest test must not come last.
+starts_first = pytest.mark.xdist_group("endurance")
 
+
+@starts_first
 @pytest.mark.usefixtures("needs_mount")
 def test_one_fault_of_each_kind_breaks_no_promise(tmp_path):
     assert chaos.run(tmp_path, minutes=0, seed=0) == []
@@ -18,6 +22,7 @@ def test_cameras_that_come_reconnect_and_go_leak_nothing(tmp_path):
     assert leaks.run(tmp_path, count=50) == []
 
 
+@starts_first
 def test_cameras_that_burned_give_their_memory_back(tmp_path):
     write_clip(tmp_path / "large.mp4", [resize(p, 1080, 1920) for p in yard_pictures(8, 4)])
     # The network keeps its working memory, which grows with the batch.

@@ -10,6 +10,9 @@ from tests.support.network import eventually
 from tests.support.service import Service
 from tests.support.web import Web
 
+# A scan gets only the processor time that nothing else wants.
+pytestmark = pytest.mark.alone
+
 
 @pytest.fixture
 def site(tmp_path, media):

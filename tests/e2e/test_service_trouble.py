@@ -74,6 +74,7 @@ def test_a_camera_that_crashes_the_decoder_is_isolated(tmp_path, media):
         events.next("camera.recovered", camera_id=guilty)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("mishap", ["kill", "suspend"])
 def test_cameras_are_watched_again_within_15_s_and_the_heartbeat_pauses(
     tmp_path, publish, media, mishap
@@ -175,6 +176,7 @@ def test_a_start_with_the_clock_behind_does_not_prolong_a_snooze(tmp_path, media
         assert service.get(f"cameras/{camera}")["muted"] is None
 
 
+@pytest.mark.alone
 def test_a_backup_of_a_running_service_serves_and_sigterm_is_quick_whatever_hangs(tmp_path, media):
     with (
         Service(tmp_path, "--media-dir", media) as service,

@@ -1,5 +1,6 @@
 """Code that runs first in a service's own processes, to stage what cannot be done from outside."""
 
+import os
 import time
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -24,7 +25,8 @@ def running_first(folder: Path, code: str) -> dict[str, str]:
     """The variables that make every Python process of a service start with this code."""
     (folder / "hook").mkdir()
     (folder / "hook/sitecustomize.py").write_text(code)
-    return {"PYTHONPATH": str(folder / "hook")}
+    paths = [str(folder / "hook"), os.environ.get("PYTHONPATH")]
+    return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
 def hanging_driver(pipe: Connection, _: Connection) -> None:
