@@ -1,6 +1,6 @@
 """Programs from conda-forge, in `.tools`.
 
-`python -m tests.support.tools` fetches those that the tests run, and with `python 3.14` that Python.
+`python -m tests.support.tools` fetches what the tests run, and with `python 3.14` that Python.
 """
 
 import asyncio
