@@ -48,9 +48,14 @@ def only_the_fire_alerts(service, fire_url, quiet_url, quiet_s, **credentials):
     assert metric(service, "plumewatch_batch_size_count") > 0
     for stage in ("decode", "scale", "queue", "inference", "nms", "judge"):
         assert metric(service, "plumewatch_stage_seconds_sum", stage=stage) > 0
-    burning, calm = events.of("stats")[-1]["data"]["cameras"]
+    burning, _ = events.of("stats")[-1]["data"]["cameras"]
     assert burning["mode"] == "watch"
-    assert burning["analysed_fps"] > calm["analysed_fps"]
+
+    def rate(camera):
+        return service.camera_stats(camera)["analysed_fps"]
+
+    # A road is watched too for some seconds now and then, depending on where its clip was joined.
+    eventually(lambda: rate(fire) > 2 * rate(quiet) > 0)
     return opened["data"], events.seen
 
 
