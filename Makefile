@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 # Most tests wait more than they compute, so two cores carry this many at once.
-WORKERS ?= 4
+WORKERS ?= 5
 # With tests side by side, more threads for torch would only compete. Each test starts Plumewatch
 # anew, which is slower without its cached bytecode.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE OMP_NUM_THREADS=1 $(BIN)/python -m pytest

@@ -42,7 +42,7 @@ def behind_digest(url: str, *algorithms: str) -> Iterator[str]:
                         server.shutdown(socket.SHUT_RDWR)
 
         def await_login(self, requests: BufferedReader) -> str | None:
-            while head := b"".join(takewhile(bytes.strip, requests)).decode():
+            while head := b"".join(takewhile(lambda line: line.strip(), requests)).decode():
                 first, *lines = head.splitlines()
                 headers = dict(line.split(": ", 1) for line in lines)
                 if _is_right(first.split()[0], headers.get("Authorization", ""), algorithms):

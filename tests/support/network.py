@@ -32,7 +32,7 @@ def free_port(in_a_row: int = 1) -> int:
         _PORT_COUNTER.touch()
         unused = int(_PORT_COUNTER.read_text() or _PORTS.start)
         candidates = [*range(unused, _PORTS.stop), *_PORTS]
-        first = next(
+        first: int = next(
             port
             for port in candidates
             if port % in_a_row == 0 and all(map(_can_bind, range(port, port + in_a_row)))
