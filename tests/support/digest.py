@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader
-from itertools import takewhile
 from urllib.parse import urlsplit
 from urllib.request import parse_http_list, parse_keqv_list
 
@@ -42,7 +41,7 @@ def behind_digest(url: str, *algorithms: str) -> Iterator[str]:
                         server.shutdown(socket.SHUT_RDWR)
 
         def await_login(self, requests: BufferedReader) -> str | None:
-            while head := b"".join(takewhile(lambda line: line.strip(), requests)).decode():
+            while head := b"".join(iter(lambda: requests.readline().lstrip(), b"")).decode():
                 first, *lines = head.splitlines()
                 headers = dict(line.split(": ", 1) for line in lines)
                 if _is_right(first.split()[0], headers.get("Authorization", ""), algorithms):
