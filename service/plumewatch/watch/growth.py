@@ -1,32 +1,39 @@
 """Whether a thing keeps growing from one place, as a fire does and a cloud or a car does not."""
 
-from plumewatch.vision.boxes import Box, box_area
+from plumewatch.vision.boxes import Box, box_area, overlap
+from plumewatch.watch.baselines import has_grown
+from plumewatch.watch.rules import Rules
 
-# It must gain this factor in area so many times.
-_STEP, _STEPS = 1.2, 4
-# A step that takes this many times the shortest time ends the run.
-_SLOWEST = 8
-# How far its foot may wander: a share of its height when it began, plus a share of the picture.
-_FOOT_SHARE, _FOOT_MARGIN = 0.25, 0.02
+# A run is so many gains of this factor in area, with no such loss between them.
+_STEP, _STEPS = 1.2, 3
+# It stays in its place while this share of its first box lies within it.
+_COVERED = 0.7
+# Its usual size is the largest within this many steps' time of its first look.
+_FIRST_STEPS = 8
 
 
 class Growth:
     """Follows one track's box."""
 
     def __init__(self, box: Box, now_s: float) -> None:
-        self._first, self._area, self._stepped_s, self._steps = box, box_area(box), now_s, 0
+        self._origin = self._run_origin = box
+        self._began_s = self._stepped_s = now_s
+        self._usual = self._largest = self._area = box_area(box)
+        self._steps, self._largest_before_run = 0, 0.0
+        self.is_steady = False
 
-    @property
-    def is_steady(self) -> bool:
-        return self._steps >= _STEPS
-
-    def follow(self, box: Box, now_s: float, step_s: float) -> None:
-        """Take a look's box. Growth counts as a step no oftener than every `step_s`."""
-        x1, top, x2, foot = self._first
-        slack, waited_s = _FOOT_SHARE * (foot - top) + _FOOT_MARGIN, now_s - self._stepped_s
-        stays = abs(box[3] - foot) <= slack and box[0] - slack <= (x1 + x2) / 2 <= box[2] + slack
-        has_shrunk = box_area(box) * _STEP < self._area
-        if not stays or has_shrunk or waited_s > _SLOWEST * step_s:
-            self._first, self._area, self._stepped_s, self._steps = box, box_area(box), now_s, 0
-        elif waited_s >= step_s and box_area(box) >= _STEP * self._area:
-            self._steps, self._area, self._stepped_s = self._steps + 1, box_area(box), now_s
+    def follow(self, box: Box, now_s: float, rules: Rules) -> None:
+        """Take a look's box."""
+        area = box_area(box)
+        if overlap(self._run_origin, box) < _COVERED or area * _STEP < self._area:
+            self._run_origin, self._area, self._stepped_s = box, area, now_s
+            self._steps, self._largest_before_run = 0, self._largest
+        elif now_s - self._stepped_s >= rules.growth_step_s and area >= _STEP * self._area:
+            self._steps, self._area, self._stepped_s = self._steps + 1, area, now_s
+        self._largest = max(self._largest, area)
+        if now_s - self._began_s <= _FIRST_STEPS * rules.growth_step_s:
+            self._usual = self._largest
+        # A box that only jitters makes a run sooner or later, but sets no records for long.
+        has_run = self._steps >= _STEPS and area >= _STEP**2 * self._largest_before_run
+        has_crept = has_grown(area, self._usual, rules) and overlap(self._origin, box) >= _COVERED
+        self.is_steady = has_run or has_crept

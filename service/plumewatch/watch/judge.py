@@ -111,13 +111,19 @@ class Watch:
         self._dismissals.follow(self._tracker.tracks, elapsed_s, rules)
         tracks = [track for track in self._tracker.tracks if not self._is_dismissed(track)]
         standing = {track for track in tracks if self._incident_near(track)}
-        self._verification.review(tracks, standing, ask, self._now_s, rules, self.screen)
+        # Only the verifier's word makes these smoke, which a verdict covers. They may yet be flame.
+        relabelled = [t for t in self._tracker.tracks if t.shows_no_flame and t not in tracks]
+        self._verification.review(
+            [*tracks, *relabelled], {*standing, *relabelled}, ask, self._now_s, rules, self.screen
+        )
         findings = self._open_alerts(tracks)
-        nearest = [self._incident_near(track) for track in tracks]
+        nearest = [None if track.is_held else self._incident_near(track) for track in tracks]
         for incident in list(self._incidents.values()):
             own = [track for track, near in zip(tracks, nearest, strict=True) if near is incident]
             # Where two fires' smoke has merged, nothing tells which of them is out.
-            is_hidden = any(incident.is_hidden_by(t) for t in tracks if t not in own)
+            is_hidden = any(
+                incident.is_hidden_by(t) for t in tracks if t not in own and not t.is_held
+            )
             if finding := self._follow(incident, own, elapsed_s * (not is_hidden), ask):
                 findings.append(finding)
                 if finding.change is Change.ENDED:
@@ -188,11 +194,11 @@ class Watch:
     def _open_alerts(self, tracks: list[Track]) -> list[Finding]:
         findings = []
         for track in tracks:
-            if not (track.confirmed and track.in_view):
+            if track.is_held or not (track.confirmed and track.in_view):
                 continue
             incident = self._incident_near(track)
             if incident is None:
-                if track.is_held or track.evidence < self.rules.confirm_evidence:
+                if track.evidence < self.rules.confirm_evidence:
                     continue
                 incident, parts = self._gather(track, tracks)
                 self._incidents[incident.alert_id] = incident

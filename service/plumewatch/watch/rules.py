@@ -64,6 +64,8 @@ class Rules:
     """A confirmed track is held back under this sum of the three networks' logits."""
     reject_logit: float = -4.0
     """Under this it is clearly nothing, and its camera goes back to patrolling."""
+    speck_side: float = 0.025
+    """A smaller thing is one patch of the verifier's crop, so only a clear rejection holds it."""
     back_logit: float = 2.0
     """From here the verifier backs a track, whose looks then count as `backed_score` at least."""
     backed_score: float = 0.6
@@ -83,7 +85,9 @@ class Rules:
     longest_recheck_s: float = 20.0
     """What the verifier has not accepted is judged again after a time that doubles, up to this."""
     growth_step_s: float = 1.5
-    """A held track alerts once it has grown from one place in four steps, this far apart."""
+    """A held track alerts once it has grown from one place in three steps, this far apart."""
+    agreed_for_s: float = 10.0
+    """So does one whose verifier's logit alone has been at `accept_logit` for this long."""
 
     join_distance: float = 0.25
     """A confirmed track this near to where an alert has been belongs to that alert."""

@@ -203,7 +203,7 @@ class Track:
 
         Otherwise a miss would cost more than a doubted look can earn, whatever its score.
         """
-        if self.in_view:
+        if self.in_view and self.backed_score:
             if self.missed_looks <= _BRIEF_LOOKS:
                 amount += min(withheld, self.missed_evidence)
             self.missed_looks, self.missed_evidence = 0, 0.0
@@ -268,7 +268,7 @@ class Tracker:
             track.see(own, now_s)
             if own:
                 track.feel(stirring(track), min(step_s, rules.sighted_gap_s))
-            is_excused = not own and self._is_relabelled(track, now_s)
+            is_excused = not (own and track.backed_score) and self._is_relabelled(track, now_s)
             track.weigh(0.0 if is_excused else min(step_s, rules.longest_credit_s), now_s, rules)
         alive = [t for t in self.tracks if now_s - t.seen_s <= t.memory_s(rules)]
         self.tracks = sorted(alive, key=lambda t: (-t.evidence, -t.seen_s))[:_MAX_TRACKS]
@@ -314,7 +314,7 @@ def _takes(track: Track, detection: Detection, look: Sequence[Detection]) -> boo
         and any(other.label == "smoke" and same_thing(track.box, other.box) for other in look)
     )
     # All the other parts of a live fire belong to it, whatever their size.
-    return track.confirmed and track.stirs and not is_inside_fog
+    return track.confirmed and track.stirs and not (is_inside_fog or track.is_held)
 
 
 def is_small(box: Box, rules: Rules) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from plumewatch.vision.boxes import Box, box_area
 from plumewatch.vision.opinions import Opinion, logit_of, probability_of
 from plumewatch.watch.appearances import Appearance, HeldBack
-from plumewatch.watch.baselines import AWAKENING, has_grown
+from plumewatch.watch.baselines import AWAKENING
 from plumewatch.watch.growth import Growth
 from plumewatch.watch.policy import Screen
 from plumewatch.watch.rules import Rules
@@ -25,9 +25,13 @@ _SAME_BOX = 0.5
 # Weight of a new logit in a track's. One lucky crop among many must not decide.
 _FOLLOW = 0.6
 _WATCHED_ANSWERS = 4
+# An answer this far above the earlier ones is followed up at once.
+_SURPRISE = 1.0
+_UNPROMISING_PAUSE_S = 10.0
 _REPORTED_AGAIN_S = 600.0
-# A learnt look-alike's crop is this like the one that was judged, and hardly more like a fire.
-_SAME_LOOK, _LEARNT_RISE = 0.8, 1.5
+# A learnt look-alike's crop is this like the one that was judged, hardly more like a fire, and
+# hardly larger.
+_SAME_LOOK, _LEARNT_RISE, _LEARNT_GROWTH = 0.85, 1.5, 1.7
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,6 @@ class _Record:
     """The verifier's, over its last few answers."""
     others_logit: float = 0.0
     """The two detectors', over the last few looks."""
-    rise: float = 0.0
     answers: int = 0
     asked_s: float = -math.inf
     asked_box: Box = (0.0, 0.0, 0.0, 0.0)
@@ -62,6 +65,10 @@ class _Record:
     was_confirmed: bool = False
     has_held_still: bool = False
     looks: int = 0
+    agreed_s: float = math.inf
+    """Since when the verifier by itself has accepted the confirmed track."""
+    is_apart: bool = False
+    """It is held as clearly nothing, so an alert that opens beside it does not take it in."""
 
     @property
     def logit(self) -> float:
@@ -69,7 +76,7 @@ class _Record:
 
     def follow(self, track: Track, now_s: float, rules: Rules) -> None:
         """Take a look in which the track was seen."""
-        self.growth.follow(track.box, now_s, rules.growth_step_s)
+        self.growth.follow(track.box, now_s, rules)
         self.has_held_still |= track.holds_still
         change = max(logit_of(track.change_score) - logit_of(rules.telling_change_score), 0.0)
         others = logit_of(max(track.score, _LEAST_SCORE)) + change
@@ -100,6 +107,7 @@ class Verification:
         seen = [(track, record) for track, record in self._records.items() if track.in_view]
         for track, record in seen:
             record.follow(track, now_s, rules)
+        standing = {track for track in standing if not self._records[track].is_apart}
         due = [pair for pair in seen if _is_due(*pair, pair[0] in standing, now_s, rules)]
         due.sort(key=lambda pair: (not pair[0].confirmed, pair[1].asked_s, -pair[0].score))
         urgent = sum(track.confirmed and track not in standing for track, _ in due)
@@ -110,7 +118,9 @@ class Verification:
 
     def accepts(self, track: Track, rules: Rules) -> bool:
         record = self._records[track]
-        return record.opinion is not None and record.logit >= rules.accept_logit
+        return (
+            record.opinion is not None and max(record.logit, record.own_logit) >= rules.accept_logit
+        )
 
     def appearances(self, tracks: Sequence[Track]) -> tuple[Appearance, ...]:
         """Of those that the verifier has seen."""
@@ -137,6 +147,7 @@ class Verification:
     ) -> None:
         if (opinion := record.opinion) is None:
             track.backing, track.is_held, track.is_only_patrolled = 0.0, False, False
+            track.shows_no_flame = record.is_apart = False
             return
         is_learnt = any(_is_the_same(track, record, known, rules) for known in self.learnt)
         is_backed = record.logit >= rules.back_logit and not is_learnt
@@ -144,9 +155,14 @@ class Verification:
         track.shows_no_flame = (
             screen.wants_smoke and is_backed and opinion.flame_logit < rules.smoke_only_logit
         )
-        is_rejected = is_learnt or record.logit < rules.accept_logit
         is_clear = is_learnt or record.logit < rules.reject_logit
+        is_speck = box_area(track.box) < rules.speck_side**2
+        agrees = track.confirmed and record.own_logit >= rules.accept_logit
+        record.agreed_s = min(record.agreed_s, now_s) if agrees else math.inf
+        is_excused = is_speck or now_s - record.agreed_s >= rules.agreed_for_s
+        is_rejected = is_clear or (record.logit < rules.accept_logit and not is_excused)
         track.is_held = is_rejected and not stands and not record.growth.is_steady
+        record.is_apart = track.is_held and track.confirmed and is_clear
         track.is_only_patrolled = (
             track.is_held and track.confirmed and (is_clear or record.answers >= _WATCHED_ANSWERS)
         )
@@ -174,6 +190,7 @@ def still_burns(boxes: Sequence[Box], ask: Ask, rules: Rules) -> bool:
 
 
 def _is_due(track: Track, record: _Record, stands: bool, now_s: float, rules: Rules) -> bool:
+    """Whether to ask about a track in this look. `stands` if it is near an alert."""
     if track.confirmed and not record.was_confirmed:
         return True
     waited_s, is_telling = now_s - record.asked_s, track.change_score >= rules.telling_change_score
@@ -181,10 +198,13 @@ def _is_due(track: Track, record: _Record, stands: bool, now_s: float, rules: Ru
         # Only its label is still in question, and whether faint smoke is still there.
         pause_s = rules.longest_recheck_s / (4 if track.shows_no_flame else 1)
         return (track.confirmed or is_telling) and waited_s >= pause_s
-    is_stray = max(track.score, track.change_score) <= rules.suspect_score and not rules.tiles
-    is_new = record.looks == 1 and not (is_telling or rules.tiles)
-    if not track.confirmed and (is_stray or (is_new and not track.is_watched)):
-        return False
+    # A lookout's looks are so rare that each of its tracks can have a crop.
+    is_promising = track.confirmed or is_telling or track.is_gathering(rules) or rules.tiles
+    if not is_promising:
+        is_stray = max(track.score, track.change_score) <= rules.suspect_score
+        is_passing = record.looks == 1 and not track.is_watched
+        if is_stray or is_passing or (record.logit < 0 and waited_s < _UNPROMISING_PAUSE_S):
+            return False
     has_changed = (
         likeness(track.box, record.asked_box) < _SAME_BOX
         or track.score > record.asked_score + 2 * rules.changed_score
@@ -213,9 +233,11 @@ def _judge(due: Sequence[tuple[Track, _Record]], ask: Ask, now_s: float, rules: 
             record.answers = 0
         record.asked_s, record.asked_box, record.was_confirmed = now_s, track.box, track.confirmed
         record.asked_score, record.asked_liveliness = track.score, track.liveliness
-        record.answers, record.rise = record.answers + 1, rises.get(track, 0.0)
+        record.answers += 1
         if opinion := answers.get(track):
-            logit = opinion.logit + rules.rise_weight * max(record.rise, 0.0)
+            logit = opinion.logit + rules.rise_weight * max(rises.get(track, 0.0), 0.0)
+            if track.confirmed and logit > max(record.own_logit + _SURPRISE, 0.0):
+                record.answers = 1
             record.own_logit += (logit - record.own_logit) * (_FOLLOW if record.opinion else 1.0)
         record.opinion = opinion
 
@@ -228,7 +250,7 @@ def _is_the_same(track: Track, record: _Record, known: Appearance, rules: Rules)
     return (
         track.detected_label == known.label
         and same_thing(track.box, known.box)
-        and not has_grown(box_area(track.box), box_area(known.box), rules)
+        and box_area(track.box) < _LEARNT_GROWTH * box_area(known.box) + rules.least_gain / 4
         and track.liveliness - usual < AWAKENING
         and known.likeness(record.opinion.features) >= _SAME_LOOK
         and record.opinion.logit < known.logit + _LEARNT_RISE

@@ -119,9 +119,13 @@ class Look:
                 proposals = [Proposal(d.label, d.score, d.box) for d in changed if d.score >= floor]
 
         def ask(questions: Sequence[Question]) -> list[Opinion] | None:
-            now = self.frame.picture()
-            then = now if earlier is None else earlier
-            return judge_crops([cut(then if q.is_earlier else now, q.box) for q in questions])
+            try:
+                now = self.frame.picture()
+                then = now if earlier is None else earlier
+                return judge_crops([cut(then if q.is_earlier else now, q.box) for q in questions])
+            except Exception:
+                log.exception("A look goes on without the verifier")
+                return None
 
         return watch.observe(time_s, [*detections, *proposals], self.grey, self.crop, ask)
 

@@ -89,11 +89,94 @@ def test_what_keeps_growing_from_one_place_alerts_whatever_it_says(duration_s, f
     assert not scene.opening.verified
 
 
+@pytest.mark.parametrize(
+    ("box_at", "by_s"),
+    [
+        (lambda t: (0.4, 0.75 - t / 150, 0.6, 0.95), 30),
+        (lambda t: (0.4, 0.0, 0.6, 0.1 + t / 80), 30),
+        (lambda t: (0.45 - t / 150, 0.45 - t / 150, 0.55 + t / 150, 0.55 + t / 150), 30),
+        (lambda t: (0.45 - min(t, 6) / 30, 0.85 - min(t, 6) / 15, 0.55 + min(t, 6) / 30, 0.95), 30),
+        (lambda t: (0.4, 0.95 - 0.1 * 2 ** (t / 60), 0.6, 0.95), 60),
+    ],
+    ids=["doubles in 30 s", "under a ceiling", "on all sides", "in a burst", "slowly"],
+)
+def test_any_growth_from_one_place_alerts(box_at, by_s):
+    scene = Verified(NO)
+    while scene.time_s < by_s and not scene.log:
+        scene.show(0.1, smoke(box_at(scene.time_s)))
+    assert [finding.change for _, finding in scene.log] == ["opened"]
+
+
+def test_a_box_that_only_jitters_stays_held_for_half_an_hour():
+    scene, rng = Verified(NO), np.random.default_rng(0)
+    while scene.time_s < 1800:
+        x1, y1, x2, y2 = np.add((0.3, 0.3, 0.6, 0.7), rng.uniform(-0.08, 0.08, 4)).tolist()
+        assert scene.show(0.1, smoke((x1, y1, x2, y2))) == []
+
+
+def by_size(scene, small_logit):
+    """Its verifier rejects what is wide, and gives this of anything else."""
+    scene.ask = lambda questions: [
+        Opinion(NO if q.box[2] - q.box[0] > 0.15 else small_logit, SURE, LOOKS[0])
+        for q in questions
+    ]
+    return scene
+
+
+def test_a_fire_inside_what_is_held_alerts():
+    scene, traffic = by_size(Scene(), SURE), fire((0.0, 0.5, 0.5, 0.9))
+    assert scene.show(60, traffic) == []
+    assert scene.show(8, traffic, fire((0.1, 0.6, 0.16, 0.68), 0.9)) == ["opened 1"]
+
+
+def test_what_is_clearly_nothing_does_not_keep_an_alert_beside_it_open():
+    scene, sign = by_size(Scene(), SURE), fire((0.3, 0.6, 0.5, 0.8))
+    assert scene.show(30, sign) + scene.show(10, sign, fire()) == ["opened 1"]
+    assert scene.show(RULES.resolve_after_s + 10, sign) == ["ended 1"]
+
+
+def test_the_detectors_doubt_does_not_hold_what_the_verifier_keeps_accepting():
+    scene = Verified(1.0)
+    assert scene.show(25, fire(score=0.25)) == ["opened 1"]
+    assert scene.opening.verified
+
+
+@pytest.mark.parametrize("held_s", [100, 107, 114])
+def test_an_old_rejection_is_outweighed_within_half_a_minute(held_s):
+    scene = Verified(-10.0)
+    scene.show(held_s, fire())
+    scene.logit = 2.0
+    assert scene.show(30, fire()) == ["opened 1"]
+
+
+@pytest.mark.parametrize("then", [SURE, None], ids=["it sees flame", "it fails"])
+def test_a_flame_that_was_called_smoke_is_not_covered_by_a_verdict_on_smoke(then):
+    scene = Verified(SURE, NO)
+    scene.show(10, smoke())
+    scene.review(Standing.RESOLVED, dismissed_for_s=3600)
+    assert scene.show(20, smoke(), fire(score=0.9)) == []
+    scene.logit, scene.flame_logit = then, SURE
+    assert scene.show(10, smoke(), fire(score=0.9)) == ["opened 2"]
+
+
+def test_a_proposal_does_not_slow_what_the_detector_sees_in_every_other_look():
+    scene, proposal = Verified(None), Proposal("smoke", 0.8, HERE)
+    for step in range(60):
+        scene.look(step / 4, proposal, *[smoke(score=0.64)] * (step % 2))
+    assert scene.log[0][1].change == "opened"
+
+
 def test_what_grows_as_it_moves_away_stays_held():
     scene = Verified(NO)
     while (share := scene.time_s / 28) <= 1:
         side, foot = 0.15 * 4 ** (share / 2), 0.95 - 0.5 * share
         assert scene.show(0.1, smoke((0.5 - side / 2, foot - side, 0.5 + side / 2, foot))) == []
+
+
+@pytest.mark.parametrize(("logit", "changes"), [(DOUBTFUL, ["opened 1"]), (NO, [])])
+def test_only_a_clear_rejection_holds_a_speck(logit, changes):
+    assert Verified(logit).show(10, fire((0.5, 0.5, 0.52, 0.52), 0.75)) == changes
+    assert Verified(logit).show(10, fire(score=0.75)) == []
 
 
 def test_a_clear_rejection_ends_a_watch_at_once():
@@ -176,7 +259,7 @@ def test_a_learnt_look_alike_hides_nothing_else(news):
     scene = with_learnt(fire())
     scene.features = LOOKS[int(news == "another look")]
     scene.logit = SURE if news == "more like a fire" else 0.0
-    box = {"growth": (0.05, 0.4, 0.3, 0.8), "another place": FAR}.get(news, HERE)
+    box = {"growth": (0.08, 0.5, 0.23, 0.8), "another place": FAR}.get(news, HERE)
     assert scene.show(RULES.longest_recheck_s + 3, fire(box))[:1] == ["opened 2"]
 
 

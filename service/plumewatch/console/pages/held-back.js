@@ -20,7 +20,7 @@ const Candidate = ({ item, hasCamera }) => html`
         <${Badge} icon=${item.label}>${capital(item.label)}?<//>
         <${Badge} tone=${item.reason === "verifier" ? "plain" : "info"}>${REASONS[item.reason]}<//>
       </div>
-      <p class="dim">Detector ${item.score.toFixed(2)}, verifier ${item.probability.toFixed(2)}</p>
+      <p class="dim">Detector ${item.score.toFixed(2)}, with the verifier ${item.probability.toFixed(2)}</p>
     </div>
   </li>`;
 
