@@ -85,6 +85,8 @@ def write(options: argparse.Namespace, target: Target, folder: Path) -> install.
     versions = wheels.resolve(wheel, options.extras, target, options.wheels)
     left_out = sorted(name for name in versions if target.has(name, versions[name]))
     wanted = {name: version for name, version in versions.items() if name not in left_out}
+    for name in sorted(wanted.keys() & target.packages.keys()):
+        print(f"The bundle replaces the target's {name} {target.packages[name]} by {wanted[name]}.")
     print(f"Downloading {len(wanted)} packages; the target has {len(left_out)} more.", flush=True)
     wheels.download(wanted, target, options.wheels, wheel.parent)
     write_gpu_check(CHECKOUT, contents / install.GPU_CHECK)

@@ -85,10 +85,19 @@ def check_destination(folder: Path, bundle: Path) -> None:
         raise InstallError("install into a folder that does not hold the bundle")
     if Path(sys.prefix).resolve() == folder:
         raise InstallError(f"run this with the machine's own Python, not the one in {folder}")
-    # An install keeps the manifest, and a bundle has one too.
-    is_ours = (folder / MANIFEST).exists() and not (folder / "install.py").exists()
-    if folder.exists() and not is_ours and any(folder.iterdir()):
+    if folder.exists() and not _is_an_install(folder) and any(folder.iterdir()):
         raise InstallError(f"{folder} holds something that no bundle installed: give a new folder")
+
+
+def _is_an_install(folder: Path) -> bool:
+    """By what its manifest says, since other programs have files of that name too."""
+    try:
+        files = Manifest.read(folder).files
+    except (InstallError, OSError):
+        return False
+    ours = isinstance(files, dict) and any(n.startswith(f"{WHEELS}/plumewatch-") for n in files)
+    # A bundle has the same manifest.
+    return ours and not (folder / "install.py").exists()
 
 
 def check_hashes(folder: Path, hashes: dict[str, str]) -> None:
@@ -119,24 +128,29 @@ def check_versions(wheels: list[Path], needs: list[str]) -> None:
     failure = "this Python's packages do not fit: make a bundle from their list, with --have"
     # A dry run changes nothing, but a system's Python refuses even that without the last option.
     options = ("--no-deps", "--dry-run", "--break-system-packages")
-    _pip(sys.executable, wheels, failure, *options, *needs)
+    _pip(sys.executable, wheels, failure, *options, *needs, python_path=_python_path())
 
 
 def install(contents: Path, manifest: Manifest, wheels: list[Path], folder: Path) -> None:
     """Make a new environment. Of an earlier install, it keeps only what the user has added."""
     for name in _ENVIRONMENT_FOLDERS + ("dataset",) * (DATASET in manifest.files):
-        if (folder / name).exists():
+        # Of a link, only the link goes: what it leads to lies outside the install.
+        if (folder / name).is_symlink() or (folder / name).is_file():
+            (folder / name).unlink()
+        elif (folder / name).exists():
             shutil.rmtree(folder / name)
     (folder / MANIFEST).write_text(json.dumps(manifest._asdict(), indent=1) + "\n")
     venv.create(folder, symlinks=True)
     python = folder / "bin/python"
-    _pip(str(python), wheels, "pip failed", "--no-deps", *map(str, wheels))
+    # Through PYTHONPATH, pip would take a package of the machine's for one that it has installed.
+    _pip(str(python), wheels, "pip failed", "--no-deps", *map(str, wheels), python_path=[])
     if manifest.left_out:
         # They come after the bundle's own, so the GPU wheel of ONNX Runtime hides a CPU wheel.
         # A venv's own option for this would miss them if this Python is itself in a venv.
         folders = [*[site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)]
         folders = [name for name in folders + site.getsitepackages() if os.path.isdir(name)]
-        lines = "".join(f"import site; site.addsitedir({name!a})\n" for name in folders)
+        lines = "".join(f"import sys; sys.path.append({name!a})\n" for name in _python_path())
+        lines += "".join(f"import site; site.addsitedir({name!a})\n" for name in folders)
         (folder / f"lib/python{manifest.python}/site-packages/machine.pth").write_text(lines)
     shutil.copyfile(contents / GPU_CHECK, folder / "lib" / GPU_CHECK)
     command = shlex.join([str(python), str(folder / "lib" / GPU_CHECK)])
@@ -147,14 +161,22 @@ def install(contents: Path, manifest: Manifest, wheels: list[Path], folder: Path
             archive.extractall(folder / "dataset")
 
 
-def _pip(python: str, wheels: list[Path], failure: str, *arguments: str) -> None:
+def _python_path() -> list[str]:
+    """The folders of PYTHONPATH, in a form that holds in any working directory."""
+    names = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return [os.path.abspath(name) for name in names if os.path.exists(name)]
+
+
+def _pip(
+    python: str, wheels: list[Path], failure: str, *arguments: str, python_path: list[str]
+) -> None:
     """Run the bundle's own pip, which takes no setting of this machine's."""
     pip = next(path for path in wheels if path.name.startswith("pip-"))
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    variables = {"PYTHONPATH": os.pathsep.join(python_path), "PIP_CONFIG_FILE": os.devnull}
     options = ("--isolated", "--quiet", "--no-index", "--no-cache-dir", "--root-user-action=ignore")
     done = subprocess.run(
         [python, pip / "pip", "install", *options, "--disable-pip-version-check", *arguments],
-        env=variables | {"PIP_CONFIG_FILE": os.devnull},
+        env=os.environ | variables,
         capture_output=True,
         text=True,
     )

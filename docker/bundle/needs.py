@@ -21,7 +21,7 @@ def needs_from_target(wheels: Iterable[Path], extras: list[str], target: Target)
     waiting, seen, needs = {("plumewatch", extra) for extra in ("", *extras)}, set(), set()
     while waiting:
         seen.add(item := waiting.pop())
-        for requirement in _requirements(bundled[item[0]]):
+        for requirement in read_requirements(bundled[item[0]]):
             marker, name = requirement.marker, canonicalize_name(requirement.name)
             if marker and not marker.evaluate(target.markers | {"extra": item[1]}):
                 continue
@@ -32,7 +32,7 @@ def needs_from_target(wheels: Iterable[Path], extras: list[str], target: Target)
     return sorted(needs)
 
 
-def _requirements(wheel: Path) -> list[Requirement]:
+def read_requirements(wheel: Path) -> list[Requirement]:
     with zipfile.ZipFile(wheel) as archive:
         (info,) = (p for p in zipfile.Path(archive).iterdir() if p.name.endswith(".dist-info"))
         metadata = message_from_bytes((info / "METADATA").read_bytes())

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from bundle import BundleError
+from bundle.needs import read_requirements
 from bundle.target import GLIBC_MINOR, Target
 
 _UV = ("uv", "--quiet", "--no-python-downloads")
@@ -30,12 +31,17 @@ def resolve(wheel: Path, extras: list[str], target: Target, more: list[Path]) ->
         # uv keeps each version that its output file holds already, unless a requirement forbids it.
         pins.write_text("".join(f"{n}=={v.public}\n" for n, v in target.packages.items() if v))
         settings.write_text(_unknown_builds(target))
+        torch, constraints = _torch_to_keep(wheel, target), Path(folder, "constraints.txt")
+        constraints.write_text(torch)
+        beside = f" beside its {torch} (list `torch` alone if the index lacks that version)"
         _run(
-            f"no set of wheels fits Python {target.python} on {target.machine}",
+            f"no set of wheels fits Python {target.python} on {target.machine}"
+            + beside * bool(torch),
             *(*_UV, "pip", "compile", wanted, "--output-file", pins, "--config-file", settings),
             *("--python", sys.executable, "--python-version", target.python),
             *("--python-platform", f"{target.machine}-manylinux_2_{GLIBC_MINOR}"),
             *("--only-binary", ":all:", "--no-header", "--no-annotate"),
+            *("--constraints", constraints.as_uri()),
             *(f"--find-links={path}" for path in more),
         )
         found = (line.partition("==") for line in pins.read_text().splitlines())
@@ -53,6 +59,19 @@ def download(versions: dict[str, str], target: Target, more: list[Path], folder:
         *(f"{name}=={version}" for name, version in versions.items()),
         "pip",
     )
+
+
+def _torch_to_keep(wheel: Path, target: Target) -> str:
+    """A constraint to the target's torch, or nothing if the wheel does not admit that version.
+
+    A preference is too weak. uv would take the newest torchvision, and with it a newer torch, which
+    weighs gigabytes and hides the target's.
+    """
+    own = target.packages.get("torch")
+    ours = [need.specifier for need in read_requirements(wheel) if need.name == "torch"]
+    if own and all(versions.contains(own, prereleases=True) for versions in ours):
+        return f"torch=={own.public}"
+    return ""
 
 
 def _unknown_builds(target: Target) -> str:

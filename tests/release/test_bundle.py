@@ -5,12 +5,15 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
+import venv
 import zipfile
 from importlib.metadata import distributions, version
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from tests.conftest import require
 from tests.support.service import environment
@@ -27,9 +30,9 @@ def make_bundle(*arguments):
     return subprocess.run(command, env=env, capture_output=True, text=True)
 
 
-def install(bundle, folder, python=sys.executable):
+def install(bundle, folder, python=sys.executable, **variables):
     command = [python, bundle / "install.py", folder]
-    return subprocess.run(command, env=environment(), capture_output=True, text=True)
+    return subprocess.run(command, env=environment(**variables), capture_output=True, text=True)
 
 
 def offline(folder, *command):
@@ -99,8 +102,8 @@ def test_it_holds_only_what_the_target_lacks_in_parts_of_the_given_size(bundle):
 def test_it_installs_and_alerts_on_rtsp_with_no_network(bundle, tmp_path):
     folder = tmp_path / "an install"
     (folder / "lib/left-over").mkdir(parents=True)
-    for name in ("bundle.json", "mine.onnx"):
-        (folder / name).touch()
+    shutil.copy(bundle / "bundle.json", folder)
+    (folder / "mine.onnx").touch()
     offline(tmp_path, sys.executable, bundle / "install.py", folder)
     assert ((folder / "mine.onnx").exists(), (folder / "lib/left-over").exists()) == (True, False)
     assert (folder / "dataset/labels/é 1.txt").read_text() == "1 0.5 0.5 0.1 0.1\n"
@@ -152,13 +155,74 @@ def test_neither_script_replaces_a_folder_of_other_things(bundle, copy, tmp_path
     assert len(list(tmp_path.rglob("notes.txt"))) == 2
 
 
+def test_another_programs_bundle_json_does_not_make_a_folder_ours(bundle, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/notes.txt").touch()
+    for text in ("", "[]", '{"name": "other"}', json.dumps(manifest(bundle) | {"files": {}})):
+        (tmp_path / "bundle.json").write_text(text)
+        assert "give a new folder" in install(bundle, tmp_path).stderr
+    assert (tmp_path / "lib/notes.txt").exists()
+
+
+def test_it_installs_with_packages_from_pythonpath_and_over_a_linked_dataset(bundle, tmp_path):
+    bare, folder, photos = (tmp_path / name for name in ("bare", "install", "photos"))
+    venv.create(bare, symlinks=True)
+    folder.mkdir()
+    photos.mkdir()
+    shutil.copy(bundle / "bundle.json", folder)
+    (photos / "mine.jpg").touch()
+    (folder / "dataset").symlink_to(photos)
+    done = install(bundle, folder, bare / "bin/python", PYTHONPATH=sysconfig.get_path("purelib"))
+    assert done.returncode == 0, done.stderr
+    assert [path.name for path in photos.iterdir()] == ["mine.jpg"]
+    assert (folder / "dataset/labels").is_dir()
+    code = "for name in 'filelock', 'av': print(__import__(name).__file__)"
+    command, env = [folder / "bin/python", "-c", code], environment(PYTHONPATH="")
+    places = subprocess.check_output(command, env=env, text=True).splitlines()
+    assert [Path(place).is_relative_to(folder) for place in places] == [True, False]
+
+
+def write_wheel(folder, name, release, *needs):
+    """One that has nothing but its requirements."""
+    path, info = folder / f"{name}-{release}-py3-none-any.whl", f"{name}-{release}.dist-info"
+    lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {release}"]
+    lines += [f"Requires-Dist: {need}" for need in needs]
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"{info}/METADATA", "\n".join(lines))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("own", "chosen"),
+    [
+        ("2.11.0", ("2.11.0", "0.26.0")),
+        ("2.11.0+cpu", ("2.11.0", "0.26.0")),
+        ("2.10.0", ("2.12.0", "0.27.0")),
+    ],
+)
+def test_the_targets_torch_is_kept_if_it_is_admitted(tmp_path, monkeypatch, own, chosen):
+    monkeypatch.syspath_prepend(CHECKOUT / "docker")
+    from bundle.target import Target
+    from bundle.wheels import resolve
+
+    (tmp_path / "index").mkdir()
+    monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "index").as_uri())
+    for torch, vision in ("2.10.0", "0.25.0"), ("2.11.0", "0.26.0"), ("2.12.0", "0.27.0"):
+        write_wheel(tmp_path, "torch", torch)
+        write_wheel(tmp_path, "torchvision", vision, f"torch=={torch}")
+    wheel = write_wheel(tmp_path, "plumewatch", "1", "torchvision", "torch>=2.11")
+    found = resolve(wheel, [], Target("3.12", "x86_64", {"torch": Version(own)}), [tmp_path])
+    assert (found["torch"], found["torchvision"]) == chosen
+
+
 def test_a_whole_bundle_for_another_python_and_machine_replaces_the_last(copy, tmp_path):
     # By name alone, since the other Python may have no wheel of this one's versions.
     names = {d.name.lower(): d.name for d in distributions()}
-    have = write_list(tmp_path / "have.txt", **names | {"psutil": None, "pyyaml": None})
+    have = write_list(tmp_path / "have.txt", **names | {"psutil": "psutil==5.9.0", "pyyaml": None})
     have.write_text(f"{have.read_text()}\nonnxruntime  # the CPU wheel\n")
     done = make_bundle("--python", "3.13", "--machine", "aarch64", "--have", have, "--out", copy)
     assert done.returncode == 0, done.stderr
+    assert re.findall(r"replaces the target's (.*) by", done.stdout) == ["psutil 5.9.0"]
     assert sorted(path.name for path in copy.iterdir()) == [
         "bundle.json",
         "gpu-check.pyz",
