@@ -98,10 +98,14 @@ def test_bench_finds_that_sparse_keyframes_cost_more():
 
 
 def test_the_gpu_check_goes_on_after_a_step_that_fails(tmp_path):
-    command = [sys.executable, "-m", "benchmarks.gpu", "cuda:plume-n", "cpu:pytorch"]
-    command += ["--out", tmp_path / "figures.jsonl"]
+    command = [sys.executable, "-m", "benchmarks.gpu", "cuda:plume-n", "cpu:plume-n"]
+    command += ["cpu:pytorch", "--out", tmp_path / "figures.jsonl"]
     env, checkout = environment(CUDA_VISIBLE_DEVICES="-1"), Path(__file__).parents[2]
     done = subprocess.run(command, cwd=checkout, env=env, capture_output=True, text=True)
-    outcomes = done.stdout.splitlines()[-3:-1]
-    assert outcomes == ["FAILED  cuda:plume-n: exit status 1", "passed  cpu:pytorch"], done.stderr
+    outcomes = done.stdout.splitlines()[-4:-1]
+    assert outcomes == [
+        "FAILED  cuda:plume-n: exit status 1",
+        "passed  cpu:plume-n",
+        "passed  cpu:pytorch",
+    ], done.stderr
     assert (done.returncode, "pytorch_fps" in done.stdout) == (1, True)
