@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 
 # Most tests wait more than they compute, so two cores carry this many at once.
 WORKERS ?= 5
+# For tests that compute. To pytest-xdist, a limit of 0 means no limit.
+ONE_PER_CORE := $(if $(filter 0,$(WORKERS)),-n 0,-n auto --maxprocesses=$(WORKERS))
 # With tests side by side, more threads for torch would only compete. Each test starts Plumewatch
 # anew, which is slower without its cached bytecode.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE OMP_NUM_THREADS=1 $(BIN)/python -m pytest
@@ -12,7 +14,7 @@ NEWEST := 3.14
 ON_NEWEST := PYTHON=.tools/python-$(NEWEST)/bin/python VENV=.venv-$(NEWEST)
 MAIN_JOB := tests/e2e/test_rtsp_to_alert.py tests/e2e/test_evidence.py
 
-.PHONY: demo install dev dev-newest tools lint format wheel
+.PHONY: demo install dev dev-newest tools lint format wheel bundle gpu-check
 .PHONY: test test-all test-e2e test-release test-models test-cluster test-newest
 
 ## Set up the service, without torch, and run it on sample cameras. ARGS="--port 8001" is passed on.
@@ -31,7 +33,7 @@ test: tools
 
 ## Every tier. The cluster mostly waits, so the models train beside it.
 test-all: test test-e2e test-release
-	$(MAKE) --jobs=2 --output-sync test-models test-cluster
+	$(MAKE) --jobs=$(if $(filter 0,$(WORKERS)),1,2) --output-sync test-models test-cluster
 
 test-e2e: tools
 	$(PYTEST) -n $(WORKERS) -m 'not alone' tests/e2e $(ARGS)
@@ -42,7 +44,7 @@ test-release: tools
 
 ## These have no deadlines, so they give way to those that have.
 test-models: tools
-	nice -n 19 $(PYTEST) -n auto --maxprocesses=$(WORKERS) tests/models $(ARGS)
+	nice -n 19 $(PYTEST) $(ONE_PER_CORE) tests/models $(ARGS)
 
 ## A real Ray cluster, in namespaces that have no route out and end with it. It needs root.
 test-cluster: tools
@@ -70,6 +72,15 @@ format: dev
 wheel: dev
 	$(BIN)/python -m build --wheel
 
+## Pack an install for a machine with no network. ARGS="--help" lists the options.
+bundle: $(VENV)/.bundle
+	PYTHONPATH="docker$${PYTHONPATH:+:$$PYTHONPATH}" $(BIN)/python -m bundle $(ARGS)
+
+## Check and time the GPU paths. It installs nothing: `pip install '.[cuda,train]'` first.
+gpu-check:
+	PYTHONPATH="service:models:export$${PYTHONPATH:+:$$PYTHONPATH}" \
+	  $(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu $(STEPS) $(ARGS)
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
@@ -84,4 +95,6 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[train,satellite,cluster,dev]'
 	@touch $@ $(VENV)/.service
 
--include deploy.mk
+$(VENV)/.bundle: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[bundle]'
+	@touch $@
