@@ -29,7 +29,7 @@ def train_verifier(
     teacher_crops: Annotated[
         int, typer.Option(min=0, help="How many labels SigLIP 2 checks.")
     ] = 4000,
-    change_steps: Annotated[int, typer.Option(min=1, help="Of the change detector.")] = 7000,
+    change_steps: Annotated[int, typer.Option(min=1, help="Of the change detector.")] = 13000,
 ) -> None:
     """Train the verifier and the change detector, and export both."""
     with needs_train_extra():

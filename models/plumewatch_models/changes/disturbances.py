@@ -110,5 +110,5 @@ def _blended(under: Picture, over: Picture, cover: Floats) -> Picture:
 
 def _shifted(picture: Picture, x: Floats | float, y: Floats | float) -> Picture:
     rows, columns = np.indices(picture.shape[:2], np.float32)
-    across, down = (columns + x).astype(np.float32), (rows + y).astype(np.float32)
+    across, down = np.asarray(columns + x, np.float32), np.asarray(rows + y, np.float32)
     return cv2.remap(picture, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)

@@ -76,7 +76,7 @@ class Plumes:
         shape, (height, width) = self._shapes[rng.integers(len(self._shapes))], picture.shape[:2]
         scale, stretch = size_px / max(shape.shape[:2]), np.exp(rng.normal(0, 0.25))
         middle = (shape.shape[1] / 2, shape.shape[0] / 2)
-        move = cv2.getRotationMatrix2D(middle, rng.normal(0, 22), 1.0)
+        move = np.asarray(cv2.getRotationMatrix2D(middle, rng.normal(0, 22), 1.0), float)
         move[:, 2] -= middle
         move *= [[scale * stretch * rng.choice((-1, 1))], [scale / stretch]]
         move[:, 2] += rng.uniform((0.1, 0.2), (0.9, 0.85)) * (width, height)

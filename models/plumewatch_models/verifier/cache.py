@@ -58,7 +58,9 @@ def features_of(network: nn.Module, crops: Tensor) -> Tensor:
     device = best_device()
     network.eval().to(device, working_type("auto", device))
     with torch.inference_mode():
-        return torch.cat([network(part.to(device)).half().cpu() for part in crops.split(_BATCH)])
+        return torch.cat(
+            [network(part.to(device)).half().cpu() for part in torch.split(crops, _BATCH)]
+        )
 
 
 def gather(

@@ -45,7 +45,9 @@ def fit_head(crops: Crops, targets: Tensor, epochs: int) -> Head:
     device = best_device()
     head, wanted = Head(_DROPOUT).to(device), torch.stack([targets, crops.flames * targets], 1)
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=_WEIGHT_DECAY)
-    batches = [part for _ in range(epochs) for part in torch.randperm(len(wanted)).split(_BATCH)]
+    batches = [
+        part for _ in range(epochs) for part in torch.split(torch.randperm(len(wanted)), _BATCH)
+    ]
     for step, batch in enumerate(track(batches, "Training the verifier")):
         optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / len(batches))
         logits, own = head(crops.tokens[batch].to(device).float()), wanted[batch].to(device)
@@ -59,7 +61,7 @@ def fit_head(crops: Crops, targets: Tensor, epochs: int) -> Head:
 def logits_of(head: Head, tokens: Tensor) -> Tensor:
     """(N, 2), for (N, tokens, width) features."""
     with torch.inference_mode():
-        return torch.cat([head(part.float()) for part in tokens.split(_BATCH)])
+        return torch.cat([head(part.float()) for part in torch.split(tokens, _BATCH)])
 
 
 def checked_labels(
@@ -88,7 +90,9 @@ def checked_labels(
 
         return cached(folder / f"{int(part[0]):06}.safetensors", make)["features"]
 
-    seen = torch.cat([features(p) for p in track(chosen.split(_TEACHER_SHARD), "Asking SigLIP 2")])
+    seen = torch.cat(
+        [features(p) for p in track(torch.split(chosen, _TEACHER_SHARD), "Asking SigLIP 2")]
+    )
     judge = make_pipeline(StandardScaler(), LogisticRegression(C=0.003, max_iter=500))
     own, is_empty = labels[chosen].numpy(), (crops.origins[chosen] == Origin.EMPTY).numpy()
     said = cross_val_predict(judge, seen.float().numpy(), own, cv=_FOLDS, method="predict_proba")

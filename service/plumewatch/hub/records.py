@@ -280,7 +280,7 @@ class HeldBackCandidate(Record):
     """The detector's."""
     box: Box
     probability: float
-    """The verifier's, that it is smoke or flame."""
+    """That it is smoke or flame, by the verifier and the detectors together."""
     reason: HeldBackReason
     """The `verifier` rejected it, or the camera has learnt it as a `look_alike`."""
 

@@ -19,6 +19,8 @@ _NOTABLE_SCORE = 0.05
 _NOTABLE_CALMING = 0.2
 # The share of an alert's box that another fire must cover to hide it.
 _HIDDEN_SHARE = 0.5
+# So many times in the second half of the quiet time, the verifier is asked.
+_CHECKS = 4
 
 
 class Change(StrEnum):
@@ -87,13 +89,20 @@ class Incident:
         self._baseline = self._baseline.as_large_as(self._latest)
         self._plumes.show(self._latest.plumes)
 
-    def would_end(self, elapsed_s: float, rules: Rules) -> bool:
-        """Whether one more look that sees nothing makes the all-clear."""
-        return self._quiet_s + elapsed_s >= rules.resolve_after_s
+    def is_due_for_check(self, elapsed_s: float, rules: Rules) -> bool:
+        """Whether this look is one of the few before an all-clear that look at the place itself.
 
-    def put_off_end(self, rules: Rules) -> None:
+        There are several, since somebody may stand in front of the fire in one.
+        """
+        step_s = rules.resolve_after_s / (2 * _CHECKS)
+        before, now = (
+            int(time_s / step_s) for time_s in (self._quiet_s, self._quiet_s + elapsed_s)
+        )
+        return before < now > _CHECKS
+
+    def put_off_end(self) -> None:
         """It still burns, though the detector does not see it."""
-        self._quiet_s = rules.resolve_after_s / 2
+        self._quiet_s = 0.0
 
     def follow(
         self, tracks: Sequence[Track], elapsed_s: float, now_s: float, rules: Rules

@@ -166,11 +166,11 @@ class Watch:
     def _follow(
         self, incident: Incident, own: list[Track], elapsed_s: float, ask: Ask | None
     ) -> Finding | None:
-        if ask and incident.would_end(elapsed_s, self.rules):
+        if ask and incident.is_due_for_check(elapsed_s, self.rules):
             # Soot and steam on a dead fire can pass for one in a crop, but they hold still.
             boxes = [b for label, b in incident.latest.parts if (self._stir(label, b) or 0) > STILL]
             if still_burns(boxes, ask, self.rules):
-                incident.put_off_end(self.rules)
+                incident.put_off_end()
         finding = incident.follow(own, elapsed_s, self._now_s, self.rules)
         return finding and self._with_verification(finding, incident, own)
 

@@ -114,6 +114,8 @@ def _for_lookout(base: Rules) -> Rules:
         smoke_span_s=25.0,
         trail_s=800.0,
         change_score=0.5,
+        telling_change_score=0.85,
+        change_weight=1.0,
         rise_weight=0.5,
         asked_in_a_look=4,
         background_step_s=170.0,

@@ -73,8 +73,10 @@ class Rules:
     """With a logit of flame under this, what the detector calls fire is smoke."""
     change_score: float = 0.75
     """From this score of the change detector's, a place goes to the verifier."""
-    telling_change_score: float = 0.85
+    telling_change_score: float = 0.9
     """From this one, the change detector's logit adds to the sum."""
+    change_weight: float = 2.0
+    """Times the excess of that logit."""
     rise_weight: float = 0.25
     """The verifier's logit of such a place gains this share of its rise over the earlier view."""
     asked_in_a_look: int = 1

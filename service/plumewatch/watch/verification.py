@@ -79,7 +79,7 @@ class _Record:
         self.growth.follow(track.box, now_s, rules)
         self.has_held_still |= track.holds_still
         change = max(logit_of(track.change_score) - logit_of(rules.telling_change_score), 0.0)
-        others = logit_of(max(track.score, _LEAST_SCORE)) + change
+        others = logit_of(max(track.score, _LEAST_SCORE)) + rules.change_weight * change
         self.others_logit += (others - self.others_logit) * (_FOLLOW if self.looks else 1.0)
         self.looks += 1
 
@@ -186,7 +186,7 @@ class Verification:
 def still_burns(boxes: Sequence[Box], ask: Ask, rules: Rules) -> bool:
     """Whether the verifier sees smoke or flame in any of the first few of these places."""
     opinions = ask([Question(box) for box in boxes[:_MOST_PLACES]]) if boxes else None
-    return any(opinion.logit >= rules.back_logit for opinion in opinions or ())
+    return any(opinion.logit >= rules.accept_logit for opinion in opinions or ())
 
 
 def _is_due(track: Track, record: _Record, stands: bool, now_s: float, rules: Rules) -> bool:

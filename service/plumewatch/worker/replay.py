@@ -53,7 +53,10 @@ class Replay:
     ) -> None:
         numbers = itertools.count(1)
         self._path, self._detector = path, detector
-        self._judge_crops, self._changes = verifier and DirectVerifier(verifier).judge, changes
+        self._judge_crops, self._changes = (
+            DirectVerifier(verifier).judge if verifier else None,
+            changes,
+        )
         self._pace = pace_of(policy.preset, patrol_s, nvdec=detector.runtime.on_gpu)
         self._watch = Watch(rules, policy, lambda: str(next(numbers)), time.monotonic)
         self.duration_s = 0.0

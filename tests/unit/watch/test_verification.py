@@ -225,7 +225,7 @@ def test_there_is_no_all_clear_while_the_verifier_sees_it_burn():
     unseen = fire(score=0.0)
     assert scene.show(3 * RULES.resolve_after_s, unseen) == []
     scene.logit = NO
-    assert scene.show(RULES.resolve_after_s, unseen) == ["ended 1"]
+    assert scene.show(RULES.resolve_after_s + 3, unseen) == ["ended 1"]
 
 
 @pytest.mark.parametrize("logit", [SURE, None], ids=["soot that holds still", "no verifier"])
