@@ -68,7 +68,7 @@ class Watch:
 
     def set_learnt(self, appearances: Sequence[Appearance]) -> None:
         """Give the look-alikes that an admin has agreed to keep quiet."""
-        self._verification.learnt = tuple(appearances)
+        self._verification.set_learnt(appearances)
 
     def take_held_back(self) -> list[HeldBack]:
         """The candidates that have been held back since the last call."""

@@ -67,6 +67,7 @@ class _Record:
     looks: int = 0
     agreed_s: float = math.inf
     """Since when the verifier by itself has accepted the confirmed track."""
+    was_held: bool = False
     is_apart: bool = False
     """It is held as clearly nothing, so an alert that opens beside it does not take it in."""
 
@@ -88,10 +89,16 @@ class Verification:
     """One camera's dealings with the verifier."""
 
     def __init__(self) -> None:
-        self.learnt: Sequence[Appearance] = ()
+        self._learnt: Sequence[Appearance] = ()
         self._records: dict[Track, _Record] = {}
         self._held_back: list[HeldBack] = []
         self._reported: list[tuple[float, HeldBack]] = []
+
+    def set_learnt(self, appearances: Sequence[Appearance]) -> None:
+        """Take the camera's look-alikes. What is held is judged again in the next look."""
+        self._learnt = tuple(appearances)
+        for record in self._records.values():
+            record.was_confirmed = False
 
     def review(
         self,
@@ -147,9 +154,9 @@ class Verification:
     ) -> None:
         if (opinion := record.opinion) is None:
             track.backing, track.is_held, track.is_only_patrolled = 0.0, False, False
-            track.shows_no_flame = record.is_apart = False
+            track.shows_no_flame = record.was_held = record.is_apart = False
             return
-        is_learnt = any(_is_the_same(track, record, known, rules) for known in self.learnt)
+        is_learnt = any(_is_the_same(track, record, known, rules) for known in self._learnt)
         is_backed = record.logit >= rules.back_logit and not is_learnt
         track.backing = rules.backed_score * is_backed
         track.shows_no_flame = (
@@ -160,15 +167,20 @@ class Verification:
         agrees = track.confirmed and record.own_logit >= rules.accept_logit
         record.agreed_s = min(record.agreed_s, now_s) if agrees else math.inf
         is_excused = is_speck or now_s - record.agreed_s >= rules.agreed_for_s
-        is_rejected = is_clear or (record.logit < rules.accept_logit and not is_excused)
+        # Only a new answer lets it go, or the detectors' wavering would, in one look or another.
+        is_waiting = record.was_held and record.asked_s < now_s
+        is_rejected = is_clear or (
+            (is_waiting or record.logit < rules.accept_logit) and not is_excused
+        )
         track.is_held = is_rejected and not stands and not record.growth.is_steady
-        record.is_apart = track.is_held and track.confirmed and is_clear
-        track.is_only_patrolled = (
-            track.is_held and track.confirmed and (is_clear or record.answers >= _WATCHED_ANSWERS)
+        record.was_held = track.is_held and track.confirmed
+        record.is_apart = record.was_held and is_clear
+        track.is_only_patrolled = record.was_held and (
+            is_clear or record.answers >= _WATCHED_ANSWERS
         )
         if is_clear and not stands and track.trial_began_s is not None:
             track.end_trial(now_s, rules)
-        if track.is_held and track.confirmed:
+        if record.was_held:
             probability = round(probability_of(record.logit), 4)
             self._report(
                 HeldBack(track.label, track.score, track.box, probability, is_learnt), now_s

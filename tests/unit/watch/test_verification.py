@@ -135,6 +135,15 @@ def test_what_is_clearly_nothing_does_not_keep_an_alert_beside_it_open():
     assert scene.show(RULES.resolve_after_s + 10, sign) == ["ended 1"]
 
 
+def test_what_is_held_is_not_let_go_between_answers_by_a_score_that_wavers():
+    scene = Verified(0.0)
+    assert scene.show(40, fire(score=0.55)) == []
+    crops = scene.crops
+    assert scene.show(6, fire(score=0.72)) == []
+    assert scene.crops == crops
+    assert scene.show(RULES.longest_recheck_s, fire(score=0.72)) == ["opened 1"]
+
+
 def test_the_detectors_doubt_does_not_hold_what_the_verifier_keeps_accepting():
     scene = Verified(1.0)
     assert scene.show(25, fire(score=0.25)) == ["opened 1"]
