@@ -13,7 +13,14 @@ from plumewatch.errors import DeviceError, ModelError
 from plumewatch.vision import cuda
 from plumewatch.vision.boxes import Detection, Floats, Picture
 from plumewatch.vision.candidates import to_detections
-from plumewatch.vision.devices import Device, Runtime, cpu_runtime, cpu_session, gpu_runtime
+from plumewatch.vision.devices import (
+    Device,
+    Runtime,
+    cause_of,
+    cpu_runtime,
+    cpu_session,
+    gpu_runtime,
+)
 from plumewatch.vision.graphs import Graph
 from plumewatch.vision.lanes import Lane
 from plumewatch.vision.letterbox import Letterbox
@@ -128,7 +135,7 @@ def _open(model: ModelFile) -> tuple[Any, Graph]:
         session = cpu_session(model.content)
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         hint = "; a checkpoint needs plumewatch export" * model.name.endswith(".safetensors")
-        cause = " ".join(str(error).rpartition(" : ")[2].split()).rstrip(".")
+        cause = cause_of(error).rstrip(".")
         raise ModelError(f"{model.name} is damaged or not ONNX ({cause}){hint}") from None
     graph = _read_graph(model.name, session)
     try:

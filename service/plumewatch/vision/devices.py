@@ -192,6 +192,11 @@ def open_session(
     return onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
 
 
+def cause_of(error: Exception) -> str:
+    """An error of ONNX Runtime's on one line, without the codes that it begins with."""
+    return " ".join(str(error).rpartition(" : ")[2].split())
+
+
 def usable_cores() -> int:
     """The cores that this process may run on, or as many as its container's quota comes to."""
     if sys.platform != "linux":

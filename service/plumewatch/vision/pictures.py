@@ -50,10 +50,10 @@ def read_picture(path: Path) -> Picture:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def encode_jpeg(picture: Picture) -> bytes:
+def encode_jpeg(picture: Picture, quality: int = _JPEG_QUALITY) -> bytes:
     """An RGB picture as a JPEG file."""
     bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def by_bands(change: Callable[[Picture], Picture], picture: Picture) -> Picture:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from plumewatch.errors import DeviceError, ModelError
 from plumewatch.vision.boxes import Picture
 from plumewatch.vision.detector import ModelFile
-from plumewatch.vision.devices import Device, cpu_session, open_session
+from plumewatch.vision.devices import Device, cause_of, cpu_session, open_session
 from plumewatch.vision.metadata import METADATA_KEY
 
 Info = TypeVar("Info", bound=BaseModel)
@@ -30,7 +30,7 @@ def open_small_model(
         info = kind.model_validate_json(metadata.get(METADATA_KEY, "{}"))
         session.run(None, blank)
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
-        cause = " ".join(str(error).rpartition(" : ")[2].split())[:200]
+        cause = cause_of(error)[:200]
         raise ModelError(f"{model.name} is damaged, or of another kind ({cause})") from None
     if on_gpu and session.get_providers()[0] != _CUDA:
         raise DeviceError(f"{model.name} cannot be run on CUDA")

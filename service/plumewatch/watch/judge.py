@@ -167,7 +167,7 @@ class Watch:
         self, incident: Incident, own: list[Track], elapsed_s: float, ask: Ask | None
     ) -> Finding | None:
         if ask and incident.is_due_for_check(elapsed_s, self.rules):
-            # Soot and steam on a dead fire can pass for one in a crop, but they hold still.
+            # The soot of a dead fire can pass for one in a crop, but it holds still.
             boxes = [b for label, b in incident.latest.parts if (self._stir(label, b) or 0) > STILL]
             if still_burns(boxes, ask, self.rules):
                 incident.put_off_end()

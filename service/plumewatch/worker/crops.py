@@ -1,11 +1,9 @@
 """The crop that shows a person what the verifier has judged."""
 
-import cv2
-
 from plumewatch.vision import tiles
 from plumewatch.vision.boxes import Box, Picture
 from plumewatch.vision.drawing import outline
-from plumewatch.vision.pictures import resize
+from plumewatch.vision.pictures import encode_jpeg, resize
 from plumewatch.vision.verifier import region_of
 
 MOST_CROP_BYTES = 40_000
@@ -17,17 +15,15 @@ _OUTLINES = (((0, 0, 0), 4), ((255, 255, 255), 2))
 
 def crop_jpeg(picture: Picture, box: Box) -> bytes:
     """The verifier's part of an RGB picture with the box outlined, in `MOST_CROP_BYTES` at most."""
-    part, (left, top, right, bottom) = tiles.crop(picture, region_of(box, *picture.shape[:2]))
+    part, region = tiles.crop(picture, region_of(box, *picture.shape[:2]))
     height, width = (
         max(1, round(side * _SIDE_PX / max(part.shape[:2]))) for side in part.shape[:2]
     )
-    bgr = cv2.cvtColor(resize(part, height, width), cv2.COLOR_RGB2BGR)
-    x1, x2 = ((x - left) / (right - left) for x in box[::2])
-    y1, y2 = ((y - top) / (bottom - top) for y in box[1::2])
+    shown = resize(part, height, width).copy()
     for colour, line_px in _OUTLINES:
-        outline(bgr, (x1, y1, x2, y2), colour, line_px)
+        outline(shown, tiles.to_region(box, region), colour, line_px)
     for quality in _JPEG_QUALITIES:
-        jpeg: bytes = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+        jpeg = encode_jpeg(shown, quality)
         if len(jpeg) <= MOST_CROP_BYTES:
             break
     return jpeg

@@ -120,7 +120,8 @@ class Look:
 
         def ask(questions: Sequence[Question]) -> list[Opinion] | None:
             try:
-                now = self.frame.picture()
+                wants_now = earlier is None or not all(q.is_earlier for q in questions)
+                now = self.frame.picture() if wants_now else view
                 then = now if earlier is None else earlier
                 return judge_crops([cut(then if q.is_earlier else now, q.box) for q in questions])
             except Exception:
