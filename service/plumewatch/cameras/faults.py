@@ -16,6 +16,7 @@ class Reason(StrEnum):
     UNSUPPORTED_CODEC = "unsupported_codec"
     UNDECODABLE = "undecodable"
     STALLED = "stalled"
+    BEHIND = "behind"
     NOT_ANALYSED = "not_analysed"
     TOO_LARGE = "too_large"
     CRASHES_DECODER = "crashes_decoder"
@@ -37,6 +38,7 @@ FIXES: dict[str, str] = {
     Reason.UNSUPPORTED_CODEC: "Set the stream to H.264 or H.265.",
     Reason.UNDECODABLE: "Use TCP, lower its bit rate, and switch its stream encryption off.",
     Reason.STALLED: "Restart the camera, and set a keyframe every 2 s.",
+    Reason.BEHIND: "Lower its bit rate or use its substream, and check the network to it.",
     Reason.NOT_ANALYSED: "This machine is behind: use substreams, or fewer cameras.",
     Reason.TOO_LARGE: "Use its substream.",
     Reason.CRASHES_DECODER: "Set the stream to another codec, or update the camera's firmware.",

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import asdict
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -34,7 +33,7 @@ from plumewatch.hub.nodes import Nodes
 from plumewatch.hub.outlines import Outlines
 from plumewatch.hub.periodic import repeating
 from plumewatch.hub.records import Alert, AlertChange, AuditEntry, Connection, Page, Probe
-from plumewatch.hub.retention import prune
+from plumewatch.hub.retention import Pruner
 from plumewatch.hub.scenes import Scenes
 from plumewatch.hub.sessions import Sessions
 from plumewatch.hub.settings import Settings
@@ -45,7 +44,7 @@ from plumewatch.hub.vitals import Disk, WallClock
 from plumewatch.hub.workers import MakeWorkers, Workers
 from plumewatch.store.journal import Transaction
 from plumewatch.store.pages import read_page
-from plumewatch.store.tables import AuditRow, utc_now
+from plumewatch.store.tables import AuditRow
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.watch.appearances import Appearance
@@ -100,7 +99,7 @@ class Hub:
             settings.nvdec,
             verifier=verifier,
         )
-        self.url, self._retention = url, settings.retention
+        self.url = url
         self._clock, self._stats_part = WallClock(), 0
         self.intake = Intake(self)
         self._probes, self._importing = threading.Semaphore(_PROBES_AT_ONCE), threading.Lock()
@@ -140,6 +139,15 @@ class Hub:
             self.channels = Channels(journal, self.feed, self.faults, self, self.cameras.exists)
             self.drills = Drills(journal, self.cameras, self.alerts, self.fleet)
             self.meter, self.metrics = Meter(), Metrics(self)
+            self._pruner = Pruner(
+                journal,
+                self.folder,
+                settings.retention,
+                self._clock,
+                self.held_back,
+                self.look_alikes,
+                self.alerts.is_open,
+            )
 
             chores = [
                 self._follow_clock,
@@ -312,12 +320,7 @@ class Hub:
 
     def _prune(self) -> None:
         self.meter.forget(self.cameras.exists)
-        # A clock that leaps ahead must not make everything old.
-        now, kept = utc_now() - max(self._clock.lead(), timedelta()), self._retention
-        before = now - timedelta(days=kept.days)
-        self.held_back.prune(max(before, now - timedelta(days=kept.held_back_days)))
-        prune(self._journal, self.folder, before, kept.evidence_gb * 1e9, self.alerts.is_open)
-        self.look_alikes.prune(before)
+        self._pruner.run()
 
     def _ask_camera(self, method: str, camera: Connection) -> Any:
         call = self.fleet.ask_any(method, source_of(camera), node_label=camera.node_label)

@@ -4,20 +4,19 @@ import logging
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from datetime import datetime
 from itertools import islice
 from typing import Any, Protocol
 
 from sqlalchemy import Engine, delete, func, insert, select, update
 from sqlalchemy.exc import DBAPIError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from plumewatch.errors import UnavailableError
 from plumewatch.store.database import cause_of
 from plumewatch.store.hold import Hold
-from plumewatch.store.standing import STANDING, StandingEvents
+from plumewatch.store.standing import StandingEvents
 from plumewatch.store.tables import (
     AlertRow,
     AuditRow,
@@ -37,7 +36,7 @@ from plumewatch.store.tables import (
 log = logging.getLogger(__name__)
 
 _PRUNED = "pruned_seq"
-_PRUNED_AT_ONCE = _STORED_AT_ONCE = 1000
+_STORED_AT_ONCE = 1000
 # Days of an outage. Beyond it the oldest events go; the alerts themselves are still kept.
 _MAX_UNSTORED_EVENTS = 100_000
 
@@ -172,38 +171,16 @@ class Journal:
         with self._standing_lock:
             return self._standing.all(), self._standing.last_seq
 
-    def prune(self, before: datetime) -> list[str] | None:
-        """Delete some of what ended before a time, and give those alerts' ids; None at the end.
+    def delete_old(self, keys: Mapping[InstrumentedAttribute[Any], Sequence[Any]]) -> None:
+        """Delete the rows that have these values in these columns, in one transaction.
 
-        A little at a time, since an alarm waits for it. The events of what stands are kept.
+        Give it a thousand or so at a time, since an alarm waits for it.
         """
-        if self.trouble:
-            return None
-        old = (
-            select(EventRow.seq).where(
-                EventRow.time < before, EventRow.subject_id.not_in(STANDING)
-            ),
-            select(AuditRow.id).where(AuditRow.time < before),
-            select(AlertRow.id).where(AlertRow.resolved_at < before),
-            select(SceneRow.id).where(SceneRow.finished_at < before),
-        )
-        with self.read() as session:
-            seqs, audits, alerts, scenes = (
-                list(session.scalars(q.limit(_PRUNED_AT_ONCE))) for q in old
-            )
-        if not (seqs or audits or alerts or scenes):
-            return None
         with self._lock, self._writing() as session, session.begin():
-            for column, keys in (
-                (EventRow.seq, seqs),
-                (AuditRow.id, audits),
-                (AlertRow.id, alerts),
-                (SceneRow.id, scenes),
-            ):
-                session.execute(delete(column.class_).where(column.in_(keys)))
-            self.pruned_seq = max([self.pruned_seq, *seqs])
+            for column, values in keys.items():
+                session.execute(delete(column.class_).where(column.in_(values)))
+            self.pruned_seq = max([self.pruned_seq, *keys.get(EventRow.seq, ())])
             session.merge(MarkRow(id=_PRUNED, value=self.pruned_seq))
-        return alerts
 
     def _writing(self) -> AbstractContextManager[Session]:
         return self._hold.session() if self._hold else self.read()

@@ -18,6 +18,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from plumewatch.store.secret_columns import SecretJson, SecretText
+
 # SQLite numbers rows only in a column of exactly this type, which there has 64 bits anyway.
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 _NEVER_REUSE = {"sqlite_autoincrement": True}
@@ -80,9 +82,9 @@ class CameraRow(Table):
     number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
     id: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
-    url: Mapped[str]
+    url: Mapped[str] = mapped_column(SecretText)
     username: Mapped[str | None]
-    password: Mapped[str | None]
+    password: Mapped[str | None] = mapped_column(SecretText)
     transport: Mapped[str]
     paused: Mapped[bool]
     policy: Mapped[dict[str, Any]] = mapped_column(JSON, server_default="{}")
@@ -189,7 +191,7 @@ class ChannelRow(Table):
 
     number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
     id: Mapped[str] = mapped_column(unique=True)
-    settings: Mapped[dict[str, Any]] = mapped_column(JSON)
+    settings: Mapped[dict[str, Any]] = mapped_column(SecretJson)
     """With its secrets."""
     cursor: Mapped[int] = mapped_column(BigInteger)
     """Every event up to this seq has been delivered, parked or passed over."""

@@ -83,6 +83,14 @@ class Watch:
         """Where each alert that stands was last seen."""
         return {alert_id: incident.latest.box for alert_id, incident in self._incidents.items()}
 
+    @property
+    def open_alerts(self) -> tuple[Finding, ...]:
+        """Each alert that stands, as an update that says how it is now."""
+        return tuple(
+            Finding(Change.UPDATED, i.alert_id, i.latest, i.baseline, verified=i.verified)
+            for i in self._incidents.values()
+        )
+
     def pick_for_crop(self, frame_s: float, view: Picture) -> Box | None:
         """What the coming look should crop, given its RGB view."""
         return self.crops.pick(frame_s, view, self.screen)

@@ -114,6 +114,8 @@ class Camera:
         for alert in assignment.alerts:
             self._watch.restore(alert)
         self._watch.set_learnt(assignment.learnt)
+        self.lease, self.open_alerts = assignment.lease, self._watch.open_alerts
+        """The alerts that stood after the judging thread's last task, for other threads to read."""
         self._judge_crops = partial(shared.verifier.judge, self._id) if shared.verifier else None
         self._scaler = VideoReformatter()
         self._filling: Sampler | None = None
@@ -207,7 +209,7 @@ class Camera:
             # If this goes on, no frame is analysed, and `_check_sight` reports that.
             trace = self._assignment.source.address.redact(traceback.format_exc())
             log.error("Looking at camera %s failed:\n%s", self._id, trace)
-        self._busy_since = None
+        self.open_alerts, self._busy_since = self._watch.open_alerts, None
 
     def _connected(self, sampler: Sampler) -> None:
         now = time.monotonic()

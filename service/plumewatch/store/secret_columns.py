@@ -1,0 +1,6 @@
+"""The types of the columns that hold passwords."""
+
+from sqlalchemy import JSON, Text
+
+SecretText = Text
+SecretJson = JSON
