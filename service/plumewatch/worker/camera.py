@@ -39,6 +39,7 @@ from plumewatch.worker.messages import (
     HealthReport,
     HeldBackReport,
     Mode,
+    PictureReport,
     Report,
     WorkerConfig,
 )
@@ -105,7 +106,9 @@ class Camera:
         # NVDEC does not tell of a damaged frame, and UDP loses packets.
         self._nvdec = on_gpu and config.nvdec and assignment.source.transport is Transport.TCP
         self._blind_after_s = _BLIND_AFTER_GAPS * self._pace.frame_gap_s
-        self._picture = PictureWatch(assignment, shared.report)
+        self.trouble = assignment.trouble
+        """The fault of the picture that stands, for other threads to read."""
+        self._picture = PictureWatch(assignment, self._report_picture)
         self._recorder = Recorder(
             shared.report, lambda work: shared.clip_pool.submit(shared.on_behalf, self._id, work)
         )
@@ -123,7 +126,8 @@ class Camera:
         self._connection: _Connection | None = None
         self._look_is_posted = self._has_had_video = False
         self._began_at, self._time_s = time.monotonic(), 0.0
-        self._health: HealthReport | None = None
+        self.health: HealthReport | None = None
+        """The last one that was sent, for other threads to read."""
         self._health_lock = threading.Lock()
         self._busy_since: float | None = None
         self._hopeless: tuple[Sampler, Fault] | None = None
@@ -300,6 +304,11 @@ class Camera:
             self._post_look()
         self._report_held_back(frame)
 
+    def _report_picture(self, report: Report) -> None:
+        if isinstance(report, PictureReport):
+            self.trouble = report.trouble
+        self._shared.report(report)
+
     def _report_held_back(self, frame: Frame) -> None:
         if candidates := self._watch.take_held_back():
             picture = frame.picture()
@@ -326,7 +335,7 @@ class Camera:
         connection, since = self._connection, time.monotonic() - self._blind_after_s
         waited_s = time.monotonic() - self._began_at
         if (
-            self._health is None
+            self.health is None
             and waited_s > self._blind_after_s + _CONNECTING_S
             and not self._busy_since
         ):
@@ -337,7 +346,7 @@ class Camera:
         silent = (
             connection and not self._has_had_video and connection.decoded_at < time.monotonic() - 1
         )
-        if silent and self._health is None and waited_s > self._pace.frame_gap_s:
+        if silent and self.health is None and waited_s > self._pace.frame_gap_s:
             self._set_health(Fault(Reason.STALLED, "it is connected, and sends no video"))
         if connection is None or connection.analysed_at > since:
             return
@@ -369,6 +378,6 @@ class Camera:
             self.view.clear()
         health = HealthReport(self._id, self._assignment.lease, fault)
         with self._health_lock:
-            if health != self._health:
-                self._health = health
+            if health != self.health:
+                self.health = health
                 self._shared.report(health)
