@@ -7,7 +7,15 @@ from fastapi.responses import FileResponse, StreamingResponse
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
 from plumewatch.hub.exports import evidence_zip, history_csv
-from plumewatch.hub.records import Alert, AlertChange, AlertFilter, Moment, Page, ScorePoint
+from plumewatch.hub.records import (
+    Alert,
+    AlertChange,
+    AlertFilter,
+    Moment,
+    Page,
+    ScorePoint,
+    TimelineEntry,
+)
 
 router = APIRouter(prefix="/api/v1/alerts", tags=["Alerts"])
 
@@ -42,6 +50,7 @@ def change_alert(
     """Acknowledge or resolve it, or give a verdict.
 
     A resolved fire that still burns alerts again, unless the verdict is `false` or `harmless`.
+    Taking such a verdict back within an hour opens the alert again.
     `false` also offers what it showed as look-alikes, for an admin to agree to.
     While the database cannot be written the answer is 202: it holds, but a crash would undo it.
     """
@@ -57,6 +66,12 @@ def get_alert_snapshot(
 ) -> Jpeg:
     """The frame that opened or last escalated it, with its boxes unless `clean`."""
     return Jpeg(hub.archive.snapshot(hub.alerts.get(alert_id), at, clean=clean))
+
+
+@router.get("/{alert_id}/timeline")
+def get_alert_timeline(hub: TheHub, alert_id: str) -> Page[TimelineEntry]:
+    """All that has happened to it, and who did what, oldest first."""
+    return Page(items=hub.alerts.timeline(alert_id), next=None)
 
 
 @router.get("/{alert_id}/scores")
@@ -87,10 +102,11 @@ def get_alert_clip(
     responses={200: {"content": {"application/zip": {}}}},
 )
 def get_alert_evidence(hub: TheHub, alert_id: str) -> Response:
-    """The alert, its scores, its snapshots and the camera's own video; 503 while that is cut."""
+    """The alert, its timeline, scores and snapshots, and the camera's video; 503 until then."""
     alert = hub.alerts.get(alert_id)
     name = f"{'drill' if alert.drill else alert.label}-{alert.opened_at:%Y%m%dT%H%M%SZ}.zip"
-    return Response(evidence_zip(hub.archive, alert), 200, _saved_as(name), "application/zip")
+    bundle = evidence_zip(hub.archive, alert, hub.alerts.timeline(alert_id))
+    return Response(bundle, 200, _saved_as(name), "application/zip")
 
 
 def _saved_as(name: str) -> dict[str, str]:

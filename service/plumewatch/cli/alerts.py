@@ -19,6 +19,10 @@ log = logging.getLogger(__name__)
 
 # `stats` comes every second, so silence means that the service is gone.
 _SILENCE_S, _RETRY_S = 10.0, 2.0
+_UNSEEN_ENDS = {
+    "camera_changed": "camera changed, may still burn",
+    "camera_deleted": "camera deleted, may still burn",
+}
 
 
 def alerts(
@@ -38,14 +42,14 @@ def alerts(
         client.ask("GET", "session")
         for event in _events(client):
             wanted = not only or event["data"].get("camera_id") in (None, only["camera_id"])
-            if wanted and (as_json or event["type"] != "alert.updated"):
+            if wanted and (as_json or not event["type"].endswith(".updated")):
                 print(json.dumps(event) if as_json else _tell(event), flush=True)
     items = client.ask("GET", "alerts", params={"limit": limit, **only})["items"]
     if as_json:
         print("".join(f"{json.dumps(alert)}\n" for alert in items), end="")
     elif items:
         rows = [
-            (_clock(a["opened_at"]), a["camera_name"], _what(a), a["state"], a["verdict"] or "")
+            (_clock(a["opened_at"]), a["camera_name"], _filed(a), _state(a), a["verdict"] or "")
             for a in items
         ]
         print_table(("Opened (UTC)", "Camera", "What", "State", "Verdict"), rows)
@@ -85,7 +89,9 @@ def _events(client: Client) -> Iterator[Json]:
 
 def _tell(event: Json) -> str:
     data, kind = event["data"], event["type"]
-    about = _what(data) if kind.startswith("alert.") else data.get("message")
+    about = _what(data) if kind.startswith(("alert.", "drill.")) else data.get("message")
+    about = f"{about}, {_state(data)}" if kind.endswith(".resolved") else about
+    about = f"{about} (by {data['by']})" if data.get("by") else about
     where = f" at {data['camera_name']}" if "camera_name" in data else ""
     where = f" {data['path']}" if kind.startswith("scene.") else where
     return f"{_clock(event['time'])} {kind}{where}: {about or 'some events are no longer kept'}"
@@ -94,6 +100,16 @@ def _tell(event: Json) -> str:
 def _what(alert: Json) -> str:
     marks = " (muted)" * alert["muted"]
     return f"{'DRILL, ' * alert.get('drill', False)}{alert['label']} {alert['score']:.2f}{marks}"
+
+
+def _filed(alert: Json) -> str:
+    """The alert as the history has it: at its peak, and muted only if it never called anybody."""
+    muted = alert["muted"] and not alert["announced"]
+    return _what(alert | {"score": alert["peak_score"], "muted": muted})
+
+
+def _state(alert: Json) -> str:
+    return _UNSEEN_ENDS.get(alert["resolution"], alert["state"])
 
 
 def _clock(stamp: str) -> str:

@@ -4,36 +4,43 @@ import logging
 import time
 from collections.abc import Callable, Collection
 from dataclasses import asdict
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
-from pydantic import TypeAdapter
 from sqlalchemy import func, or_, select
 
 from plumewatch.errors import ConflictError, NotFoundError
+from plumewatch.hub.alert_rows import (
+    event_type,
+    extent,
+    has_grown_unheard,
+    known,
+    note,
+    timeline,
+    unwatched_parts,
+)
 from plumewatch.hub.archive import Archive
 from plumewatch.hub.camera_rows import stored_policy
 from plumewatch.hub.muting import muting
-from plumewatch.hub.records import Alert, AlertChange, AlertFilter, Page, Resolution
+from plumewatch.hub.records import Alert, AlertChange, AlertFilter, Page, Resolution, TimelineEntry
 from plumewatch.hub.settings import AlertTimes
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.standing import UNRESOLVED
 from plumewatch.store.tables import AlertRow, CameraRow, utc_now
-from plumewatch.vision.boxes import Box, enclosing
-from plumewatch.watch.baselines import Baseline
+from plumewatch.vision.boxes import Box
 from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.judge import KnownAlert, Standing
-from plumewatch.watch.subjects import Subject
+from plumewatch.watch.judge import KnownAlert
+from plumewatch.watch.policy import Policy, Sensitivity
 from plumewatch.watch.tracks import same_place
 from plumewatch.worker.messages import Snapshot
 
 log = logging.getLogger(__name__)
 
-_BASELINE = TypeAdapter(Baseline)
 _DISMISSING_VERDICTS = ("false", "harmless")
-# A resolved alert is remembered for this long, so that a late or repeated report finds it.
-_LINGER = timedelta(minutes=10)
+# For this long, taking back the verdict that ended an alert brings its alarm back. Later than
+# that it corrects the history. So long, too, a resolved alert is remembered for late reports.
+_UNDO = timedelta(hours=1)
 _JUDGED = 200
 
 
@@ -52,13 +59,19 @@ class Alerts:
         """`on_verdict` gets each alert whose verdict changes, and a box around all its places."""
         self._journal, self._archive, self._times = journal, archive, times
         self._tell_watch, self._node_of, self._on_verdict = tell_watch, node_of, on_verdict
+        self.camera_of: Callable[[str], CameraRow | None] = lambda _: None
+        """Set by the cameras, which are made after the alerts."""
         self._recent: dict[str, AlertRow] = {}
         self._remind_at: dict[str, float] = {}
         """For each unresolved alert, on the monotonic clock."""
+        self._deleted: set[str] = set()
+        """A decision or a report that was on its way must not store these again."""
         self._stamped: set[str] = set()
         """Those that this run has written. The others' times are from before any jump."""
         now = utc_now()
-        matters = or_(UNRESOLVED, AlertRow.dismissed_until > now)
+        matters = or_(
+            UNRESOLVED, AlertRow.dismissed_until > now, AlertRow.resolved_at > now - _UNDO
+        )
         with journal.read() as session:
             for row in session.scalars(select(AlertRow).where(matters)):
                 self._recent[row.id] = row
@@ -89,6 +102,10 @@ class Alerts:
 
     def get(self, alert_id: str) -> Alert:
         return Alert.model_validate(self._require(alert_id))
+
+    def timeline(self, alert_id: str) -> list[TimelineEntry]:
+        """Oldest first."""
+        return timeline(self._require(alert_id))
 
     def judged(self, camera_id: str) -> list[Alert]:
         """The camera's newest alerts that have a verdict."""
@@ -127,33 +144,40 @@ class Alerts:
 
         It holds even while the store cannot be written, so that a siren can always be silenced.
         """
+        stored = self._require(alert_id)
         with self._journal.write(urgent=True) as tx:
-            row = self._require(alert_id).copy()
+            if alert_id in self._deleted:
+                raise NotFoundError("there is no such alert")
+            row = self._recent.get(alert_id, stored).copy()
             dismisses = change.verdict in _DISMISSING_VERDICTS
-            state = change.state or ("resolved" if dismisses else row.state)
             verdict = change.verdict if "verdict" in change.model_fields_set else row.verdict
+            undoes = change.state in (None, "open") and self._undoes_dismissal(tx, row, verdict)
+            state = change.state or ("resolved" if dismisses else "open" if undoes else row.state)
             if (state, verdict) == (row.state, row.verdict):
                 return Alert.model_validate(row)
-            if row.state == "resolved" and state != "resolved":
+            if row.state == "resolved" and state != "resolved" and not undoes:
                 raise ConflictError("a resolved alert stays resolved; its fire would alert anew")
+            was = f"{row.state}, verdict {row.verdict}"
+            tx.audit(by, "alert.changed", row.id, f"{was} → {state}, verdict {verdict}")
             is_new_verdict, row.verdict, row.changed_by = verdict != row.verdict, verdict, by
-            tx.audit(by, "alert.changed", row.id, f"{state}, verdict {verdict}")
-            if state == "resolved" and row.state != "resolved":
-                self._resolve(tx, row, "operator")
+            if is_new_verdict:
+                note(row, "judged", tx.now, by)
+            if undoes:
+                self._reopen(tx, row, by)
+            elif state == "resolved" and row.state != "resolved":
+                self._resolve(tx, row, "operator", by)
             else:
                 if state != row.state:
-                    self._call_attention(tx, row, state)
-                    known = _known(row, tx.now)
-                    row.baseline = asdict(known.baseline.as_large_as(known.subject))
+                    self._attend(tx, row, state, by)
                 self._dismiss_by_verdict(row)
-                self._record(tx, row, "alert.updated")
+                self._record(tx, row, "updated")
             # A verdict on a drill must not quieten that place in the camera's own picture.
             if not row.drill:
-                tx.afterwards.append(partial(self._tell_watch, row.camera_id, _known(row, tx.now)))
+                self._update_watch(tx, row)
                 if verdict == "real":
                     self._end_quiet_around(tx, row)
                 if is_new_verdict:
-                    self._on_verdict(tx, Alert.model_validate(row), _extent(row, tx.now))
+                    self._on_verdict(tx, Alert.model_validate(row), extent(row))
             return Alert.model_validate(row)
 
     def apply(
@@ -166,90 +190,146 @@ class Alerts:
         drill: bool = False,
         sirens: bool = True,
     ) -> None:
-        """A finding of the watch. A repeated opening, or news of a resolved alert, is dropped."""
-        known = self._recent.get(finding.alert_id)
-        if known is None and finding.change is Change.OPENED:
+        """A finding of the watch. One that is repeated, or of a resolved alert, is dropped."""
+        old, change = self._as_of(tx, finding.alert_id), finding.change
+        if old is None and change is Change.OPENED and finding.alert_id not in self._deleted:
             row = AlertRow(
                 id=finding.alert_id, camera_id=camera.id, camera_name=camera.name, opened_at=tx.now
             )
             row.drill, row.sirens, row.verified = drill, sirens, False
             row.muted, row.reminders = muting(camera, tx.now) is not None, 0
-            row.announced, row.began_as_smoke = not row.muted, finding.subject.label == "smoke"
-        elif known is None or known.state == "resolved" or finding.change is Change.OPENED:
+            row.announced, row.began_as_smoke = False, finding.subject.label == "smoke"
+            row.peak_score, row.timeline = 0.0, []
+        elif old is None or old.state == "resolved" or change is Change.OPENED:
             return
         else:
-            row = known.copy()
+            row, escalations = old.copy(), old.baseline.get("escalations", 0)
+            if change is Change.ESCALATED and finding.baseline.escalations == escalations > 0:
+                return
+            if change is Change.UPDATED and finding.baseline.escalations > escalations:
+                # The report of the escalation itself was lost.
+                change = Change.ESCALATED
+        subject = finding.subject
         row.baseline, row.verified = asdict(finding.baseline), row.verified or finding.verified
-        if finding.change is Change.ENDED:
-            self._resolve(tx, row, "clear")
-            tx.afterwards.append(partial(self._tell_watch, camera.id, _known(row, tx.now)))
+        row.peak_score = max(row.peak_score, finding.peak_score, subject.score)
+        row.camera_changed = finding.camera_changed
+        if change is Change.ENDED:
+            self._resolve(tx, row, "camera_changed" if _is_out_of_sight(row, camera) else "clear")
+            self._update_watch(tx, row)
             return
-        subject, row.node = finding.subject, self._node_of(camera.id)
-        row.label, row.score = subject.label, subject.score
+        row.label, row.score, row.node = subject.label, subject.score, self._node_of(camera.id)
         row.box, row.flames = subject.box, subject.flames
-        if finding.change is not Change.UPDATED:
-            # A verdict was given on what it was before, and must not silence what it has become.
-            if row.verdict in _DISMISSING_VERDICTS:
-                row.verdict = None
-                self._on_verdict(tx, Alert.model_validate(row), _extent(row, tx.now))
-            # An alert that is open keeps its timer, or a growing fire would be repeated later.
-            if row.state != "open":
-                self._call_attention(tx, row, "open")
         if snapshot:
-            escalation = finding.change is Change.ESCALATED
+            escalation = change is Change.ESCALATED
             self._archive.keep_snapshot(row.id, escalation, snapshot, stored_policy(camera))
             if not row.drill:
                 self._archive.keep_appearances(row.id, escalation, finding.appearances)
-        self._record(tx, row, f"alert.{finding.change}")
+        if change is Change.UPDATED:
+            if old is None or row.values() != old.values():
+                self._record(tx, row, "updated")
+            return
+        # A verdict was given on what it was before, and must not silence what it has become.
+        if row.verdict in _DISMISSING_VERDICTS:
+            row.verdict = None
+            self._on_verdict(tx, Alert.model_validate(row), extent(row))
+        # An alert that is open keeps its timer, or a growing fire would be repeated later.
+        if row.state != "open":
+            self._set_state(tx, row, "open")
+        note(row, "opened" if change is Change.OPENED else "escalated", tx.now)
+        self._call(tx, row, change.value)
 
     def remind(self, tx: Transaction) -> None:
         """Announce again each alert that nobody has attended to in time."""
-        for alert_id, due_at in self._remind_at.items():
-            if due_at <= time.monotonic():
-                row = self._recent[alert_id].copy()
-                row.reminders += not row.muted
-                self._call_attention(tx, row, "open")
-                self._record(tx, row, "alert.reminder")
+        due = [key for key, due_at in self._remind_at.items() if due_at <= time.monotonic()]
+        for row in self._unresolved(tx, due):
+            was_open = row.state == "open"
+            self._set_state(tx, row, "open")
+            if not row.muted:
+                self._call(tx, row, "reminder")
+            elif not was_open:
+                self._record(tx, row, "updated")
 
-    def follow_muting(self, tx: Transaction, camera: Callable[[str], CameraRow | None]) -> None:
-        """Mute the alerts of muted cameras. One that outlasts the muting calls for attention."""
-        for alert_id in self._remind_at:
-            row = self._recent[alert_id]
-            own = camera(row.camera_id)
-            if own is None or row.muted == (muting(own, tx.now) is not None):
-                continue
-            row = row.copy()
+    def follow_muting(
+        self, tx: Transaction, camera: Callable[[str], CameraRow | None], by: str | None = None
+    ) -> None:
+        """Mute the alerts of snoozed cameras. One that outlasts its muting calls for attention."""
+        turning = [
+            row.id
+            for row in map(self._recent.__getitem__, self._remind_at)
+            if (own := camera(row.camera_id)) and row.muted != _is_muted(tx, row, own)
+        ]
+        for row in self._unresolved(tx, turning):
             row.muted = not row.muted
-            announces = not row.muted and row.state == "open"
-            row.reminders += announces and row.announced
-            row.announced |= not row.muted
-            if announces:
-                self._call_attention(tx, row, "open")
-            self._record(tx, row, "alert.reminder" if announces else "alert.updated")
+            note(row, "muted" if row.muted else "unmuted", tx.now, by)
+            if row.muted or row.state != "open":
+                self._record(tx, row, "muted" if row.muted else "updated")
+            else:
+                self._set_state(tx, row, "open")
+                self._call(tx, row, "escalated" if has_grown_unheard(row) else "reminder")
+
+    def follow_view(self, tx: Transaction, camera_id: str, by: str) -> None:
+        """The camera may show another place from now on, where seeing nothing means nothing."""
+        for row in self._of_camera(tx, camera_id):
+            self._lose_sight(tx, row, by)
+
+    def follow_policy(
+        self, tx: Transaction, camera_id: str, old: Policy, new: Policy, by: str
+    ) -> None:
+        """Mark the alerts whose fires the camera's new settings may hide."""
+        levels = list(Sensitivity)
+        is_duller = levels.index(new.sensitivity) < levels.index(old.sensitivity)
+        for row in self._of_camera(tx, camera_id):
+            if is_duller or unwatched_parts(row, new) - unwatched_parts(row, old):
+                self._lose_sight(tx, row, by)
+
+    def forget(self, tx: Transaction, alert_id: str) -> None:
+        """Let go of an alert that is being deleted, and end the quiet that its verdict keeps."""
+        if self.is_open(alert_id):
+            raise ConflictError("this alert is not over; resolve it first")
+        if (row := self._recent.get(alert_id)) and row.dismissed_until:
+            row = row.copy()
+            row.dismissed_until = None
+            self._update_watch(tx, row)
+        tx.afterwards.append(partial(self._recent.pop, alert_id, None))
+        tx.afterwards.append(partial(self._deleted.add, alert_id))
 
     def forget_old(self, tx: Transaction) -> None:
         """Leave to the database the alerts that no watch needs any more."""
-        for row in list(self._recent.values()):
-            if row.resolved_at and (row.dismissed_until or row.resolved_at) + _LINGER < tx.now:
-                del self._recent[row.id]
-                self._stamped.discard(row.id)
-
-    def close_camera(self, tx: Transaction, camera_id: str) -> None:
-        """Resolve the alerts of a camera that is being deleted."""
         for row in self._recent.values():
-            if row.camera_id == camera_id and row.state != "resolved":
-                self._resolve(tx, row.copy(), "camera_deleted")
+            if row.resolved_at and (row.dismissed_until or row.resolved_at) + _UNDO < tx.now:
+                tx.afterwards.append(partial(self._recent.pop, row.id))
+                tx.afterwards.append(partial(self._stamped.discard, row.id))
+
+    def close_camera(self, tx: Transaction, camera_id: str, by: str | None = None) -> None:
+        """Resolve the alerts of a camera that is being deleted."""
+        own = [key for key in self._remind_at if self._recent[key].camera_id == camera_id]
+        for row in self._unresolved(tx, own):
+            self._resolve(tx, row, "camera_deleted", by)
 
     def close_drills(self, tx: Transaction, running: Collection[str | None]) -> None:
         """Resolve the alerts of drills, but for those with these ids."""
-        for row in self._recent.values():
-            if row.drill and row.state != "resolved" and row.id not in running:
-                self._resolve(tx, row.copy(), "drill_over")
+        over = [key for key in self._remind_at if self._recent[key].drill and key not in running]
+        for row in self._unresolved(tx, over):
+            self._resolve(tx, row, "drill_over")
 
     def known_to_watch(self, tx: Transaction, camera_id: str) -> tuple[KnownAlert, ...]:
         """What a new watch of this camera must carry on with."""
         own = (row for row in self._recent.values() if row.camera_id == camera_id and not row.drill)
-        return tuple(_known(row, tx.now) for row in own)
+        return tuple(known(self._as_of(tx, row.id) or row, tx.now) for row in own)
+
+    def _as_of(self, tx: Transaction, alert_id: str) -> AlertRow | None:
+        """The alert with what this transaction has done to it, which memory does not have yet."""
+        values = tx.rows.get((AlertRow, alert_id))
+        return AlertRow(**values) if values else self._recent.get(alert_id)
+
+    def _unresolved(self, tx: Transaction, alert_ids: list[str]) -> list[AlertRow]:
+        """Copies to change."""
+        rows = (self._as_of(tx, alert_id) for alert_id in alert_ids)
+        return [row.copy() for row in rows if row and row.state != "resolved"]
+
+    def _of_camera(self, tx: Transaction, camera_id: str) -> list[AlertRow]:
+        own = [key for key in self._remind_at if self._recent[key].camera_id == camera_id]
+        return [row for row in self._unresolved(tx, own) if not row.drill]
 
     def _require(self, alert_id: str) -> AlertRow:
         if row := self._recent.get(alert_id):
@@ -259,12 +339,60 @@ class Alerts:
                 return row
         raise NotFoundError("there is no such alert")
 
-    def _call_attention(self, tx: Transaction, row: AlertRow, state: str) -> None:
-        row.state, row.announced_at = state, tx.now
-        seen = state == "acknowledged"
-        row.acknowledged_at, row.acknowledged_by = (
-            (tx.now, row.changed_by) if seen else (None, None)
+    def _undoes_dismissal(self, tx: Transaction, row: AlertRow, verdict: str | None) -> bool:
+        """Whether this verdict takes back the one that has just ended the alert."""
+        if row.verdict not in _DISMISSING_VERDICTS or verdict in _DISMISSING_VERDICTS:
+            return False
+        if row.resolution != "operator" or row.drill or not self.camera_of(row.camera_id):
+            return False
+        ending = [entry for entry in timeline(row) if entry.what == "resolved"][-1]
+        # A later alert in its place has alarmed for the same fire, and knows it better.
+        is_replaced = any(
+            other.camera_id == row.camera_id
+            and not other.drill
+            and other.opened_at > (row.resolved_at or tx.now)
+            and same_place(extent(other), extent(row))
+            for other in self._recent.values()
         )
+        is_fresh = abs(tx.now - (row.resolved_at or tx.now)) <= _UNDO
+        return ending.verdict in _DISMISSING_VERDICTS and is_fresh and not is_replaced
+
+    def _reopen(self, tx: Transaction, row: AlertRow, by: str) -> None:
+        camera = self.camera_of(row.camera_id)
+        row.resolution = row.resolved_at = row.dismissed_until = None
+        row.muted = camera is not None and _is_muted(tx, row, camera)
+        self._set_state(tx, row, "open")
+        note(row, "reopened", tx.now, by)
+        self._call(tx, row, "opened")
+
+    def _attend(self, tx: Transaction, row: AlertRow, state: str, by: str) -> None:
+        self._set_state(tx, row, state)
+        if state == "acknowledged":
+            row.acknowledged_at, row.acknowledged_by = tx.now, by
+        note(row, "acknowledged" if state == "acknowledged" else "unacknowledged", tx.now, by)
+        alert = known(row, tx.now)
+        row.baseline = asdict(alert.baseline.as_large_as(alert.subject))
+
+    def _lose_sight(self, tx: Transaction, row: AlertRow, by: str) -> None:
+        row.camera_changed = True
+        note(row, "camera_changed", tx.now, by)
+        self._record(tx, row, "updated")
+        self._update_watch(tx, row)
+
+    def _call(self, tx: Transaction, row: AlertRow, news: str) -> None:
+        """Call people, unless it is muted. The first that they hear of it is its opening."""
+        if not (row.muted or row.announced):
+            if news != "opened":
+                note(row, "announced", tx.now)
+            row.announced, news = True, "opened"
+        elif news == "reminder":
+            row.reminders += 1
+            note(row, "reminded", tx.now)
+        self._record(tx, row, news)
+
+    def _set_state(self, tx: Transaction, row: AlertRow, state: str) -> None:
+        """The wait for its next reminder begins anew."""
+        row.state, row.announced_at = state, tx.now
         tx.afterwards.append(partial(self._schedule, row))
 
     def _schedule(self, row: AlertRow, waited_s: float = 0.0) -> None:
@@ -272,11 +400,16 @@ class Alerts:
         wait_s = times.acknowledge_for_s if row.state == "acknowledged" else times.remind_after_s
         self._remind_at[row.id] = time.monotonic() + wait_s - waited_s
 
-    def _resolve(self, tx: Transaction, row: AlertRow, resolution: Resolution) -> None:
+    def _resolve(
+        self, tx: Transaction, row: AlertRow, resolution: Resolution, by: str | None = None
+    ) -> None:
         row.state, row.resolution, row.resolved_at = "resolved", resolution, tx.now
+        # Whoever was called hears of the end, and the history shows that they were called.
+        row.muted = row.muted and not row.announced
         self._dismiss_by_verdict(row)
+        note(row, "resolved", tx.now, by)
         tx.afterwards.append(partial(self._remind_at.pop, row.id))
-        self._record(tx, row, "alert.resolved")
+        self._record(tx, row, "resolved")
 
     def _dismiss_by_verdict(self, row: AlertRow) -> None:
         # Counted from the resolution, so that judging last week's alerts silences nothing today.
@@ -292,39 +425,34 @@ class Alerts:
                 and old.id != real.id
                 and (old.dismissed_until or tx.now) > tx.now
                 and old.opened_at <= real.opened_at
-                and same_place(_extent(old, tx.now), _extent(real, tx.now))
+                and same_place(extent(old), extent(real))
             ):
                 row = old.copy()
                 row.dismissed_until = tx.now
-                self._record(tx, row, "alert.updated")
-                tx.afterwards.append(partial(self._tell_watch, row.camera_id, _known(row, tx.now)))
+                self._record(tx, row, "updated")
+                self._update_watch(tx, row)
 
-    def _record(self, tx: Transaction, row: AlertRow, kind: str) -> None:
-        row.updated_at = tx.now
-        self._stamped.add(row.id)
+    def _update_watch(self, tx: Transaction, row: AlertRow) -> None:
+        tx.afterwards.append(partial(self._tell_watch, row.camera_id, known(row, tx.now)))
+
+    def _record(self, tx: Transaction, row: AlertRow, news: str) -> None:
+        row.updated_at, kind = tx.now, event_type(row, news)
         tx.put(row)
         tx.record(kind, row.id, Alert.model_validate(row).model_dump(mode="json"))
+        tx.afterwards.append(partial(self._stamped.add, row.id))
         tx.afterwards.append(partial(self._recent.update, {row.id: row}))
-        if kind != "alert.updated":
-            marks = " (drill)" * row.drill + " (muted)" * row.muted
-            details = (kind + marks, row.camera_name, row.label, row.score, row.id)
+        if news != "updated":
+            details = (kind + " (drill)" * row.drill, row.camera_name, row.label, row.score, row.id)
             tx.afterwards.append(partial(log.info, "%s on %r: %s %.2f (%s)", *details))
 
 
-def _extent(row: AlertRow, now: datetime) -> Box:
-    known = _known(row, now)
-    return enclosing([known.subject.box, known.baseline.box])
+def _is_muted(tx: Transaction, row: AlertRow, camera: CameraRow) -> bool:
+    """A snooze is a person's answer to an alarm. A schedule is none, and only keeps one muted."""
+    reason = muting(camera, tx.now)
+    return reason == "snooze" or (reason == "schedule" and row.muted)
 
 
-def _known(row: AlertRow, now: datetime) -> KnownAlert:
-    alert = Alert.model_validate(row)
-    left_s = max(0.0, ((alert.dismissed_until or now) - now).total_seconds())
-    # A clock that is behind must not make it last longer than it was set to.
-    left_s = (
-        min(left_s, ((alert.dismissed_until or now) - (alert.resolved_at or now)).total_seconds())
-        if left_s
-        else 0.0
-    )
-    baseline = _BASELINE.validate_python(row.baseline)
-    subject = Subject(alert.score, alert.box, alert.flames)
-    return KnownAlert(alert.id, subject, baseline, Standing(alert.state), left_s)
+def _is_out_of_sight(row: AlertRow, camera: CameraRow) -> bool:
+    """Whether a change to its camera keeps all of the fire from the watch, or a part of it."""
+    was_changed = any(entry.what == "camera_changed" for entry in timeline(row))
+    return row.camera_changed or (was_changed and bool(unwatched_parts(row, stored_policy(camera))))

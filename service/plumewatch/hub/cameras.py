@@ -13,6 +13,12 @@ from plumewatch.cameras.address import Address
 from plumewatch.cameras.source import Transport
 from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.hub.alerts import Alerts
+from plumewatch.hub.camera_changes import (
+    announce_deletion,
+    announce_muting,
+    changed_values,
+    first_values,
+)
 from plumewatch.hub.camera_rows import (
     changed_address,
     set_judgement,
@@ -68,10 +74,11 @@ class Cameras:
         self._journal, self._alerts, self._faults = journal, alerts, faults
         self._fleet, self._look_alikes, self._media_dir = fleet, look_alikes, media_dir
         self._outlines, self._quarantine = outlines, Quarantine()
-        self._leases = Leases(fleet)
+        self.leases = Leases(fleet)
         with journal.read() as session:
             rows = session.scalars(select(CameraRow).order_by(CameraRow.number))
             self._rows = {row.id: row for row in rows}
+        alerts.camera_of = self.row
         self._inherited = {row.id: row.snoozed_until for row in self._rows.values()}
         """Snoozes from before this run, which a jump of its clock does not move."""
 
@@ -101,6 +108,7 @@ class Cameras:
     def add(self, new: NewCamera, by: str) -> Camera:
         """Register a camera. This never connects: trouble shows later, as a fault."""
         address = source_of(new).address
+        self._check_file(address)
         with self._journal.write() as tx:
             if len(self._rows) >= self._fleet.most_cameras:
                 raise ConflictError(f"a service takes {self._fleet.most_cameras} cameras at most")
@@ -108,14 +116,17 @@ class Cameras:
             row.transport, row.paused = new.transport.value, new.paused
             row.policy, row.verify_tls, row.ca_certificate = {}, new.verify_tls, new.ca_certificate
             row.node_label = new.node_label
-            tx.audit(by, "camera.added", row.id, row.name)
             set_judgement(row, new, tx.now)
-            self._set_address(row, address)
+            _set_address(row, address)
+            tx.audit(by, "camera.added", row.id, first_values(row))
             self._put(tx, row)
             self._place(tx, row)
         return self._show(row)
 
     def change(self, camera_id: str, change: CameraChange, by: str) -> Camera:
+        stored = stored_source(self._require(camera_id)).address
+        if (address := changed_address(stored, change)).url != stored.url:
+            self._check_file(address)
         with self._journal.write() as tx:
             old = self._require(camera_id)
             row = old.copy()
@@ -127,29 +138,31 @@ class Cameras:
                 row.ca_certificate = change.ca_certificate
             if "node_label" in change.model_fields_set:
                 row.node_label = change.node_label
-            tx.audit(by, "camera.changed", row.id, ", ".join(sorted(change.model_fields_set)))
             set_judgement(row, change, tx.now)
-            self._set_address(row, changed_address(stored_source(row).address, change))
+            _set_address(row, changed_address(stored_source(row).address, change))
+            tx.audit(by, "camera.changed", row.id, changed_values(old, row))
+            announce_muting(tx, old, row, by)
             self._put(tx, row)
+            old_policy, policy = stored_policy(old), stored_policy(row)
+            # Another stream or preset has another usual view.
+            same_view = (row.url, policy.preset) == (old.url, old_policy.preset)
             # Sending the password again is the way to have it retried at once.
-            retry = change.password is not None and camera_id not in self._leases.online
+            retry = change.password is not None and camera_id not in self.leases.online
             before, now = (
                 (stored_source(r), r.paused, stored_policy(r).preset, r.node_label)
                 for r in (old, row)
             )
-            if now != before or retry:
+            restarts = now != before or retry
+            if policy != old_policy and not restarts:
+                tx.afterwards.append(partial(self._fleet.tell, row.id, "set_policy", policy))
+            self._alerts.follow_muting(tx, {row.id: row}.get, by)
+            if same_view:
+                self._alerts.follow_policy(tx, row.id, old_policy, policy, by)
+            else:
+                self._alerts.follow_view(tx, row.id, by)
+            if restarts:
                 tx.afterwards.append(partial(self._quarantine.release, row.id))
-                # Another stream or preset has another usual view.
-                same_view = (row.url, stored_policy(row).preset) == (
-                    old.url,
-                    stored_policy(old).preset,
-                )
                 self._place(tx, row, keep_view=same_view, retry=retry)
-            elif row.policy != old.policy:
-                tx.afterwards.append(
-                    partial(self._fleet.tell, row.id, "set_policy", stored_policy(row))
-                )
-            self._alerts.follow_muting(tx, {row.id: row}.get)
         return self._show(row)
 
     def accept_view(self, camera_id: str, by: str) -> Camera:
@@ -157,6 +170,7 @@ class Cameras:
         with self._journal.write() as tx:
             row = self._require(camera_id)
             tx.audit(by, "camera.view_accepted", row.id)
+            self._alerts.follow_view(tx, row.id, by)
             self._place(tx, row, keep_view=False)
         return self._show(row)
 
@@ -164,9 +178,10 @@ class Cameras:
         with self._journal.write() as tx:
             row = self._require(camera_id)
             tx.audit(by, "camera.deleted", row.id, row.name)
-            self._alerts.close_camera(tx, camera_id)
+            self._alerts.close_camera(tx, camera_id, by)
             self._faults.close_camera(tx, row)
             self._look_alikes.close_camera(tx, camera_id)
+            announce_deletion(tx, row, by)
             tx.afterwards += [
                 partial(forget, row.id)
                 for forget in (self._outlines.forget, self._quarantine.release)
@@ -174,7 +189,7 @@ class Cameras:
             tx.remove(row)
             tx.afterwards += [
                 partial(self._rows.pop, row.id),
-                partial(self._leases.withdraw, row.id),
+                partial(self.leases.withdraw, row.id),
             ]
 
     def suggested_zones(self, camera_id: str) -> list[SuggestedZone]:
@@ -191,6 +206,7 @@ class Cameras:
             ):
                 row = old.copy()
                 row.snoozed_until = None
+                announce_muting(tx, old, row, None)
                 self._put(tx, row)
         self._alerts.follow_muting(tx, self._rows.get)
         self._faults.settle(tx, self._rows)
@@ -211,7 +227,7 @@ class Cameras:
         if row and (fault := self._quarantine.strike(camera_id, time.monotonic())):
             self._faults.expect_news(camera_id)
             self._faults.set_link(tx, row, fault)
-            tx.afterwards.append(partial(self._leases.withdraw, camera_id))
+            tx.afterwards.append(partial(self.leases.withdraw, camera_id))
 
     def place_all(self, tx: Transaction, is_its: Callable[[str], bool]) -> None:
         """Give a new worker its cameras."""
@@ -229,18 +245,18 @@ class Cameras:
     def tend_places(self, tx: Transaction) -> None:
         """Report the cameras for which there is no room, and move those that should move."""
         for camera_id, fault in self._fleet.left_over().items():
-            self._leases.online.discard(camera_id)
+            self.leases.online.discard(camera_id)
             self._faults.expect_news(camera_id)
             self._faults.set_link(tx, self._rows[camera_id], fault)
-        self._leases.moves.tend()
+        self.leases.moves.tend()
         self._catch_up(tx)
-        for camera_id in self._fleet.plan_moves(self._leases.online):
+        for camera_id in self._fleet.plan_moves(self.leases.online):
             alerts = self._alerts.known_to_watch(tx, camera_id)
-            self._leases.move(self._describe(self._rows[camera_id], alerts, False))
+            self.leases.move(self._describe(self._rows[camera_id], alerts, False))
 
     def reporter(self, tx: Transaction, report: CameraReport) -> CameraRow | None:
         """The camera of a report, unless it has been changed, paused or deleted since."""
-        counts = self._leases.counts(report)
+        counts = self.leases.counts(report)
         self._catch_up(tx)
         return self._rows[report.camera_id] if counts else None
 
@@ -250,7 +266,7 @@ class Cameras:
             if report.outline:
                 tx.afterwards.append(partial(self._outlines.keep, row.id, report.outline))
             return
-        mark = self._leases.online.discard if report.fault else self._leases.online.add
+        mark = self.leases.online.discard if report.fault else self.leases.online.add
         tx.afterwards.append(partial(mark, row.id))
         self._faults.set_link(tx, row, report.fault)
 
@@ -268,13 +284,13 @@ class Cameras:
 
     def any_undecided(self) -> bool:
         """Whether one is neither watched yet nor known to be blind."""
-        return not all(map(self._faults.has_any, self._leases.unseen()))
+        return not all(map(self._faults.has_any, self.leases.unseen()))
 
     def any_sighted(self) -> bool:
-        return not all(map(self._faults.trouble, self._leases.seen()))
+        return not all(map(self._faults.trouble, self.leases.seen()))
 
     def _catch_up(self, tx: Transaction) -> None:
-        for report in self._leases.take_unheard():
+        for report in self.leases.take_unheard():
             row = self._rows[report.camera_id]
             if isinstance(report, AlertReport):
                 self._alerts.apply(tx, row, report.finding, None)
@@ -292,10 +308,10 @@ class Cameras:
         tx.put(row)
         tx.afterwards.append(partial(self._rows.update, {row.id: row}))
 
-    def _set_address(self, row: CameraRow, address: Address) -> None:
-        if address.is_file and address.url != row.url:
+    def _check_file(self, address: Address) -> None:
+        """It reads the disk, so call it before the journal is held."""
+        if address.is_file:
             address.file_in(self._media_dir)
-        row.url, row.username, row.password = address.url, address.username, address.password
 
     def _place(
         self, tx: Transaction, row: CameraRow, *, keep_view: bool = True, retry: bool = False
@@ -309,10 +325,10 @@ class Cameras:
 
     def _assign(self, row: CameraRow, alerts: tuple[KnownAlert, ...], retry: bool) -> None:
         if row.paused or self._quarantine.holds(row.id):
-            self._leases.withdraw(row.id)
+            self.leases.withdraw(row.id)
         else:
             self._faults.expect_news(row.id)
-            self._leases.assign(self._describe(row, alerts, retry))
+            self.leases.assign(self._describe(row, alerts, retry))
 
     def _describe(self, row: CameraRow, alerts: tuple[KnownAlert, ...], retry: bool) -> Describe:
         view = self._outlines.of(row.id), self._faults.trouble(row.id)
@@ -352,6 +368,10 @@ class Cameras:
             return "fault"
         return (
             "online"
-            if row.id in self._leases.online and self._fleet.is_ready(row.id)
+            if row.id in self.leases.online and self._fleet.is_ready(row.id)
             else "connecting"
         )
+
+
+def _set_address(row: CameraRow, address: Address) -> None:
+    row.url, row.username, row.password = address.url, address.username, address.password

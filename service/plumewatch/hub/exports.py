@@ -8,7 +8,7 @@ from datetime import datetime
 from plumewatch.errors import NotFoundError
 from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.archive import Archive
-from plumewatch.hub.records import Alert, AlertFilter
+from plumewatch.hub.records import Alert, AlertFilter, TimelineEntry
 from plumewatch.spreadsheets import BOM, csv_lines
 
 _PAGE = 500
@@ -25,17 +25,20 @@ def history_csv(alerts: Alerts, wanted: AlertFilter) -> Iterator[str]:
     cursor = None
     while True:
         page = alerts.page(cursor, _PAGE, wanted)
-        yield "".join(csv_lines([_cell(getattr(a, name)) for name in _FIELDS] for a in page.items))
+        yield "".join(csv_lines([_cell(v) for v in _values(a)] for a in page.items))
         if page.next is None:
             return
         cursor = int(page.next)
 
 
-def evidence_zip(archive: Archive, alert: Alert) -> bytes:
+def evidence_zip(archive: Archive, alert: Alert, timeline: list[TimelineEntry]) -> bytes:
     """All that was kept, with the camera's own video. `UnavailableError` while that is recorded."""
     file, folder = io.BytesIO(), f"{'drill' if alert.drill else 'alert'}-{alert.id}"
     with zipfile.ZipFile(file, "w") as bundle:
         bundle.writestr(f"{folder}/alert.json", alert.model_dump_json(indent=2))
+        columns = list(TimelineEntry.model_fields)
+        entries = ([_cell(getattr(entry, name)) for name in columns] for entry in timeline)
+        bundle.writestr(f"{folder}/timeline.csv", BOM + "".join(csv_lines([columns, *entries])))
         scores = ((p.time.isoformat(), p.smoke, p.fire) for p in archive.scores(alert))
         lines = csv_lines([("time", "smoke", "fire"), *scores])
         bundle.writestr(f"{folder}/scores.csv", "".join(lines))
@@ -48,6 +51,12 @@ def evidence_zip(archive: Archive, alert: Alert) -> bytes:
             except NotFoundError:
                 continue
     return file.getvalue()
+
+
+def _values(alert: Alert) -> list[object]:
+    """The history files a fire under its peak, and as muted only if it never called anybody."""
+    filed = dict(alert) | {"score": alert.peak_score, "muted": alert.muted and not alert.announced}
+    return [filed[name] for name in _FIELDS]
 
 
 def _cell(value: object) -> object:

@@ -2,6 +2,7 @@
 
 import zoneinfo
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
@@ -12,11 +13,13 @@ Muting = Literal["snooze", "schedule"]
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _DAYS: tuple[Day, ...] = get_args(Day)
 _CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9]"
+# `zoneinfo` keeps only the last eight, and an alarm must not wait for a ninth to be read again.
+_zone = cache(zoneinfo.ZoneInfo)
 
 
 def _known_zone(name: str) -> str:
     try:
-        zoneinfo.ZoneInfo(name)
+        _zone(name)
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError("it must be a name such as Europe/Berlin") from None
     return name
@@ -48,8 +51,16 @@ class Schedule(BaseModel):
     armed: Annotated[tuple[Period, ...], Field(min_length=1, max_length=50)]
 
     def is_armed(self, now: datetime) -> bool:
-        local = now.astimezone(zoneinfo.ZoneInfo(self.time_zone))
+        local = now.astimezone(_zone(self.time_zone))
         return any(period.holds(local) for period in self.armed)
+
+    def in_words(self) -> str:
+        periods = (
+            f"{'daily' if set(p.days) == set(_DAYS) else ' '.join(p.days).title()} "
+            f"{p.start} to {p.end}"
+            for p in self.armed
+        )
+        return f"{', '.join(periods)} ({self.time_zone})"
 
 
 def muting(camera: CameraRow, now: datetime) -> Muting | None:

@@ -23,7 +23,22 @@ from plumewatch.watch.zones import Polygon
 
 AlertState = Literal["open", "acknowledged", "resolved"]
 Verdict = Literal["real", "false", "harmless"]
-Resolution = Literal["clear", "operator", "camera_deleted", "drill_over"]
+Resolution = Literal["clear", "operator", "camera_changed", "camera_deleted", "drill_over"]
+"""Only `clear` means that the camera looked at the fire's place, and saw nothing more."""
+Happening = Literal[
+    "opened",
+    "announced",
+    "escalated",
+    "reminded",
+    "acknowledged",
+    "unacknowledged",
+    "muted",
+    "unmuted",
+    "judged",
+    "camera_changed",
+    "resolved",
+    "reopened",
+]
 Moment = Literal["latest", "opening"]
 """An alert's latest escalation, if it has had one; or its opening."""
 CameraState = Literal["connecting", "online", "fault", "paused"]
@@ -193,6 +208,8 @@ class Alert(Record):
     label: Label
     state: AlertState
     score: float
+    """The latest."""
+    peak_score: float
     verified: bool
     """The verifier has agreed, at the opening or since. An alert without that is as urgent."""
     box: Box
@@ -204,23 +221,41 @@ class Alert(Record):
     sirens: bool
     """It may trip sirens and smoke sensors. False only for a drill that did not ask for that."""
     muted: bool
-    """Its camera is snoozed or outside its schedule, so it should call nobody."""
+    """It calls nobody now. A resolved alert that has called people is not muted."""
     announced: bool
-    """It has been unmuted at some time."""
+    """It has called people at some time."""
     reminders: int
-    """An `alert.reminder` with 0 is the first announcement of an alert that opened muted."""
     began_as_smoke: bool
     verdict: Verdict | None
     resolution: Resolution | None
     opened_at: datetime
     updated_at: datetime
     acknowledged_at: datetime | None
+    """The latest acknowledgement, which stays when the alert calls again; see `state`."""
     acknowledged_by: str | None
     changed_by: str | None
     """The token that last changed its state or verdict."""
     resolved_at: datetime | None
     dismissed_until: datetime | None
     """After a verdict of `false` or `harmless`, the same thing stays quiet until then."""
+
+
+class TimelineEntry(Record):
+    """One thing that happened to an alert, with the alert as it was just after."""
+
+    time: datetime
+    what: Happening
+    """`announced` is the first call of an alert that opened muted."""
+    by: str | None
+    """The token's name, if a person did it."""
+    label: Label
+    score: float
+    muted: bool
+    verdict: Verdict | None
+    resolution: Resolution | None
+    count: int = 1
+    """Reminders in a row are one entry, from `time` to `last_time`."""
+    last_time: datetime | None = None
 
 
 class AlertFilter(Record):
@@ -256,7 +291,10 @@ class AlertChange(Record):
 
     state: AlertState | None = None
     verdict: Verdict | None = None
-    """`false` and `harmless` also resolve it, unless `state` is given."""
+    """`false` and `harmless` also resolve it, unless `state` is given.
+
+    Taking them back within an hour opens it again, unless `state` is `resolved`.
+    """
 
 
 class ScorePoint(Record):

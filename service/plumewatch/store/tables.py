@@ -132,6 +132,11 @@ class AlertRow(Table):
     resolved_at: Mapped[datetime | None] = mapped_column(index=True)
     dismissed_until: Mapped[datetime | None]
     verified: Mapped[bool] = mapped_column(server_default=false())
+    peak_score: Mapped[float] = mapped_column(server_default="0")
+    camera_changed: Mapped[bool] = mapped_column(server_default=false())
+    """Its camera's view or settings were changed, and its fire has not been seen since."""
+    timeline: Mapped[list[dict[str, Any]]] = mapped_column(JSON, server_default="[]")
+    """`TimelineEntry`s. In the row, they are stored with it and kept as long as it is."""
 
 
 class LookAlikeRow(Table):

@@ -42,6 +42,10 @@ class Finding:
     """The verifier has agreed that it is smoke or flame."""
     appearances: tuple[Appearance, ...] = ()
     """Of its parts, when it opens or escalates."""
+    peak_score: float = 0.0
+    """The highest that this watch has seen, which may lie between two findings."""
+    camera_changed: bool = False
+    """The fire has not been seen since its camera's view or settings were changed."""
 
 
 class Incident:
@@ -58,7 +62,8 @@ class Incident:
         self._attended = False
         """An operator has acknowledged it, and it has not escalated since."""
         self._quiet_s = 0.0
-        self.verified = False
+        self._told_peak_score = self._peak_score = subject.score
+        self.verified = self.camera_changed = False
 
     @property
     def latest(self) -> Subject:
@@ -67,6 +72,18 @@ class Incident:
     @property
     def baseline(self) -> Baseline:
         return self._baseline
+
+    def finding(self, change: Change) -> Finding:
+        """How it is now. Its end has what was last told of it."""
+        return Finding(
+            change,
+            self.alert_id,
+            self._told if change is Change.ENDED else self._latest,
+            self._baseline,
+            verified=self.verified,
+            peak_score=self._peak_score,
+            camera_changed=self.camera_changed,
+        )
 
     def distance(self, box: Box) -> float:
         """The gap between a box and where this fire has been; 0 if they touch."""
@@ -111,10 +128,7 @@ class Incident:
         self._baseline = self._baseline.calmed_by(tracks)
         if not any(t.in_view and (t.confirmed or t.gaining) for t in tracks):
             self._quiet_s += elapsed_s
-            ended = self._quiet_s >= rules.resolve_after_s
-            return (
-                Finding(Change.ENDED, self.alert_id, self._told, self._baseline) if ended else None
-            )
+            return self.finding(Change.ENDED) if self._quiet_s >= rules.resolve_after_s else None
         self._quiet_s = 0.0
         confirmed = [track for track in tracks if track.confirmed]
         if not confirmed:
@@ -124,7 +138,9 @@ class Incident:
             # Flames that their smoke hides for a while are still there.
             box = enclosing([latest.box, *flames])
             latest = replace(latest, box=box, flames=flames, liveliness=self._baseline.liveliness)
-        self._latest = latest
+        self._latest, self._peak_score = latest, max(self._peak_score, latest.score)
+        is_found_again = self.camera_changed and any(track.in_view for track in confirmed)
+        self.camera_changed &= not is_found_again
         if now_s - self._began_s < rules.settle_s and latest.label == self._baseline.label:
             self._baseline = self._baseline.with_all_of(latest)
             self._plumes.show(latest.plumes)
@@ -140,10 +156,11 @@ class Incident:
         notable = (
             shift >= _NOTABLE_SHIFT
             or abs(latest.score - self._told.score) >= _NOTABLE_SCORE
+            or self._peak_score - self._told_peak_score >= _NOTABLE_SCORE
             or self._baseline.parts != self._told_baseline.parts
             or self._baseline.liveliness < self._told_baseline.liveliness - _NOTABLE_CALMING
         )
-        if notable and now_s - self._told_s >= rules.update_interval_s:
+        if is_found_again or (notable and now_s - self._told_s >= rules.update_interval_s):
             return self._tell(Change.UPDATED, now_s)
         return None
 
@@ -159,4 +176,5 @@ class Incident:
 
     def _tell(self, change: Change, now_s: float) -> Finding:
         self._told, self._told_baseline, self._told_s = self._latest, self._baseline, now_s
-        return Finding(change, self.alert_id, self._latest, self._baseline)
+        self._told_peak_score = self._peak_score
+        return self.finding(change)

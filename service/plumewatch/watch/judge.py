@@ -35,6 +35,8 @@ class KnownAlert:
     standing: Standing
     dismissed_for_s: float = 0.0
     """How much longer a resolved alert's subject stays quiet."""
+    camera_changed: bool = False
+    """The fire has not been seen since its camera's view or settings were changed."""
 
 
 class Watch:
@@ -86,10 +88,7 @@ class Watch:
     @property
     def open_alerts(self) -> tuple[Finding, ...]:
         """Each alert that stands, as an update that says how it is now."""
-        return tuple(
-            Finding(Change.UPDATED, i.alert_id, i.latest, i.baseline, verified=i.verified)
-            for i in self._incidents.values()
-        )
+        return tuple(incident.finding(Change.UPDATED) for incident in self._incidents.values())
 
     def pick_for_crop(self, frame_s: float, view: Picture) -> Box | None:
         """What the coming look should crop, given its RGB view."""
@@ -145,20 +144,16 @@ class Watch:
 
     def restore(self, alert: KnownAlert) -> None:
         """Carry on with an alert from before this watch began."""
-        if alert.standing is not Standing.RESOLVED:
-            # It began long ago, so any growth from here on is news.
-            began_s = self._now_s - self.rules.settle_s
-            subject = alert.baseline.with_plumes_restored(alert.subject)
-            incident = Incident(alert.alert_id, subject, alert.baseline, began_s)
-            self._incidents[alert.alert_id] = incident
         self.review(alert)
 
     def review(self, alert: KnownAlert) -> None:
-        """Take in what an operator did to an alert."""
+        """Take in an alert as the hub has it. One that stands there stands here too."""
         incident = self._incidents.get(alert.alert_id)
-        if incident and alert.standing is Standing.ACKNOWLEDGED:
-            incident.acknowledge()
         if alert.standing is not Standing.RESOLVED:
+            incident = incident or self._take_up(alert)
+            incident.camera_changed |= alert.camera_changed
+            if alert.standing is Standing.ACKNOWLEDGED:
+                incident.acknowledge()
             return
         # The hub hears of changes only now and then, so the watch may know the thing better. But
         # an escalation that crossed the verdict was never shown to anybody.
@@ -170,6 +165,15 @@ class Watch:
             tracks = self._tracker.tracks
             self._tracker.tracks = [t for t in tracks if self._incident_near(t) is not incident]
             del self._incidents[alert.alert_id]
+
+    def _take_up(self, alert: KnownAlert) -> Incident:
+        self._dismissals.withdraw(alert.alert_id)
+        # It began long ago, so any growth from here on is news.
+        began_s = self._now_s - self.rules.settle_s
+        subject = alert.baseline.with_plumes_restored(alert.subject)
+        incident = Incident(alert.alert_id, subject, alert.baseline, began_s)
+        self._incidents[alert.alert_id] = incident
+        return incident
 
     def _follow(
         self, incident: Incident, own: list[Track], elapsed_s: float, ask: Ask | None
@@ -210,9 +214,7 @@ class Watch:
                     continue
                 incident, parts = self._gather(track, tracks)
                 self._incidents[incident.alert_id] = incident
-                opening = Finding(
-                    Change.OPENED, incident.alert_id, incident.latest, incident.baseline
-                )
+                opening = incident.finding(Change.OPENED)
                 findings.append(self._with_verification(opening, incident, parts))
             incident.claim(track.box)
         return findings

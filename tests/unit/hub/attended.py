@@ -31,6 +31,7 @@ class AttendedScene(Scene):
         self.camera.created_at, self.camera.verify_tls = utc_now(), True
         with self.journal.write() as tx:
             tx.put(self.camera)
+        self.alerts.camera_of = {"c": self.camera}.get
         self.reports = True
 
     def look(self, time_s, *detections):

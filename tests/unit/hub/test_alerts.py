@@ -58,7 +58,7 @@ def test_an_escalation_reopens_and_takes_back_a_harmless_verdict(tmp_path, datab
     desk.do(AlertChange(state="acknowledged", verdict="harmless"))
     assert desk.do(Change.UPDATED).state == "acknowledged"
     alert = desk.do(Change.ESCALATED, jpeg=b"picture")
-    assert (alert.state, alert.acknowledged_at, alert.verdict) == ("open", None, None)
+    assert (alert.state, alert.acknowledged_by, alert.verdict) == ("open", "guard", None)
     assert desk.archive.snapshot(alert, "latest", clean=False) == b"picture"
     assert desk.archive.snapshot(alert, "opening", clean=False) == b"first"
     assert desk.do(Change.ENDED).dismissed_until is None

@@ -83,12 +83,12 @@ def test_a_puff_that_was_judged_once_it_had_faded_stays_quiet_at_each_of_its_siz
     assert scene.show(10, smoke((0, 0, 0.9, 0.8))) == ["opened 2"]
 
 
-@pytest.mark.parametrize("decisions", [[{"state": "resolved"}], [FALSE, {"verdict": None}]])
+@pytest.mark.parametrize("decisions", [[{}], [FALSE, {"verdict": None}]])
 def test_a_stream_that_lags_alerts_again_at_once_unless_it_is_dismissed(scene, decisions):
     scene.show(10, fire())
     scene.lag_s = 600
     for decision in decisions:
-        scene.decide(**decision)
+        scene.decide(state="resolved", **decision)
     assert scene.show(5, fire()) == ["opened 2"]
 
 

@@ -151,11 +151,11 @@ function take({ seq, type, data }, alerts) {
   if (type === "stats") return takeStats(data, alerts);
   if (type === "gap") return startAfresh();
   if (type.startsWith("camera.")) cameraGist = "";
-  if (!type.startsWith("alert.")) return;
+  if (!type.startsWith("alert.") && !type.startsWith("drill.")) return;
   const unseen = alerts.get(data.id)?.state === "open" && !data.muted && !data.drill;
-  if (data.resolution === "clear" && unseen) live.missed.push(data);
+  if (data.resolution && data.resolution !== "operator" && unseen) live.missed.push(data);
   // An escalation or a reminder calls for attention anew; an update does not.
-  const call = type === "alert.updated" ? alerts.get(data.id)?.call : data.updated_at;
+  const call = type.endsWith(".updated") ? alerts.get(data.id)?.call : data.updated_at;
   if (data.state === "resolved") alerts.delete(data.id);
   else alerts.set(data.id, { ...data, call: call ?? data.updated_at });
   changed({ alertNews: live.alertNews + 1 });
