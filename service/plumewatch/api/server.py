@@ -11,6 +11,7 @@ import ssl
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -30,7 +31,7 @@ from plumewatch.net import guard_connections
 
 log = logging.getLogger(__name__)
 
-_CLOSE_TIMEOUT_S = 2
+_CLOSE_TIMEOUT_S, _POLL_S = 1, 0.1
 _WEBSOCKET_MAX_BYTES = 4096
 
 
@@ -45,15 +46,31 @@ class Service:
     listener: socket.socket = field(repr=False)
 
     def serve(self) -> None:
-        """Answer requests until SIGINT or SIGTERM, or until another hub has taken over."""
+        """Answer requests until SIGINT or SIGTERM, or until another hub has taken over.
 
-        def end_when_deposed() -> None:
-            self.hub.intake.deposed.wait()
-            self.server.should_exit = True
+        It returns without a request that is still busy, since a thread cannot be interrupted.
+        """
+        ended: Future[None] = Future()
+
+        def answer() -> None:
+            try:
+                self.server.run([self.listener])
+            except BaseException as error:
+                ended.set_exception(error)
+            else:
+                ended.set_result(None)
 
         _favour_alarms()
-        threading.Thread(target=end_when_deposed, name="deposal", daemon=True).start()
-        self.server.run([self.listener])
+        # uvicorn would cancel such a request, log a traceback, and then wait for it after all.
+        self.server.config.timeout_graceful_shutdown = None
+        threading.Thread(target=answer, name="api", daemon=True).start()
+        while not (self.server.should_exit or ended.done()):
+            if self.hub.intake.deposed.wait(_POLL_S):
+                self.server.should_exit = True
+        if wait([ended], _CLOSE_TIMEOUT_S).done:
+            ended.result()
+        else:
+            log.warning("Stopping without waiting any longer for unanswered requests")
 
 
 @contextlib.contextmanager
