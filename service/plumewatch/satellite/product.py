@@ -11,7 +11,7 @@ from plumewatch.satellite.bands import BANDS
 
 QUANTIFICATION = 10_000
 # From this processing baseline on, ESA's numbers are 1,000 too high, to leave room below zero.
-_FIRST_WITH_OFFSET, _USUAL_OFFSET = 4.0, -1000
+_FIRST_WITH_OFFSET, USUAL_OFFSET = 4.0, -1000
 _NAME = re.compile(
     r"S2[A-D]_MSI(?P<level>L1C|L2A)_(?P<time>\d{8}T\d{6})_N(?P<baseline>\d{4})"
     r"_R\d{3}_T\w{5}_\d{8}T\d{6}"
@@ -43,7 +43,7 @@ class Product:
     @property
     def baseline_offset(self) -> int:
         """What ESA's own files of this baseline have."""
-        return _USUAL_OFFSET if (self.baseline or 0) >= _FIRST_WITH_OFFSET else 0
+        return USUAL_OFFSET if (self.baseline or 0) >= _FIRST_WITH_OFFSET else 0
 
     @classmethod
     def named(cls, text: str) -> "Product":

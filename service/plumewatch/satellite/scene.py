@@ -12,6 +12,7 @@ import numpy as np
 from plumewatch.errors import InputError
 from plumewatch.satellite.bands import BANDS
 from plumewatch.satellite.geo import Place
+from plumewatch.satellite.offsets import overrule
 from plumewatch.satellite.product import Product, Scaling
 from plumewatch.satellite.sources import Band, Source, open_raster
 from plumewatch.vision.boxes import Picture
@@ -96,6 +97,8 @@ class Scene:
         for band in bands:
             _check_same_ground(finest, band)
         scalings, notes = zip(*map(self._scaling, bands), strict=True)
+        if self._offset is None and (overruled := overrule(bands, scalings)):
+            scalings, notes = (overruled[0],) * len(bands), (overruled[1],)
         shape, place = finest.dataset.shape, finest.place
         resamples = bool(place and resolution_m and finest.dtype != np.uint8)
         if place is None:

@@ -25,6 +25,7 @@ DRIVERS = {".jp2": "JP2OpenJPEG", ".tif": "GTiff", ".tiff": "GTiff", ".png": "PN
 MAX_FILE_SIDE_PX = 50_000
 _MAX_BLOCK_PIXELS = 11_000**2
 _PIXELS_AT_ONCE = 12_000_000
+_DARK_PERCENT, _DARK_SAMPLE_SIDE = 1, 512
 
 Indices = NDArray[np.intp]
 
@@ -44,6 +45,8 @@ class Source:
     """The resolution that its name claims, where a product has the band in several."""
     is_at_hand: bool = True
     """Or else a STAC item only lists it."""
+    is_offset_removed: bool = False
+    """Whether a STAC item says that ESA's offset has been taken out of it."""
 
 
 def open_raster(path: Path, name: str) -> Any:
@@ -55,7 +58,7 @@ def open_raster(path: Path, name: str) -> Any:
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             dataset = rasterio.open(path, driver=driver)
     except (RasterioError, ValueError):
-        raise InputError(f"{name} is damaged or cut short: download it again") from None
+        raise _damaged(name) from None
     if (
         max(dataset.shape) > MAX_FILE_SIDE_PX
         or np.prod(dataset.block_shapes[0]) > _MAX_BLOCK_PIXELS
@@ -63,6 +66,10 @@ def open_raster(path: Path, name: str) -> Any:
         dataset.close()
         raise InputError(f"{name} is too large: a band may have {MAX_FILE_SIDE_PX:,} px a side")
     return dataset
+
+
+def _damaged(name: str) -> InputError:
+    return InputError(f"{name} is damaged or cut short: download it again")
 
 
 class Band:
@@ -100,6 +107,17 @@ class Band:
         except ValueError:
             raise InputError(f"{self.source.name} has an offset that is no number") from None
 
+    def dark_level(self) -> float:
+        """The number below which the darkest hundredth of its data lies; infinite with no data."""
+        shape = tuple(min(side, _DARK_SAMPLE_SIDE) for side in self.dataset.shape)
+        try:
+            # An overview will do, and spares a scan of a small region from reading the whole file.
+            sample = self.dataset.read(self.index, out_shape=shape, masked=True).compressed()
+        except RasterioError:
+            raise _damaged(self.source.name) from None
+        sample = sample[sample > 0]
+        return float(np.percentile(sample, _DARK_PERCENT)) if sample.size else math.inf
+
     def nearest(self, shares: Floats, axis: int) -> Indices:
         """The rows (axis 0) or columns that hold these places, in 0..1 of the scene."""
         side: int = self.dataset.shape[axis]
@@ -119,8 +137,7 @@ class Band:
             try:
                 block = self.dataset.read(indices, window=window)
             except RasterioError:
-                name = self.source.name
-                raise InputError(f"{name} is damaged or cut short: download it again") from None
+                raise _damaged(self.source.name) from None
             parts.append(block.take(group - group[0], 1).take(columns - left, 2))
         raw, *alpha = np.concatenate(parts, 1)
         numbers: NDArray[np.float32] = raw.astype(np.float32)

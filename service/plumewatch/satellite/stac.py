@@ -92,7 +92,9 @@ def read_item(
         for band, index in _bands_of(key, asset):
             rank, file, locate = _find(asset.href, shelf, name.parent, downloads)
             scaling = _scaling(asset, index, file, facts, product)
-            source = Source(band, file, locate, index, scaling, asset.gsd, rank == 0)
+            # A product from before the offset never had one to take out.
+            is_removed = facts.offset_applied and bool(product.baseline_offset)
+            source = Source(band, file, locate, index, scaling, asset.gsd, rank == 0, is_removed)
             if (
                 file.lower().endswith(tuple(DRIVERS))
                 and rank < ranked.get((band, asset.gsd), (9,))[0]

@@ -154,6 +154,31 @@ def test_an_offset_that_earth_search_has_applied_is_not_applied_twice(tmp_path):
     assert tuple(read(item)[0][0, 0] - 1000) == GROUND
 
 
+@pytest.mark.parametrize("is_removed", [False, True])
+@pytest.mark.parametrize("claim", [False, True])
+def test_the_darkest_pixels_tell_whether_the_offset_is_in(tmp_path, claim, is_removed):
+    bands = ground(40, 40)
+    for pixels in bands.values():
+        pixels[20:23], pixels[30:] = 60, 0  # A lake, and the edge of the swath.
+    item = scenes.write_item(tmp_path, bands, **{"earthsearch:boa_offset_applied": claim})
+    if is_removed:
+        for band, pixels in bands.items():
+            write_raster(item.parent / f"{band}.tif", pixels)
+    pixels, notes = read(item)
+    assert tuple(pixels[0, 0]) == GROUND
+    assert ("darkest" in notes) == (claim != is_removed)
+    assert read(item, offset=-300)[0][0, 0, 0] == GROUND[0] + (-300 if is_removed else 700)
+
+
+def test_a_desert_is_not_taken_for_an_offset(tmp_path):
+    sand = np.full((8, 8, 4), (2100, 1480, 1010, 2380), np.uint16)
+    bands = dict(zip(("B04", "B03", "B02", "B06"), sand.transpose(2, 0, 1), strict=True))
+    item = scenes.write_item(tmp_path, bands, **{"earthsearch:boa_offset_applied": True})
+    for band, pixels in bands.items():
+        write_raster(item.parent / f"{band}.tif", pixels)
+    assert (read(item, bands=list(bands))[0] == sand).all()
+
+
 @pytest.mark.parametrize("suffix", [".jp2", ".tif", ".png"])
 @pytest.mark.parametrize("kept", [0, 0.001, 0.5, 0.97])
 def test_a_truncated_band_is_named(tmp_path, suffix, kept):
