@@ -78,7 +78,7 @@ def remove(
 
 @app.command("import")
 def import_cameras(
-    file: Annotated[Path, typer.Argument(help="A CSV: name, url, username, password.")],
+    file: Annotated[Path, typer.Argument(help="Excel or CSV: name, url, username, password.")],
     url: ServiceUrl = None,
     data_dir: DataDir = Settings.data_dir,
     as_json: AsJson = False,

@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 
 SMOKE = "smoke"
 MAX_BYTES = 50_000_000
-_SUFFIXES = (".geojson", ".txt", ".csv")
+_SHEETS = (".csv", ".xlsx", ".xls", ".ods")
+_SUFFIXES = (".geojson", ".txt", *_SHEETS)
 _LABEL_KEYS = ("label", "class", "cover")
 _COLUMNS = {
     **dict.fromkeys(_LABEL_KEYS, "label"),
@@ -77,9 +78,13 @@ def read_marks(path: Path, raster: Raster) -> list[Mark]:
     """Those that touch the scene."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path.name} is over {MAX_BYTES // 10**6} MB")
-    readers = {".geojson": _geojson, ".json": _geojson, ".txt": _yolo, ".csv": _points}
+    readers = {".geojson": _geojson, ".json": _geojson, ".txt": _yolo} | dict.fromkeys(
+        _SHEETS, _points
+    )
     if not (reader := readers.get(path.suffix.lower())):
-        raise InputError(f"{path.name} is not .geojson, YOLO's .txt, or .csv: export it as GeoJSON")
+        raise InputError(
+            f"{path.name} is not .geojson, YOLO's .txt, or a spreadsheet: export it as GeoJSON"
+        )
     try:
         marks = list(reader(path.read_bytes(), path.name, raster))
     except UnicodeError:

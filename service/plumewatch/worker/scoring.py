@@ -135,7 +135,7 @@ def poisson_interval(count: int) -> tuple[float, float]:
 
 
 class Onsets:
-    """A CSV with the columns `file` and `onset_s`. An empty onset means that nothing burns.
+    """A spreadsheet with the columns `file` and `onset_s`. An empty onset means that nothing burns.
 
     The columns `x1`, `y1`, `x2` and `y2` may give a fire's place, in 0..1 of the picture.
     """
@@ -151,7 +151,7 @@ class Onsets:
             if row.overflows:
                 raise InputError(f"{origin}: it has more cells than the header")
             key = _parts(row.cells["file"].replace("\\", "/"))
-            onset_s = _seconds(row.cells["onset_s"], origin)
+            onset_s = _seconds(row.cells["onset_s"], origin, sheet.is_workbook)
             place = _place(row.cells, origin)
             if place and onset_s is None:
                 raise InputError(f"{origin}: it gives a fire's box, but no onset")
@@ -207,10 +207,11 @@ def _place(cells: Mapping[str, str], origin: str) -> Box | None:
     )
 
 
-def _seconds(text: str, origin: str) -> float | None:
+def _seconds(text: str, origin: str, is_workbook: bool) -> float | None:
     if not text:
         return None
-    if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", text):
+    marks = "," if is_workbook else ".,"
+    if re.fullmatch(rf"[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}", text):
         raise InputError(
             f"{origin}: the onset '{text}' could be thousands or have decimals: "
             f"write {re.sub('[.,]', '', text)} or {text}0"

@@ -1,5 +1,8 @@
 """Cameras from a spreadsheet."""
 
+import io
+
+import openpyxl
 import pytest
 
 from plumewatch.spreadsheets import csv_lines
@@ -34,6 +37,20 @@ def test_as_spreadsheets_save_it_and_once_only(service, text):
     assert (camera["name"], camera["url"]) == ("Bay, é", f"rtsp://{host}/stream2")
 
 
+def test_excels_own_file_and_its_other_texts(service):
+    url, book = f"rtsp://127.0.0.1:{free_port()}/", openpyxl.Workbook()
+    for row in (["Name", "URL"], [101, f"{url}a"]):
+        book.active.append(row)
+    book.save(file := io.BytesIO())
+    assert results(service, file.getvalue()) == [(2, "added")]
+    for code in ("cp1252", "utf-16"):
+        assert results(service, f"Name\tURL\r\nSüd {code}\t{url}{code}".encode(code)) == [
+            (2, "added")
+        ]
+    names = [camera["name"] for camera in service.get("cameras")["items"]]
+    assert names == ["101", "Süd cp1252", "Süd utf-16"]
+
+
 def test_each_bad_row_has_its_error_and_none_quotes_a_password(service):
     url = f"rtsp://127.0.0.1:{free_port()}"
     rows = {
@@ -53,7 +70,8 @@ def test_each_bad_row_has_its_error_and_none_quotes_a_password(service):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        ("name,url\nBé,x".encode("cp1252"), "CSV UTF-8"),
+        (b"name,url\nB\x81,x", "CSV UTF-8"),
+        (b"PK\x03\x04", "no workbook"),
         ("Yard,rtsp://a/", "needs a header"),
         ("name,url,camera\na,b,c", "name twice"),
         ('name,url\na,b\n"Yard,x\nGate,y', "line 3: a quote"),

@@ -44,7 +44,7 @@ export function Import() {
         <code>host</code>. Each password is tried on one camera first, so that a typing error does
         not get this machine blocked by all of them.
       </p>
-      <${Field} label="The file, saved as CSV UTF-8" type="file" accept=".csv,.tsv,.txt" onChange=${upload} />
+      <${Field} label="The file, as Excel or CSV" type="file" accept=".xlsx,.xls,.ods,.csv,.tsv,.txt" onChange=${upload} />
       ${action.busy && html`<${Note} tone="info" icon="waiting">Trying the passwords.<//>`}
       <${Outcome} of=${action} />
       ${imported && html`
