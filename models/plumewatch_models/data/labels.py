@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Annotated
 from xml.etree import ElementTree
 
-from PIL import ExifTags, Image
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from plumewatch.errors import InputError, describe_invalid
 from plumewatch.vision.boxes import Box
 from plumewatch.vision.metadata import class_name
+from plumewatch.vision.picture_files import open_picture, stored_layout
 
 # Labelling tools round a box at the picture's edge to a little outside it.
 _EDGE_SLACK = 0.02
@@ -175,11 +175,9 @@ def _upright(box: Box, width: float, height: float, picture: Path, origin: str) 
 
     Some tools show a picture as it is stored, whatever its EXIF data says. The size tells which.
     """
-    try:
-        with Image.open(picture) as image:
-            stored, turn = image.size, _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (OSError, Image.DecompressionBombError):
-        raise InputError(f"{picture} is damaged, or not a picture") from None
+    with open_picture(picture, str(picture)) as image:
+        stored, orientation = stored_layout(image)
+    turn = _TURNS.get(orientation)
     if not (width > 0 and height > 0):
         width, height = stored[::-1] if turn else stored
     xs, ys = (box[0] / width, box[2] / width), (box[1] / height, box[3] / height)

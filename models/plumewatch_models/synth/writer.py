@@ -11,6 +11,7 @@ from PIL import Image
 
 from plumewatch.vision.boxes import Picture, centred
 from plumewatch.vision.devices import usable_cores
+from plumewatch.vision.picture_files import open_picture
 from plumewatch.vision.pictures import read_picture, resize
 from plumewatch_models.sheets import tile, write_sheet
 from plumewatch_models.synth.scene import CLASSES, make_scene
@@ -76,7 +77,7 @@ def _read_background(path: Path) -> Picture:
 
 def _encode_like(picture: Picture, source: Path, rng: np.random.Generator) -> bytes:
     """A JPEG with its background's own quantisation tables, where that has any."""
-    with Image.open(source) as original:
+    with open_picture(source, str(source)) as original:
         tables = getattr(original, "quantization", None)
     options = {"qtables": tables} if tables else {"quality": int(rng.integers(*_JPEG_QUALITIES))}
     buffer = io.BytesIO()

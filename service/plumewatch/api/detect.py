@@ -22,6 +22,8 @@ class Detection(Record):
 
     Only the three best boxes have this field, and only if the verifier answers.
     """
+    frame: int | None = None
+    """From 1. Only an animation's boxes have this field, and those of a file with pages."""
 
 
 class Detections(BaseModel):
@@ -36,6 +38,9 @@ def detect(
         float | None, Query(ge=0, le=1, description="Default: the model's")
     ] = None,
 ) -> Detections:
-    """Find smoke and fire in one picture: the body, or a form's file. No alert follows."""
+    """Find smoke and fire in one picture: the body, or a form's file. No alert follows.
+
+    Of an animation, up to 100 frames long, it gives each label's boxes in that label's best frame.
+    """
     found = hub.detect(picture, min_score)
     return Detections(detections=[Detection.model_validate(each) for each in found])

@@ -26,7 +26,7 @@ from plumewatch.vision.boxes import Detection, Picture
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import usable_cores
 from plumewatch.vision.drawing import annotate
-from plumewatch.vision.pictures import PICTURE_SUFFIXES, encode_jpeg, read_picture
+from plumewatch.vision.pictures import PICTURE_SUFFIXES, encode_jpeg, is_picture, read_frames
 from plumewatch.vision.stills import VerifiedDetection, verify_best
 from plumewatch.worker.direct_verifier import DirectVerifier
 from plumewatch.worker.verifier_files import VerifierFiles
@@ -45,7 +45,7 @@ def detect(
         Path | None, typer.Option(help="Write each picture here, with its boxes.", file_okay=False)
     ] = None,
 ) -> None:
-    """Find smoke and fire in each picture, and in every frame of each video.
+    """Find smoke and fire in each picture, and in every frame of each video or animation.
 
     The three best boxes of a still picture also go to the verifier.
     """
@@ -56,32 +56,36 @@ def detect(
     direct = DirectVerifier(loaded) if loaded else None
 
     def handle(path: Path, name: Path) -> None:
-        for number, (time_s, picture) in enumerate(_pictures(path)):
+        for number, (time_s, page, picture) in enumerate(_pictures(path)):
             found = detector.detect(picture, min_score)
             if loaded and direct and time_s is None:
                 found = verify_best(picture, found, loaded, direct.judge)
-            print(_line(path, time_s, found, as_json), flush=True)
+            print(_line(path, time_s, page, found, as_json), flush=True)
             if save:
-                stem = name.stem if time_s is None else f"{name.stem}-{number:06}"
+                stem = name.stem if time_s is None and not page else f"{name.stem}-{number:06}"
                 jpeg = encode_jpeg(annotate(picture, found))
                 new_file(save / name.parent, stem, ".jpg").write_bytes(jpeg)
 
     for_each_file(paths, PICTURE_SUFFIXES | VIDEO_SUFFIXES, handle)
 
 
-def _pictures(path: Path) -> Iterator[tuple[float | None, Picture]]:
-    if path.suffix.lower() in PICTURE_SUFFIXES:
-        yield None, read_picture(path)
+def _pictures(path: Path) -> Iterator[tuple[float | None, int | None, Picture]]:
+    """Each with its time if it moves, or its page if it is one of several still pictures."""
+    if is_picture(path):
+        for each in read_frames(path):
+            yield each.time_s, each.number if each.time_s is None else None, each.picture
     else:
-        yield from ((round(frame.time_s, 3), frame.picture()) for frame in every_frame(path))
+        yield from ((round(frame.time_s, 3), None, frame.picture()) for frame in every_frame(path))
 
 
-def _line(path: Path, time_s: float | None, found: list[Detection], as_json: bool) -> str:
+def _line(
+    path: Path, time_s: float | None, page: int | None, found: list[Detection], as_json: bool
+) -> str:
     if as_json:
-        detections = [asdict(detection) for detection in found]
-        return json.dumps({"source": str(path), "time_s": time_s, "detections": detections})
-    when = "" if time_s is None else f" at {time_s:.2f} s"
-    return f"{path}{when}: {', '.join(map(_words, found)) or 'nothing'}"
+        place = {"source": str(path), "time_s": time_s} | ({"page": page} if page else {})
+        return json.dumps(place | {"detections": [asdict(detection) for detection in found]})
+    where = f", page {page}" if page else "" if time_s is None else f" at {time_s:.2f} s"
+    return f"{path}{where}: {', '.join(map(_words, found)) or 'nothing'}"
 
 
 def _words(found: Detection) -> str:

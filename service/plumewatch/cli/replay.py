@@ -1,7 +1,9 @@
 """`plumewatch replay`."""
 
 import json
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +12,7 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from plumewatch.assets import SHIPPED_VERIFIER
+from plumewatch.cameras.writing import VideoWriter
 from plumewatch.cli.common import (
     VIDEO_SUFFIXES,
     AsJson,
@@ -26,6 +29,7 @@ from plumewatch.hub.records import Camera, NewCamera
 from plumewatch.hub.settings import Settings
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import usable_cores
+from plumewatch.vision.pictures import is_picture, read_frames
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.policy import Policy, Preset, Sensitivity
 from plumewatch.watch.rules import Rules
@@ -35,6 +39,8 @@ from plumewatch.worker.replay import Replay
 from plumewatch.worker.scoring import Onsets, Outcome, Summary, summarise
 from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.worker import load_alarm_detector, load_verifier
+
+_REPEAT_S = 0.1
 
 
 def replay(
@@ -50,7 +56,7 @@ def replay(
     onsets: Annotated[
         Path | None,
         typer.Option(
-            help="Score against this CSV, with the columns file and onset_s, "
+            help="Score against this spreadsheet, with the columns file and onset_s, "
             "and x1, y1, x2 and y2 if it gives a fire's box."
         ),
     ] = None,
@@ -73,14 +79,18 @@ def replay(
     loaded = load_verifier(files, detector, usable_cores())
 
     def handle(path: Path, name: Path) -> None:
+        with _as_video(path) as video:
+            play(path, video, name)
+
+    def play(path: Path, video: Path, name: Path) -> None:
         onset_s, place = (truth.of(path), truth.place_of(path)) if truth else (None, None)
-        played = Replay(path, detector, Rules(), policy, patrol_s, loaded.verifier, loaded.changes)
+        played = Replay(video, detector, Rules(), policy, patrol_s, loaded.verifier, loaded.changes)
         moments = [moment for moment in played if save or moment.findings]
         findings = [(m.decided_s, finding) for m in moments for finding in m.findings]
         outcome = Outcome.of(played.duration_s, onset_s, place, findings)
         print(_line(path, outcome, _alerts(findings), bool(truth), as_json), flush=True)
         if save:
-            write_annotated(path, new_file(save / name.parent, name.stem, ".mp4"), moments, policy)
+            write_annotated(video, new_file(save / name.parent, name.stem, ".mp4"), moments, policy)
         if played.defect:
             raise played.defect
         if onset_s is not None and onset_s >= played.duration_s:
@@ -94,6 +104,25 @@ def replay(
             summary, unscored = summarise(outcomes), max(0, truth.rows - len(outcomes))
             figures = {"summary": asdict(summary) | {"rows_not_scored": unscored}}
             print(json.dumps(figures) if as_json else _tell(summary, unscored))
+
+
+@contextmanager
+def _as_video(path: Path) -> Iterator[Path]:
+    """A recording as it is, and an animation as the video that a camera would have sent."""
+    if not is_picture(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="plumewatch-") as scratch:
+        video = Path(scratch, "animation.mp4")
+        with VideoWriter(video) as writer:
+            for frame in read_frames(path):
+                if frame.time_s is None:
+                    # It could raise no alert, whatever burns in it.
+                    raise InputError(f"{path} is a still picture: use `plumewatch detect`")
+                # A frame that stays is repeated, or the stream would seem to have stalled.
+                for step in range(max(1, round(frame.duration_s / _REPEAT_S))):
+                    writer.write(frame.picture, frame.time_s + step * _REPEAT_S)
+        yield video
 
 
 def _read_policy(file: Path | None, **options: object) -> Policy:

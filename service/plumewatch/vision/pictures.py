@@ -1,17 +1,22 @@
 """Reading and writing still pictures."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from plumewatch import MAX_PICTURE_PIXELS
 from plumewatch.errors import InputError
 from plumewatch.vision.boxes import Picture
 
-PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff"})
+# Pillow is loaded with the first picture, which most commands never read.
+if TYPE_CHECKING:
+    from plumewatch.vision.picture_files import PictureFrame
+
+_KINDS = "apng avif bmp gif heic heif hif jfif jpe jpeg jpg mpo png tif tiff webp"
+PICTURE_SUFFIXES = frozenset(f".{kind}" for kind in _KINDS.split())
 _JPEG_QUALITY = 88
 
 
@@ -29,23 +34,38 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(path for path in found if path.suffix.lower() in suffixes)
 
 
+def is_picture(path: Path) -> bool:
+    """Whether a file is a picture or an animation, by its suffix or else by its content."""
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return True
+    from plumewatch.vision.picture_files import format_of
+
+    # Raw MJPEG video begins as a JPEG does. What is read from a pipe would be lost.
+    return path.is_file() and format_of(path) not in (None, "JPEG")
+
+
 def decode_picture(data: bytes, name: str) -> Picture:
-    """An encoded picture as RGB, turned upright by its EXIF data."""
-    if not data:
-        raise InputError(f"{name} is empty")
-    try:
-        picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
-    except cv2.error:
-        raise InputError(f"{name} has more than {MAX_PICTURE_PIXELS:,} pixels") from None
-    if picture is None:
-        raise InputError(f"{name} is damaged, or not a JPEG, PNG, WebP, BMP or TIFF picture")
-    return picture
+    """An encoded picture as upright RGB. Of several frames, it is the one that is shown first."""
+    from plumewatch.vision.picture_files import decode_main
+
+    return decode_main(data, name)
 
 
 def read_picture(path: Path) -> Picture:
-    """A picture file as RGB."""
+    """A picture file as upright RGB."""
+    return decode_picture(_read(path), str(path))
+
+
+def read_frames(path: Path) -> Iterator["PictureFrame"]:
+    """Every frame or page of a picture file."""
+    from plumewatch.vision.picture_files import decode_frames
+
+    return decode_frames(_read(path), str(path))
+
+
+def _read(path: Path) -> bytes:
     try:
-        return decode_picture(path.read_bytes(), str(path))
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
