@@ -1,25 +1,24 @@
-"""Stream time: seconds that start at 0 and never go back, whatever the timestamps do."""
+"""A recording's time: seconds that start at 0 and never go back, whatever the timestamps do."""
 
 # Reordered frames step back by less than this; a longer step back is a reset.
 _REORDER_S = 1.0
 
 
 class StreamClock:
-    """Follows a stream's timestamps, and steps over those that are missing, stuck or reset."""
+    """Follows a recording's timestamps, and steps over those that are missing, stuck or reset."""
 
-    def __init__(self, frame_s: float, max_gap_s: float) -> None:
+    def __init__(self, frame_s: float) -> None:
         self._frame_s = frame_s
-        self._max_gap_s = max_gap_s
         self._time_s: float | None = None
         self._latest_stamp_s: float | None = None
         self._previous_stamp_s: float | None = None
 
-    def advance(self, stamp_s: float | None, waited_s: float | None = None) -> float:
-        """The time of the next packet, from its timestamp and, if live, the wait for it."""
-        step_s = self._frame_s if waited_s is None else waited_s
+    def advance(self, stamp_s: float | None) -> float:
+        """The time of the next packet, from its timestamp."""
+        step_s = self._frame_s
         if stamp_s is not None and stamp_s != self._previous_stamp_s:
             lead_s = None if self._latest_stamp_s is None else stamp_s - self._latest_stamp_s
-            if lead_s is not None and -_REORDER_S < lead_s <= self._max_gap_s:
+            if lead_s is not None and lead_s > -_REORDER_S:
                 step_s = max(lead_s, 0.0)
             if step_s:
                 self._latest_stamp_s = stamp_s

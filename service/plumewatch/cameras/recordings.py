@@ -1,6 +1,5 @@
 """Reading a recording to its end, and saying so when part of it could not be seen."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -31,7 +30,7 @@ def find_defect(stream: Stream, decoder: Decoder, duration_s: float) -> StreamEr
 def every_frame(path: Path, *, strict: bool = True) -> Iterator[Frame]:
     """A recording's intact frames, each at its showing time; then, if `strict`, any defect."""
     with open_file(path, trusted=True) as stream:
-        decoder, clock = Decoder(stream.codec), StreamClock(stream.frame_s, math.inf)
+        decoder, clock = Decoder(stream.codec), StreamClock(stream.frame_s)
 
         def timed(frames: list[Frame]) -> Iterator[Frame]:
             for frame in frames:

@@ -19,6 +19,7 @@ from av.container import InputContainer
 from plumewatch.cameras.clock import StreamClock
 from plumewatch.cameras.faults import Reason, StreamError
 from plumewatch.cameras.library import ANY_METADATA
+from plumewatch.cameras.live_clock import LiveClock
 
 READ_TIMEOUT_S = 8.0
 MAX_STREAM_PIXELS = 36_000_000
@@ -40,6 +41,8 @@ class Packet:
     data: "av.Packet[av.VideoStream]"
     arrived_at: float
     """On the monotonic clock, for measuring delay. Judgement uses `time_s` alone."""
+    behind_s: float = 0.0
+    """How far a live stream has fallen behind since it was opened."""
 
 
 @dataclass(frozen=True)
@@ -83,10 +86,15 @@ class Stream:
         # Other containers guess their duration, or count the sound's.
         indexed = "mp4" in container.format.name
         self.stated_duration_s = (track.duration or 0) * self.tick_s if indexed else 0.0
-        self._max_gap_s, self._is_live = max_gap_s, math.isfinite(max_gap_s)
+        self._max_gap_s = max_gap_s
         # These have no timestamps, and FFmpeg makes some up from a rate that may be far off.
-        self._is_untimed = self._is_live and container.format.name in ("mpjpeg", "h264", "hevc")
-        self._clock = StreamClock(self.frame_s, max_gap_s)
+        self._is_untimed = container.format.name in ("mpjpeg", "h264", "hevc")
+        stated_fps = float(context.framerate or 0)
+        self._clock = (
+            LiveClock(stated_fps if 0 < stated_fps <= 240 else None)
+            if math.isfinite(max_gap_s)
+            else StreamClock(self.frame_s)
+        )
 
     def packets(self) -> Iterator[Packet]:
         """Each packet as it comes. A bad one is skipped."""
@@ -99,15 +107,7 @@ class Stream:
                     if time.monotonic() - asked_at >= self._max_gap_s:
                         raise _stalled(self._max_gap_s)
                     if data.size:
-                        # Matroska's first packets have no dts, and their pts would run ahead.
-                        early = index < self._reordered
-                        stamp = data.pts if data.dts is None and not early else data.dts
-                        stamp_s = None if stamp is None else stamp * self.tick_s
-                        waited_s = time.monotonic() - asked_at if self._is_live else None
-                        time_s = self._clock.advance(
-                            None if self._is_untimed else stamp_s, waited_s
-                        )
-                        yield Packet(index, time_s, data.is_keyframe, data, time.monotonic())
+                        yield self._timed(index, data)
                         index, bad_in_a_row = index + 1, 0
                         asked_at = time.monotonic()
                 return
@@ -119,6 +119,17 @@ class Stream:
                 raise _stalled(self._max_gap_s) from None
             except av.error.FFmpegError as error:
                 raise StreamError(Reason.UNREACHABLE, f"reading failed: {error.strerror}") from None
+
+    def _timed(self, index: int, data: "av.Packet[av.VideoStream]") -> Packet:
+        clock, now = self._clock, time.monotonic()
+        if isinstance(clock, LiveClock):
+            stamp_s = None if self._is_untimed or data.pts is None else data.pts * self.tick_s
+            time_s = clock.advance(stamp_s, now)
+            return Packet(index, time_s, data.is_keyframe, data, now, clock.behind_s)
+        # Matroska's first packets have no dts, and their pts would run ahead.
+        stamp = data.pts if data.dts is None and index >= self._reordered else data.dts
+        time_s = clock.advance(None if stamp is None else stamp * self.tick_s)
+        return Packet(index, time_s, data.is_keyframe, data, now)
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from plumewatch.cameras.retry import PasswordGate, backoff_s
 
 
 def times(stamps):
-    clock = StreamClock(frame_s=0.1, max_gap_s=8)
+    clock = StreamClock(frame_s=0.1)
     return [clock.advance(stamp) for stamp in stamps]
 
 
@@ -22,18 +22,18 @@ def times(stamps):
         ([7, 7, 7], [0, 0.1, 0.2]),
         ([0, None, 0.2], [0, 0.1, 0.2]),
         ([90, 90.2, 0, 0.2], [0, 0.2, 0.3, 0.5]),
-        ([0, 0.2, 9000, 9000.2], [0, 0.2, 0.3, 0.5]),
+        ([0, 0.2, 9000, 9000.2], [0, 0.2, 9000, 9000.2]),
         ([0, 0.3, 0.1, 0.2, 0.6], [0, 0.3, 0.3, 0.3, 0.6]),
     ],
-    ids=["sound", "missing", "stuck", "one missing", "reset", "leap", "reordered"],
+    ids=["sound", "missing", "stuck", "one missing", "reset", "gap", "reordered"],
 )
 def test_stream_time(stamps, expected):
     assert times(stamps) == pytest.approx(expected)
 
 
 @given(st.lists(st.none() | st.floats(-100, 100)))
-def test_stream_time_neither_goes_back_nor_leaps(stamps):
-    assert all(0 <= later - earlier <= 8.001 for earlier, later in pairwise(times(stamps)))
+def test_stream_time_never_goes_back(stamps):
+    assert all(earlier <= later for earlier, later in pairwise(times(stamps)))
 
 
 def test_backoff_grows_to_a_limit():
