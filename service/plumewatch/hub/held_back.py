@@ -5,7 +5,7 @@ import logging
 import queue
 import threading
 import uuid
-from datetime import datetime
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
@@ -89,12 +89,14 @@ class HeldBackArchive:
                 return self._files(number)[1].read_bytes()
         raise NotFoundError("there is no such candidate, or it is no longer kept")
 
-    def prune(self, before: datetime) -> None:
+    def prune(self, is_over: Callable[[HeldBackCandidate], bool]) -> int:
+        """Delete these, and count them."""
         with self._lock:
-            old = [number for number, kept in self._kept.items() if kept.time < before]
+            old = [number for number, kept in self._kept.items() if is_over(kept)]
             for number in old:
                 self._forget(number)
         self._delete(old)
+        return len(old)
 
     def _files(self, number: int) -> tuple[Path, Path]:
         return self._folder / f"{number}.json", self._folder / f"{number}.jpg"

@@ -42,6 +42,7 @@ class _Entry:
     verifier_sha256: str
     offered_at: datetime
     learnt_at: datetime | None
+    learnt_by: str | None
 
     @classmethod
     def of(cls, row: LookAlikeRow) -> "_Entry":
@@ -120,8 +121,9 @@ class LookAlikes:
         """An admin agrees that it stays quiet. Saying so again changes nothing."""
         row = self._read(look_alike_id).copy()
         with self._journal.write() as tx:
-            if self._require(row.id).learnt_at:
-                return self.get(row.id)
+            if learnt_at := self._require(row.id).learnt_at:
+                row.learnt_at, row.learnt_by = learnt_at, self._require(row.id).learnt_by
+                return self._show(row)
             if row.verifier_sha256 != self._sha256:
                 raise ConflictError("the verifier that saw this is not in use, so it has no effect")
             for entries, most, whose in (
@@ -158,14 +160,17 @@ class LookAlikes:
         """Delete those of a camera that is being deleted."""
         self._remove(tx, self._of(camera_id))
 
-    def prune(self, before: datetime) -> None:
-        """Delete some of the offers that nobody has taken up. What is learnt has no end."""
-        offers = _in_state(self._all(), learnt=False)
-        old = {entry.id for entry in offers if entry.offered_at < before}
-        if old and not self._journal.trouble:
+    def prune(self, is_old: Callable[[datetime], bool]) -> int:
+        """Delete and count the old offers that nobody has taken up. What is learnt has no end."""
+        old = [e for e in _in_state(self._all(), learnt=False) if is_old(e.offered_at)]
+        count = 0
+        for first in range(0, len(old), _PRUNED_AT_ONCE):
             with self._journal.write() as tx:
-                still = [e for e in _in_state(self._all(), learnt=False) if e.id in old]
-                self._remove(tx, still[:_PRUNED_AT_ONCE])
+                part = old[first : first + _PRUNED_AT_ONCE]
+                still = [entry for entry in part if entry in self._of(entry.camera_id)]
+                self._remove(tx, still)
+            count += len(still)
+        return count
 
     def _of(self, camera_id: str) -> list[_Entry]:
         return list(self._by_camera.get(camera_id, {}).copy().values())

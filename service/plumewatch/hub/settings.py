@@ -30,9 +30,9 @@ class AlertTimes:
 @dataclass(frozen=True)
 class Retention:
     days: float = 90.0
-    """Resolved alerts, events and the audit are deleted after this long."""
+    """Resolved alerts, events and the audit are deleted after this long, but for real ones."""
     evidence_gb: float = 10.0
-    """Beyond this, the oldest resolved alerts lose their evidence."""
+    """Beyond this, the oldest resolved alerts lose their evidence. Real ones do not count."""
     held_back_days: float = 7.0
     """Candidates that were held back are deleted after this long, or after `days` if sooner."""
 

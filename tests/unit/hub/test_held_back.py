@@ -1,14 +1,12 @@
 """What was held back is kept within its bounds, and outlasts a restart."""
 
 from contextlib import closing
-from datetime import timedelta
 
 import pytest
 
 from plumewatch.errors import NotFoundError
 from plumewatch.hub import held_back
 from plumewatch.hub.held_back import HeldBackArchive
-from plumewatch.store.tables import utc_now
 from plumewatch.watch.appearances import HeldBack
 from plumewatch.worker.messages import HeldBackReport
 from tests.support.network import PATIENCE_S
@@ -59,9 +57,8 @@ def test_a_restless_camera_pushes_out_only_its_own(tmp_path, monkeypatch):
 def test_old_ones_are_deleted_with_their_files(tmp_path):
     archive = filled(tmp_path, "ab")
     gone = archive.page(None, None, 1).items[0]
-    archive.prune(utc_now() - timedelta(days=1))
-    assert len(archive) == 2
-    archive.prune(utc_now() + timedelta(seconds=1))
+    assert (archive.prune(lambda held: held == gone), places(archive)) == (1, [0])
+    archive.prune(lambda _: True)
     assert (len(archive), list(tmp_path.iterdir())) == (0, [])
     with pytest.raises(NotFoundError):
         archive.crop(gone.id)

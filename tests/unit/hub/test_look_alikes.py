@@ -2,19 +2,17 @@
 
 import threading
 from contextlib import ExitStack
-from datetime import timedelta
 from itertools import count
 
 import numpy as np
 import pytest
 
 from plumewatch.errors import ConflictError, NotFoundError
-from plumewatch.hub import look_alikes
+from plumewatch.hub import ages, look_alikes
 from plumewatch.hub.hub import Hub
 from plumewatch.hub.records import AlertChange, AlertFilter, LookAlikeFilter, NewCamera
 from plumewatch.hub.settings import Settings
 from plumewatch.hub.workers import Workers
-from plumewatch.store.tables import utc_now
 from plumewatch.vision.devices import Device
 from plumewatch.vision.pictures import decode_picture, encode_jpeg
 from plumewatch.watch.appearances import Appearance
@@ -201,7 +199,8 @@ def test_a_real_fire_undoes_those_in_its_place_on_its_camera(site):
 def test_the_learnt_outlast_retention_and_go_with_their_camera(site, monkeypatch):
     lamp = site.teach(look(LAMP))
     site.judge(site.report(look(SIGN)), "false")
-    monkeypatch.setattr("plumewatch.hub.hub.utc_now", lambda: utc_now() + timedelta(days=91))
+    later_s = tuple(now_s + 91 * 86_400 for now_s in ages.read_clocks())
+    monkeypatch.setattr(ages, "read_clocks", lambda: later_s)
     site.hub._prune()
     site.restart()
     assert site.hub.alerts.page(None, 10, AlertFilter()).items == []

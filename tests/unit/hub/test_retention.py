@@ -1,59 +1,220 @@
+"""Retention, in a hub whose clocks are passed in and whose workers are scripted."""
+
 import json
+import logging
 import os
-from datetime import timedelta
+import threading
+import time
+from datetime import UTC, datetime, timedelta
 
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from plumewatch.hub import ages
+from plumewatch.hub.ages import Ages
 from plumewatch.hub.feed import Feed
-from plumewatch.hub.records import AlertFilter
-from plumewatch.hub.retention import prune
+from plumewatch.hub.hub import Hub
+from plumewatch.hub.records import AlertChange, AlertFilter
+from plumewatch.hub.settings import Retention, Settings
 from plumewatch.hub.vitals import Load
+from plumewatch.store.database import open_database
 from plumewatch.store.journal import Journal
-from plumewatch.store.tables import CameraRow, utc_now
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.worker.messages import CameraCounts, Snapshot, Statistics
-from tests.unit.hub.test_alerts import BASELINE, SUBJECT, Desk
+from plumewatch.watch.appearances import HeldBack
+from plumewatch.worker.messages import CameraCounts, HeldBackReport, Statistics
+from tests.support.network import eventually
+from tests.unit.hub.test_look_alikes import LAMP, SIGN, ScriptedWorkers, Site, look
 
-OPEN, OLD, NEW = (digit * 32 for digit in "012")
-
-
-def site(path, url):
-    desk = Desk(path, url)
-    for age, alert_id in enumerate((OPEN, OLD, NEW)):
-        for change in [Change.OPENED, *[Change.ENDED] * (alert_id != OPEN)]:
-            with desk.journal.write() as tx:
-                snapshot = Snapshot(b"x" * 1000, b"", ())
-                desk.alerts.apply(
-                    tx,
-                    CameraRow(id="c", name="Yard", policy={}),
-                    Finding(change, alert_id, SUBJECT, BASELINE),
-                    snapshot,
-                )
-        for entry in desk.folder.evidence_files()[alert_id]:
-            os.utime(entry, (age, age))
-    return desk
+DAY_S, YEAR_S = 86_400, 365 * 86_400
 
 
-def test_by_size_the_oldest_evidence_goes_but_never_an_open_alerts(tmp_path, database_url):
-    desk = site(tmp_path, database_url)
-    for most_bytes, left in ((2500, {OPEN, NEW}), (0, {OPEN})):
-        prune(desk.journal, desk.folder, utc_now() - timedelta(1), most_bytes, desk.alerts.is_open)
-        assert set(desk.folder.evidence_files()) == left
-    assert len(desk.alerts.page(None, 10, AlertFilter()).items) == 4
+class Clocks:
+    def __init__(self, patch):
+        self.wall_s, self.monotonic_s = time.time(), 0.0
+        patch.setattr(ages, "read_clocks", lambda: (self.wall_s, self.monotonic_s))
+        for module in ("store.journal", "hub.held_back"):
+            patch.setattr(f"plumewatch.{module}.utc_now", self.now)
+
+    def now(self):
+        return datetime.fromtimestamp(self.wall_s, UTC)
+
+    def run(self, seconds):
+        self.wall_s, self.monotonic_s = self.wall_s + seconds, self.monotonic_s + seconds
 
 
-def test_by_age_all_goes_but_what_stands_and_a_late_client_is_told_of_the_gap(
-    tmp_path, database_url
-):
-    desk = site(tmp_path, database_url)
-    prune(desk.journal, desk.folder, utc_now() + timedelta(1), 1e9, desk.alerts.is_open)
-    assert [alert.id for alert in desk.alerts.page(None, 10, AlertFilter()).items] == [OPEN, "a"]
-    assert set(desk.folder.evidence_files()) == {OPEN}
-    assert [event.subject_id for event in desk.events()] == ["a", OPEN]
-    feed = Feed(Journal(desk.engine))
-    assert [[json.loads(text)["type"] for text in feed.open(since)[1]] for since in (0, 3, 6)] == [
-        [],
-        ["gap"],
-        [],
+class AgingSite(Site):
+    def __init__(self, folder, url, clocks):
+        self.clocks, self.retention = clocks, Retention()
+        super().__init__(folder, url)
+
+    def restart(self, clock_set_by_s=0):
+        self.running.close()
+        self.clocks.wall_s += clock_set_by_s
+        own = Settings(data_dir=self._folder, database_url=self._url, retention=self.retention)
+        self.hub = self.running.enter_context(Hub(own, "", threading.Event(), ScriptedWorkers))
+        self.settle()
+
+    def ended(self, verdict=None, box=LAMP):
+        alert_id = self.report(look(box))
+        self.hub.change_alert(alert_id, AlertChange(state="resolved", verdict=verdict), "guard")
+        eventually(lambda: len(self.hub.folder.evidence_files().get(alert_id, ())) == 5)
+        return alert_id
+
+    def hold_back(self, camera):
+        count, held = len(self.hub.held_back), HeldBack("fire", 0.7, LAMP, 0.02, learnt=False)
+        self.hub.held_back.keep(HeldBackReport(camera, held, b"crop"), "Yard")
+        eventually(lambda: len(self.hub.held_back) > count)
+
+    def after(self, days):
+        """The alerts that are left, which must be those that have evidence and events."""
+        self.clocks.run(days * DAY_S)
+        self.hub._prune()
+        listed = {alert.id for alert in self.hub.alerts.page(None, 99, AlertFilter()).items}
+        events = self.hub._journal.events_after(0, 999)
+        assert {e.subject_id for e in events if e.type == "alert.opened"} == listed
+        assert set(self.hub.folder.evidence_files()) == listed
+        return listed
+
+    def audit(self):
+        return [(entry.action, entry.subject_id) for entry in self.hub.audit(None, 99).items]
+
+
+@pytest.fixture
+def site(tmp_path, request, monkeypatch):
+    on_postgres = getattr(request, "param", "") == "postgresql"
+    url = request.getfixturevalue("postgres").new_database() if on_postgres else None
+    site = AgingSite(tmp_path, url, Clocks(monkeypatch))
+    yield site
+    site.running.close()
+
+
+on_both = pytest.mark.parametrize("site", ["sqlite", "postgresql"], indirect=True)
+
+
+@on_both
+def test_by_age_all_goes_but_what_stands_or_is_real_and_the_log_says_so(site, caplog):
+    caplog.set_level(logging.INFO)
+    real, old, standing = site.ended("real"), site.ended("false"), site.report(look(SIGN))
+    assert site.after(89.9) == {real, old, standing}
+    assert "Delet" not in caplog.text
+    assert site.after(0.2) == site.after(1000) == {real, standing}
+    assert site.audit() == [("alert.changed", real)]
+    assert f"Deleting the old alerts {old}" in caplog.text
+    assert "older than 90 days: look-alike offers 1, alerts 1, events" in caplog.text
+    assert json.loads(Feed(site.hub._journal).open(1)[1][0])["type"] == "gap"
+    site.hub.change_alert(real, AlertChange(verdict=None), "guard")
+    site.after(1)
+    assert site.after(90.1) == {standing}
+
+
+def test_a_clock_a_year_ahead_deletes_nothing_however_often_it_starts(site):
+    old = site.ended("false")
+    site.hold_back(site.camera)
+    site.after(1)
+    audit = site.audit()
+    for set_by_s in (YEAR_S, 0, 0, -YEAR_S, YEAR_S, YEAR_S):
+        site.restart(set_by_s)
+        assert site.after(0.5) == {old}
+    site.clocks.wall_s += YEAR_S
+    assert site.after(0.5) == {old}
+    assert (site.audit(), len(site.listed()), len(site.hub.held_back)) == (audit, 1, 1)
+
+
+def test_after_a_year_off_old_and_new_records_each_get_their_days(site):
+    old = site.ended()
+    site.after(30)
+    site.restart(YEAR_S)
+    new = site.ended()
+    assert [site.after(days) for days in (59, 2, 28, 2)] == [{old, new}, {new}, {new}, set()]
+
+
+@pytest.mark.parametrize(
+    ("site", "wrong_by_s"), [("sqlite", -20 * YEAR_S), ("postgresql", YEAR_S)], indirect=["site"]
+)
+def test_what_a_short_run_stamped_by_a_wrong_clock_gets_its_days_and_no_more(site, wrong_by_s):
+    site.after(0)
+    site.restart(wrong_by_s)
+    stamped = site.ended("false")
+    site.restart(-wrong_by_s)
+    assert [site.after(days) for days in (0, 89, 2)] == [{stamped}, {stamped}, set()]
+    assert (site.audit(), site.listed()) == ([], [])
+
+
+def test_held_back_crops_go_after_a_week_or_with_their_camera(site):
+    other = site.add_camera()
+    site.hold_back(site.camera), site.hold_back(other)
+    site.hub.cameras.delete(other, "admin")
+    site.after(6.9)
+    assert [held.camera_id for held in site.hub.held_back.page(None, None, 9).items] == [
+        site.camera
     ]
+    site.after(0.2)
+    assert list(site.hub.folder.held_back.iterdir()) == []
+
+
+def test_by_size_the_oldest_evidence_goes_but_never_an_open_or_real_alerts(site, caplog):
+    caplog.set_level(logging.INFO)
+    standing, real, old, new = (
+        site.report(look(SIGN)),
+        site.ended("real"),
+        site.ended(),
+        site.ended(),
+    )
+    for alert_id in (standing, real, old, new):
+        site.hub.folder.evidence(alert_id).clip.write_bytes(bytes(100_000))
+    for entry in site.hub.folder.evidence_files()[new]:
+        os.utime(entry, (0, 0))
+    for most_bytes, left in ((250_000, {standing, real, new}), (0, {standing, real})):
+        site.retention = Retention(evidence_gb=most_bytes / 1e9)
+        site.restart()
+        site.hub._prune()
+        assert set(site.hub.folder.evidence_files()) == left
+    assert len(site.hub.alerts.page(None, 10, AlertFilter()).items) == 4
+    assert f"the evidence of the alerts {old}" in caplog.text
+
+
+_STEPS = st.tuples(
+    st.sampled_from(["runs", "stops", "starts wrong", "is set wrong"]),
+    st.floats(0, 20 * DAY_S),
+    st.sampled_from([0, 7200, 2 * DAY_S, -2 * DAY_S, YEAR_S, -YEAR_S]),
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(_STEPS, max_size=15))
+def test_no_clock_makes_a_stamp_old_early_and_each_is_old_in_the_end(tmp_path_factory, steps):
+    engine = open_database(f"sqlite:///{tmp_path_factory.mktemp('ages')}/a.db")
+    journal, kept, true_s, wrong_by_s = Journal(engine), timedelta(90), 0.0, 0
+    with pytest.MonkeyPatch.context() as patch:
+        clocks = Clocks(patch)
+        counting, stamps = Ages(journal, kept), []
+        for what, seconds, error_s in steps:
+            stamps.append((clocks.now(), true_s))
+            counting.store()
+            clocks.run(seconds)
+            true_s += seconds
+            if what.endswith("wrong"):
+                clocks.wall_s, wrong_by_s = clocks.wall_s + error_s - wrong_by_s, error_s
+            if what.startswith("st"):
+                counting = Ages(journal, kept)
+            counting.advance()
+            for stamp, made_s in stamps:
+                assert not counting.is_older(stamp, timedelta(days=4, seconds=true_s - made_s))
+        clocks.wall_s += 10 * YEAR_S
+        clocks.run(100 * DAY_S)
+        counting.advance()
+        assert all(counting.is_older(stamp, kept) for stamp, _ in stamps)
+    engine.dispose()
+
+
+def test_a_site_that_stops_each_night_counts_whole_days(tmp_path, monkeypatch):
+    clocks, journal = Clocks(monkeypatch), Journal(open_database(f"sqlite:///{tmp_path}/a.db"))
+    stamp, old = clocks.now(), []
+    for _ in range(12):
+        (counting := Ages(journal, timedelta(10))).store()
+        old.append(counting.is_older(stamp, timedelta(10)))
+        clocks.wall_s += DAY_S
+    assert old == [False] * 11 + [True]
 
 
 def test_overload_is_looks_dropped_again_and_again_and_not_one_hiccup():
