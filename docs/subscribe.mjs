@@ -3,6 +3,8 @@
 
 const url = process.env.EVENTS_URL ?? "ws://127.0.0.1:8000/api/v1/events";
 let since = "";
+// These should call people. A muted alert and a drill without sirens have other types.
+const ALARMS = ["alert.opened", "alert.escalated", "alert.reminder"];
 
 function connect() {
   const socket = new WebSocket(url + since, ["bearer", process.env.TOKEN]);
@@ -20,7 +22,7 @@ function connect() {
     silence.refresh();
     const { seq, type, time, data } = JSON.parse(message.data);
     if (type === "stats") since = `?since=${data.last_seq}`;
-    else console.log(time, type, JSON.stringify(data));
+    else console.log(time, ALARMS.includes(type) ? `ALARM ${type}` : type, JSON.stringify(data));
     if (seq && since) since = `?since=${seq}`;
   };
 }

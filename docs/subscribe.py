@@ -14,6 +14,8 @@ from websockets.sync.client import connect
 url = os.environ.get("EVENTS_URL", "ws://127.0.0.1:8000/api/v1/events")
 headers = {"Authorization": f"Bearer {os.environ['TOKEN']}"}
 since = ""
+# These should call people. A muted alert and a drill without sirens have other types.
+ALARMS = ("alert.opened", "alert.escalated", "alert.reminder")
 
 while True:
     try:
@@ -24,7 +26,9 @@ while True:
                 if event["type"] == "stats":
                     since = f"?since={event['data']['last_seq']}"
                 else:
-                    print(event["time"], event["type"], json.dumps(event["data"]), flush=True)
+                    mark = "ALARM " if event["type"] in ALARMS else ""
+                    data = json.dumps(event["data"])
+                    print(event["time"], mark + event["type"], data, flush=True)
                 if since and "seq" in event:
                     since = f"?since={event['seq']}"
     except (OSError, ConnectionClosed, InvalidHandshake) as error:

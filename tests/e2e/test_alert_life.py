@@ -20,7 +20,7 @@ def test_reminders_acknowledgement_and_resolution(tmp_path, publish, media):
 
         assert service.patch(f"alerts/{alert}", state="acknowledged")["acknowledged_at"]
         events.next("alert.updated", id=alert, state="acknowledged")
-        events.next("alert.reminder", id=alert, state="open", acknowledged_at=None)
+        events.next("alert.reminder", id=alert, state="open", acknowledged_by="owner")
 
         camera.clip = media / "calm.mp4"
         events.next("alert.resolved", id=alert, state="resolved", resolution="clear")
@@ -50,12 +50,12 @@ def test_a_resolved_fire_alerts_again_unless_it_was_dismissed(service):
         assert len(events.of("alert.opened")) == 2
 
         service.patch(f"alerts/{second}", verdict=None)
-        third = events.next("alert.opened", camera_id=camera)["data"]["id"]
+        events.next("alert.opened", id=second, state="open", dismissed_until=None)
 
         service.http.delete(f"/api/v1/cameras/{camera}")
-        events.next("alert.resolved", id=third, resolution="camera_deleted")
+        events.next("alert.resolved", id=second, resolution="camera_deleted")
     history = service.get("alerts", camera_id=camera)["items"]
-    assert [alert["id"] for alert in history] == [third, second, first]
+    assert [alert["id"] for alert in history] == [second, first]
 
 
 def test_cameras_alerts_and_the_token_survive_a_kill(tmp_path, media):

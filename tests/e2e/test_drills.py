@@ -13,13 +13,13 @@ def test_a_real_fire_alerts_during_a_drill_and_after_its_verdict(service, publis
     camera = service.await_state(service.add(stream.url), "online")["id"]
     with service.events() as events:
         assert [drill(service, camera).status_code for _ in range(2)] == [202, 409]
-        sample = events.next("alert.opened", camera_id=camera, drill=True)["data"]["id"]
+        sample = events.next("drill.opened", camera_id=camera, drill=True)["data"]["id"]
         assert "plumewatch_camera_alerts{" not in service.http.get("/metrics").text
         # The same flames in the same place, so a dismissal that leaked would hide them.
         assert service.patch(f"alerts/{sample}", verdict="false")["dismissed_until"] is None
         eventually(lambda: not service.get("stats")["drills"])
         drill(service, camera).raise_for_status()
-        events.next("alert.opened", camera_id=camera, drill=True)
+        events.next("drill.opened", camera_id=camera, drill=True)
         stream.clip = media / "burning.mp4"
         events.next("alert.opened", camera_id=camera, drill=False, sirens=True)
     assert len(service.get("alerts", camera_id=camera, drill=True)["items"]) == 2
@@ -37,9 +37,9 @@ def test_a_drill_ends_by_itself_and_at_a_restart_and_needs_an_armed_camera(tmp_p
         assert "muted" in drill(service, camera).text
         service.patch(f"cameras/{camera}", snooze_s=0)
         drill(service, camera, duration_s=20).raise_for_status()
-        events.next("alert.resolved", resolution="drill_over")
+        events.next("drill.resolved", resolution="drill_over")
         drill(service, camera).raise_for_status()
-        seq = events.next("alert.opened")["seq"]
+        seq = events.next("drill.opened")["seq"]
         service.process.kill()
     with service, service.events(seq) as events:
-        events.next("alert.resolved", resolution="drill_over")
+        events.next("drill.resolved", resolution="drill_over")

@@ -11,7 +11,7 @@ def test_a_snoozed_camera_records_shows_as_muted_and_calls_when_the_snooze_ends(
     service = Service(tmp_path, "--media-dir", media)
     with service, service.events() as events:
         camera = service.add("file://burning.mp4", snooze_s=3600)
-        alert = events.next("alert.opened", muted=True)["data"]["id"]
+        alert = events.next("alert.muted", muted=True)["data"]["id"]
     with service, service.events() as events:
         shown = service.get(f"cameras/{camera}")
         assert (shown["muted"], bool(shown["snoozed_until"])) == ("snooze", True)
@@ -19,17 +19,19 @@ def test_a_snoozed_camera_records_shows_as_muted_and_calls_when_the_snooze_ends(
         assert f'camera_muted{{camera_id="{camera}"}} 1.0' in service.http.get("/metrics").text
 
         service.patch(f"cameras/{camera}", snooze_s=1)
-        events.next("alert.reminder", id=alert, muted=False, state="open")
+        events.next("camera.unmuted", camera_id=camera, reason="snooze")
+        events.next("alert.opened", id=alert, muted=False, state="open")
         shown = service.get(f"cameras/{camera}")
         assert (shown["muted"], shown["snoozed_until"]) == (None, None)
 
         later = [f"{datetime.now(UTC) + timedelta(hours=hours):%H:%M}" for hours in (2, 3)]
         schedule = {"time_zone": "UTC", "armed": [{"start": later[0], "end": later[1]}]}
         assert service.patch(f"cameras/{camera}", schedule=schedule)["muted"] == "schedule"
-        assert service.get(f"alerts/{alert}")["muted"]
+        assert not service.get(f"alerts/{alert}")["muted"]
         assert service.patch(f"cameras/{camera}", sensitivity="high")["muted"] == "schedule"
         assert service.patch(f"cameras/{camera}", schedule=None)["sensitivity"] == "high"
-        assert not service.get(f"alerts/{alert}")["muted"]
+        story = [entry["what"] for entry in service.get(f"alerts/{alert}/timeline")["items"]]
+        assert [what for what in story if what != "escalated"] == ["opened", "unmuted", "announced"]
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def probe_camera(hub: TheHub, connection: Connection) -> Probe:
 
 @router.post("/import", openapi_extra=TAKES_UPLOAD)
 def import_cameras(hub: TheHub, who: Who, file: Upload) -> Imported:
-    """Add the cameras of a CSV file, with a result for each row.
+    """Add the cameras of a CSV file or a workbook, with a result for each row.
 
     A password is tried on one camera first. If that refuses it, no row that has it is added.
     """

@@ -346,15 +346,18 @@ class Alerts:
         if row.resolution != "operator" or row.drill or not self.camera_of(row.camera_id):
             return False
         ending = [entry for entry in timeline(row) if entry.what == "resolved"][-1]
-        # A later alert in its place has alarmed for the same fire, and knows it better.
+        resolved_at = row.resolved_at or ending.time
+        # A later alert in its place has called people to the same fire, and knows it better.
         is_replaced = any(
             other.camera_id == row.camera_id
+            and other.id != row.id
             and not other.drill
-            and other.opened_at > (row.resolved_at or tx.now)
+            and other.opened_at >= resolved_at
+            and (other.announced or not row.announced)
             and same_place(extent(other), extent(row))
             for other in self._recent.values()
         )
-        is_fresh = abs(tx.now - (row.resolved_at or tx.now)) <= _UNDO
+        is_fresh = abs(tx.now - resolved_at) <= _UNDO
         return ending.verdict in _DISMISSING_VERDICTS and is_fresh and not is_replaced
 
     def _reopen(self, tx: Transaction, row: AlertRow, by: str) -> None:

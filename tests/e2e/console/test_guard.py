@@ -70,7 +70,7 @@ def test_from_signing_in_to_a_restart(page, tmp_path, publish, media):
         with page.expect_download() as download:
             press(page, "Download the evidence")
         names = {name.split("/")[1] for name in zipfile.ZipFile(download.value.path()).namelist()}
-        assert names >= {"alert.json", "scores.csv", "opening.jpg", "opening.mp4"}
+        assert names >= {"alert.json", "timeline.csv", "scores.csv", "opening.jpg", "opening.mp4"}
 
         follow(page, "The camera now")
         follow(page, "Settings and zones")
@@ -168,6 +168,15 @@ def test_a_double_click_dismisses_nothing_and_a_verdict_can_be_undone(page, serv
     expect(page.get_by_text("stays quiet until")).to_be_visible()
     press(page, "Undo")
     expect(page.locator(".urgent")).to_contain_text("FIRE at camera")
+    expect(page.locator(".timeline")).to_contain_text(
+        re.compile("Acknowledged, by owner.*Harmless.*Verdict withdrawn.*Opened again, by owner")
+    )
+    service.http.delete(f"/api/v1/cameras/{camera}")
+    expect(page.get_by_text("The fire may still burn")).to_be_visible()
+    audit(page)
+    press(page, "Delete the alert")
+    expect(page.get_by_role("heading", name="History")).to_be_visible()
+    assert service.get("alerts", camera_id=camera)["items"] == []
 
 
 def test_an_alarm_that_came_and_went_while_the_page_was_away_leaves_a_notice(

@@ -28,3 +28,14 @@ export const mutedText = (camera) =>
   camera.muted === "snooze" ? `Snoozed for ${span(Math.max(0, new Date(camera.snoozed_until) - Date.now()) / 1000)}` : "Muted by schedule";
 
 export const VERDICTS = { real: "Real fire", false: "False alarm", harmless: "Harmless" };
+
+export const ENDINGS = {
+  clear: "the camera saw nothing more",
+  operator: "by an operator",
+  camera_changed: "out of sight after a change to the camera",
+  camera_deleted: "the camera was deleted",
+  drill_over: "the drill was over",
+};
+
+/** It ended because nothing watches its place any more, and not because its fire went out. */
+export const mayStillBurn = (alert) => !alert.drill && ["camera_changed", "camera_deleted"].includes(alert.resolution);

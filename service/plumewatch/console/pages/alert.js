@@ -2,7 +2,7 @@
 
 import { useEffect, useMemo, useState } from "../vendor/hooks.js";
 import { address, get, request, send } from "../lib/api.js";
-import { headline, moment, VERDICTS, when } from "../lib/format.js";
+import { ENDINGS, headline, mayStillBurn, moment, VERDICTS, when } from "../lib/format.js";
 import { useAction, useEvery, useLoad } from "../lib/hooks.js";
 import { may, useLive } from "../lib/live.js";
 import { Card, Facts, Heading, html, Icon, Note, Outcome } from "../lib/ui.js";
@@ -10,14 +10,9 @@ import { Chart } from "../parts/chart.js";
 import { AlertLookAlikes } from "../parts/look-alike.js";
 import { Picture } from "../parts/picture.js";
 import { AlertKind, AlertState, CameraState, verdictText } from "../parts/states.js";
+import { Timeline } from "../parts/timeline.js";
 
 const SETTLE_MS = 1000;
-const ENDINGS = {
-  clear: "the camera saw nothing more",
-  operator: "by an operator",
-  camera_deleted: "the camera was deleted",
-  drill_over: "the drill was over",
-};
 
 /** `data` is the address once its file is there. It is asked for again while the answer is "not yet". */
 function useKept(url) {
@@ -129,12 +124,23 @@ export function AlertPage({ id }) {
   if (!alert) return html`<${Heading} title="Alert" back="#/history" /><${Outcome} of=${stored} />`;
   const camera = cameras.find((camera) => camera.id === alert.camera_id);
   const isOver = alert.state === "resolved";
+  const remove = saving.on(async () => {
+    if (!confirm("Delete this alert, with its pictures and video? That cannot be undone.")) return;
+    await send("DELETE", `alerts/${id}`);
+    location.hash = "#/history";
+  });
   return html`
     <${Heading} title=${headline(alert)} back=${isOver ? "#/history" : "#/"} note=${moment(alert.opened_at)}>
       <${AlertState} alert=${alert} />
     <//>
     ${alert.drill && html`
       <${Note} tone="info" icon="drill">This is a drill. The pictures are of a sample fire, not of this camera.<//>`}
+    ${mayStillBurn(alert) && html`
+      <${Note}>
+        <strong>The fire may still burn.</strong>${" "}
+        This alert ended because its camera was ${alert.resolution === "camera_deleted" ? "deleted" : "moved or changed"},
+        and not because the fire was seen to go out.
+      <//>`}
     <div class="alert-page">
       <div class="evidence">
         <${Evidence} alert=${alert} version=${standing?.call} />
@@ -151,6 +157,7 @@ export function AlertPage({ id }) {
           ? html`<${Actions} alert=${alert} onChange=${stored.reload} />`
           : !isOver && html`<${Note} tone="info" icon="eye">Only an operator can acknowledge this.<//>`}
         ${alert.verdict === "false" && html`<${AlertLookAlikes} alert=${alert} />`}
+        <${Timeline} alert=${alert} />
         <${Card} title="Score over time">
           <${Chart} points=${scores.data?.items ?? []} openedAt=${alert.opened_at} />
         <//>
@@ -158,7 +165,8 @@ export function AlertPage({ id }) {
           <${Facts} of=${{
             Seen: html`<${AlertKind} alert=${alert} />`,
             Camera: camera ? html`<a href="#/cameras/${camera.id}">${camera.name}</a>` : alert.camera_name,
-            Score: alert.score.toFixed(2),
+            Score: !isOver && alert.score.toFixed(2),
+            "Peak score": alert.peak_score.toFixed(2),
             Verified: alert.verified ? "Yes, the verifier agrees" : "No. Treat it as real all the same.",
             Acknowledged: alert.acknowledged_at && `${when(alert.acknowledged_at)}, by ${alert.acknowledged_by}`,
             Resolved: isOver && `${when(alert.resolved_at)}, ${ENDINGS[alert.resolution]}`,
@@ -166,6 +174,7 @@ export function AlertPage({ id }) {
             "Last changed by": alert.changed_by,
           }} />
           <button onClick=${saving.on(() => download(id))}><${Icon} name="download" />Download the evidence</button>
+          ${isOver && may("admin") && html`<button class="danger" onClick=${remove}>Delete the alert</button>`}
           <${Outcome} of=${saving} />
         <//>
       </div>

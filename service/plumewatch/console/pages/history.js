@@ -14,8 +14,8 @@ const FILTERS = ["camera_id", "label", "verdict", "opened_from", "opened_before"
 const COLUMNS = {
   Opened: (alert) => html`<a href="#/alerts/${alert.id}">${moment(alert.opened_at)}</a>`,
   Camera: (alert) => alert.camera_name,
-  Seen: (alert) => html`<${AlertKind} alert=${alert} />`,
-  Score: (alert) => alert.score.toFixed(2),
+  Seen: (alert) => html`<${AlertKind} alert=${{ ...alert, muted: alert.muted && !alert.announced }} />`,
+  Peak: (alert) => alert.peak_score.toFixed(2),
   Lasted: ({ opened_at, resolved_at }) =>
     resolved_at ? span((Date.parse(resolved_at) - Date.parse(opened_at)) / 1000) : "Not over",
   State: (alert) => html`<${AlertState} alert=${alert} />`,

@@ -1,6 +1,6 @@
 // The states of cameras and alerts, said the same way everywhere.
 
-import { capital, mutedText, sentence, VERDICTS, when, words } from "../lib/format.js";
+import { capital, mayStillBurn, mutedText, sentence, VERDICTS, when, words } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { Badge, html, Note } from "../lib/ui.js";
 
@@ -45,7 +45,9 @@ export const AlertKind = ({ alert }) => html`
 
 export const AlertState = ({ alert }) =>
   alert.state === "resolved"
-    ? html`<${Badge} icon="ok">Resolved<//>`
+    ? mayStillBurn(alert)
+      ? html`<${Badge} tone="fault" icon="fault">${words(alert.resolution)}<//>`
+      : html`<${Badge} icon="ok">Resolved<//>`
     : alert.state === "open"
       ? html`<${Badge} tone=${alertTone(alert)} icon="bell">Open<//>`
       : html`<${Badge} tone="fault" icon="eye">Acknowledged<//>`;

@@ -34,7 +34,7 @@ export function Schedule({ camera }) {
     onChange: ({ target }) => change(n, { [name]: target.value }),
   });
   return html`
-    <${Card} title="Schedule" note="Outside its hours it records its alerts, but calls nobody.">
+    <${Card} title="Schedule" note="Outside its hours it records its alerts, but calls nobody. An alarm that has begun goes on.">
       <form class="stack" onSubmit=${save}>
         <${Check} label="Armed only at set hours" ...${form.tick("limited")} />
         ${limited && html`
