@@ -1,9 +1,11 @@
 """A camera that cannot be watched says why, and the others carry on."""
 
+import io
 import re
 import socket
 from urllib.parse import quote
 
+import av
 import pytest
 
 from tests.support.mediamtx import PASSWORDS
@@ -102,6 +104,28 @@ def test_a_lost_camera_is_reconnected_and_keeps_its_one_alert(service, rtsp, med
         (alert["id"], "open")
     ]
     assert service.camera_stats(camera)["reconnects"] >= 1
+
+
+def test_a_wrong_clock_changes_nothing_and_a_stream_that_falls_behind_is_a_fault(
+    service, rtsp, media
+):
+    with (
+        Publisher(media / "burning.mp4", rtsp.url("open-slow-clock"), clock=0.1) as slow_clock,
+        Publisher(media / "calm.mp4", rtsp.url("open-fast-clock"), clock=10) as fast_clock,
+        Publisher(media / "calm.mp4", rtsp.url("open-late"), speed=0.25) as late,
+        service.events() as events,
+    ):
+        burning, calm, behind = (service.add(p.url) for p in (slow_clock, fast_clock, late))
+        alert = events.next("alert.opened", camera_id=burning)["data"]
+        events.next("camera.fault", 20, camera_id=behind, reason="behind")
+        with av.open(io.BytesIO(service.await_clip(alert["id"]))) as clip:
+            frames = list(clip.decode(video=0))
+        assert frames[-1].time - frames[0].time == pytest.approx(len(frames) / 15, abs=1.5)
+        eventually(lambda: service.camera_stats(behind)["reconnects"])
+        assert service.get(f"cameras/{behind}")["faults"][0]["reason"] == "behind"
+        # A patrol looks every 2 s, and by the timestamps this one would look five times a second.
+        assert service.camera_stats(calm)["frames_analysed"] < 40
+        assert [service.get(f"cameras/{c}")["state"] for c in (burning, calm)] == ["online"] * 2
 
 
 def test_removed_cameras_leave_no_threads_or_sockets(service, publish, media):

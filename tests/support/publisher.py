@@ -14,9 +14,14 @@ from tests.support.network import PATIENCE_S
 class Publisher:
     """Sends a file's packets to an RTSP server at their own pace, over and over."""
 
-    def __init__(self, clip: Path, url: str, *, persistent: bool = False) -> None:
-        """A `persistent` one connects again whenever the server goes away."""
-        self._persistent = persistent
+    def __init__(
+        self, clip: Path, url: str, *, persistent: bool = False, clock: float = 1, speed: float = 1
+    ) -> None:
+        """A `persistent` one connects again whenever the server goes away.
+
+        Its timestamps run at `clock` times their rate, and it sends at `speed` times its pace.
+        """
+        self._persistent, self._clock, self._speed = persistent, clock, speed
         self.clip = clip
         """Set it to change scenes at once. Both clips must come from the same encoder."""
         self.url = url
@@ -59,9 +64,11 @@ class Publisher:
                         due_s = float(packet.dts * packet.time_base)
                         shown = packet.pts + (packet.duration or 1)
                         end_s = max(end_s, float(shown * packet.time_base))
-                        if self._stop.wait(began_at + due_s - time.monotonic()):
+                        if self._stop.wait(began_at + due_s / self._speed - time.monotonic()):
                             return
                         if not (self.frozen or self.held):
+                            packet.dts = round(packet.dts * self._clock)
+                            packet.pts = round(packet.pts * self._clock)
                             packet.stream = track
                             output.mux(packet)
                             self._live.set()

@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 
 import av
 
@@ -12,6 +13,8 @@ from plumewatch.cameras.streams import Codec, Packet
 _TICKS_A_SECOND = 90_000
 # A frame is shown within this of its place in the stream. A timestamp that says more has jumped.
 _REORDER_S = 1.0
+# Timestamps within this factor of the stream's time run at the right rate.
+_SAME_RATE = 1.25
 _BROWSER_FORMATS = ("yuv420p", "yuvj420p")
 
 
@@ -49,18 +52,53 @@ def cut_clip(codec: Codec, packets: Sequence[Packet], image: av.VideoFrame) -> C
 
 
 def _showing_times(packets: Sequence[Packet]) -> list[int]:
-    """Distinct ticks from 0. They follow the timestamps where those are sound."""
+    """Distinct ticks from 0. Keyframes are at their own times, and timestamps place the rest."""
     times: dict[int, None] = {}
-    key = packets[0]
-    for packet in packets:
-        key = packet if packet.keyframe else key
-        time_s, own, keys = packet.time_s, packet.data, key.data
-        if own.pts is not None and keys.pts is not None and own.time_base:
-            stamped_s = key.time_s + float((own.pts - keys.pts) * own.time_base)
-            time_s = stamped_s if abs(stamped_s - time_s) < _REORDER_S else time_s
-        tick = round(time_s * _TICKS_A_SECOND)
-        while tick in times:
-            tick += 1
-        times[tick] = None
+    starts = [number for number, packet in enumerate(packets) if packet.keyframe or not number]
+    for start, end in pairwise([*starts, len(packets)]):
+        group = packets[start:end]
+        for time_s in _group_times(group, packets[end] if end < len(packets) else None):
+            tick = round(time_s * _TICKS_A_SECOND)
+            while tick in times:
+                tick += 1
+            times[tick] = None
     first = min(times)
     return [tick - first for tick in times]
+
+
+def _group_times(group: Sequence[Packet], next_key: Packet | None) -> list[float]:
+    """When the frames from one keyframe to the next are shown, at any rate of their timestamps."""
+    stamps_s = [_stamp_s(packet) for packet in group]
+    known_s = [stamp_s for stamp_s in stamps_s if stamp_s is not None]
+    if not known_s:
+        return [packet.time_s for packet in group]
+    # FFmpeg gives the first packet of an RTSP stream no timestamp.
+    anchor = next(p for p, stamp_s in zip(group, stamps_s, strict=True) if stamp_s is not None)
+    start_s = known_s[0] if anchor is group[0] else min(known_s)
+    end_s = _stamp_s(next_key) if next_key else None
+    if next_key and end_s is not None and _are_even([*known_s, end_s]) and end_s > start_s:
+        scale = (next_key.time_s - anchor.time_s) / (end_s - start_s)
+    elif _are_even(known_s) and max(known_s) > start_s:
+        scale = (group[-1].time_s - anchor.time_s) / (max(known_s) - start_s)
+        scale = 1.0 if 1 / _SAME_RATE < scale < _SAME_RATE else scale
+    else:
+        scale = None
+    times_s = []
+    for packet, stamp_s in zip(group, stamps_s, strict=True):
+        time_s = packet.time_s
+        if stamp_s is not None:
+            stamped_s = anchor.time_s + (stamp_s - start_s) * (scale or 1.0)
+            time_s = stamped_s if scale or abs(stamped_s - time_s) < _REORDER_S else time_s
+        times_s.append(time_s)
+    return times_s
+
+
+def _stamp_s(packet: Packet) -> float | None:
+    data = packet.data
+    return float(data.pts * data.time_base) if data.pts is not None and data.time_base else None
+
+
+def _are_even(stamps_s: Sequence[float]) -> bool:
+    """Whether no one jump makes up most of their span."""
+    steps_s = [later - earlier for earlier, later in pairwise(sorted(stamps_s))]
+    return 2 * max(steps_s, default=0) < sum(steps_s)

@@ -16,6 +16,8 @@ from plumewatch.cameras.streams import READ_TIMEOUT_S, Codec, Packet
 _EARLY = 0.05
 _ROUNDING_S = 1e-3
 _GO_ON_PACKETS = 16
+# While the buffer may overflow the decoder stays this near the newest packet, looks or no looks.
+_KEEP_UP_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Sampler:
         self.codec, self.pace = codec, pace
         self.buffer = PacketBuffer()
         self.decoder = Decoder(codec, nvdec=nvdec)
-        self._looked_s = -math.inf
+        self._looked_s = self._decoded_s = -math.inf
         self._was_watching = False
         self._next_index: int | None = None
         """The packet that the decoder can go on with."""
@@ -64,7 +66,8 @@ class Sampler:
         if newest is None:
             return False
         interval_s = (watching and self.pace.watch_s) or self.pace.patrol_s
-        return newest.keyframe or newest.time_s - self._looked_s >= interval_s * (1 - _EARLY)
+        is_time = newest.time_s - self._looked_s >= interval_s * (1 - _EARLY)
+        return newest.keyframe or is_time or self._must_keep_up(newest)
 
     def take(self, watching: bool, *, afford: bool = True) -> Looks:
         """Decode what is due. A watch that cannot be afforded now gets its patrol looks."""
@@ -80,6 +83,8 @@ class Sampler:
         else:
             frame = self._watch(packets, watch_s) if watching and afford else self._patrol(packets)
             if frame is None:
+                if self._must_keep_up(packets[-1]):
+                    self._decode_up_to(packets[-1], packets)
                 return Looks()
             interval_s = watch_s if watching else self.pace.longest_patrol_s
             due = _spaced(packets, before_s + interval_s, frame.time_s - interval_s, interval_s)
@@ -90,6 +95,9 @@ class Sampler:
             looks = Looks([frame], skipped=len(due) if before_s > -math.inf else 0)
         self._looked_s = max([before_s, *(frame.time_s for frame in looks.frames)])
         return looks
+
+    def _must_keep_up(self, newest: Packet) -> bool:
+        return self.buffer.may_overflow and newest.time_s - self._decoded_s >= _KEEP_UP_S
 
     def _patrol(self, packets: list[Packet]) -> Frame | None:
         newest, gap_s = packets[-1], self.buffer.keyframe_gap_s
@@ -138,7 +146,7 @@ class Sampler:
 
     def _decode_up_to(self, target: Packet, packets: list[Packet]) -> Frame | None:
         """Decode on from where the decoder stands, or from a keyframe that is nearer."""
-        first = packets[0].index
+        first, self._decoded_s = packets[0].index, target.time_s
         run = packets[: target.index - first + 1]
         keyframe = next((packet.index for packet in reversed(run) if packet.keyframe), None)
         start = self._next_index

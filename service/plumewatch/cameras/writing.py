@@ -1,5 +1,6 @@
 """Pictures as an H.264 MP4 file that any browser plays."""
 
+import io
 from fractions import Fraction
 from pathlib import Path
 from typing import Self
@@ -15,8 +16,12 @@ _TICK_S = Fraction(1, 1000)
 class VideoWriter:
     """Every picture is shown at the size of the first."""
 
-    def __init__(self, path: Path) -> None:
-        self._container = av.open(f"file:{path}", "w", "mp4", options={"movflags": "+faststart"})
+    def __init__(self, target: Path | io.BytesIO) -> None:
+        self._container = (
+            av.open(f"file:{target}", "w", "mp4", options={"movflags": "+faststart"})
+            if isinstance(target, Path)
+            else av.open(target, "w", "mp4")
+        )
         self._track = self._container.add_stream(
             "h264", options={"preset": "superfast", "crf": "23"}
         )

@@ -15,6 +15,7 @@ from functools import partial
 from av.video.reformatter import VideoReformatter
 
 from plumewatch.assets import DEMO_FOOTAGE
+from plumewatch.cameras.behind import BehindCheck
 from plumewatch.cameras.decoding import Frame
 from plumewatch.cameras.faults import Fault, Reason, StreamError
 from plumewatch.cameras.reader import Reader
@@ -131,6 +132,7 @@ class Camera:
         self._health_lock = threading.Lock()
         self._busy_since: float | None = None
         self._hopeless: tuple[Sampler, Fault] | None = None
+        self._behind = BehindCheck(self._pace.frame_gap_s)
         self.view = LiveView()
 
         pace, media_dir = self._pace, DEMO_FOOTAGE if assignment.drill else shared.config.media_dir
@@ -181,6 +183,11 @@ class Camera:
         assert self._filling is not None
         if (hopeless := self._hopeless) and hopeless[0] is self._filling:
             raise StreamError(hopeless[1].reason, hopeless[1].message)
+        behind = self._behind
+        behind.observe(packet)
+        # A new connection drops what has queued up, but it would cut a clip short.
+        if behind.fault and behind.wants_reconnect and not self._recorder.is_recording:
+            raise StreamError(behind.fault.reason, behind.fault.message)
         self._has_had_video = True
         self._filling.buffer.add(packet)
         self._shared.tally.count(self._id, received=1)
@@ -291,13 +298,13 @@ class Camera:
             if time_s >= self._time_s:
                 self._time_s, bar = time_s, self._watch.rules.suspect_score
                 self.view.show(frame, [found for found in detections if found.score > bar])
-            self._set_health(None)
+            self._set_health(self._behind.fault)
         for finding in findings:
             self._report(finding, frame, detections, asked_at)
         for finding in findings:
             if finding.change in (Change.OPENED, Change.ESCALATED):
                 self._recorder.begin(finding, connection.sampler, frame)
-        self._recorder.observe(frame, detections, self._watch.alert_boxes)
+        self._recorder.observe(connection.sampler, frame, detections, self._watch.alert_boxes)
         self._picture.observe(time_s, look.grey, calm=self._watch.is_calm)
         self._watch.sighted = self._picture.is_sighted
         if (self._watch.watching and not was_watching) or len(by_part) > 1:

@@ -13,6 +13,7 @@ from plumewatch.cameras.buffer import PRE_ROLL_S
 from plumewatch.cameras.clips import cut_clip
 from plumewatch.cameras.decoding import Frame
 from plumewatch.cameras.sampler import Sampler
+from plumewatch.cameras.stills import clip_of_stills, still_of
 from plumewatch.cameras.streams import Packet
 from plumewatch.vision.boxes import Box, Detection
 from plumewatch.vision.drawing import annotate, draw_banner
@@ -55,6 +56,8 @@ class _Recording:
     sampler: Sampler
     image: av.VideoFrame
     packets: list[Packet]
+    stills: dict[float, bytes]
+    """By their times. A recording has these or packets."""
     until_s: float
     give_up_at: float
 
@@ -70,6 +73,13 @@ class Recorder:
         self._unsent: dict[str, list[ScorePoint]] = {}
         self._sent_at = 0.0
         self._recordings: dict[_Key, _Recording] = {}
+        self._stills: dict[float, bytes] = {}
+        """The latest looks of `_sampler`, kept only while its packets may not give a clip."""
+        self._sampler: Sampler | None = None
+
+    @property
+    def is_recording(self) -> bool:
+        return bool(self._recordings)
 
     def begin(self, finding: Finding, sampler: Sampler, frame: Frame) -> None:
         """Record an opening or an escalation. Call it before `observe` of the deciding look."""
@@ -78,27 +88,36 @@ class Recorder:
             self._unsent[alert_id] = [_point(*look, finding.subject.box) for look in self._looks]
         packets = sampler.buffer.packets()
         keys = [number for number, packet in enumerate(packets) if packet.keyframe]
-        if not keys:
-            log.warning("Alert %s has no clip: its camera's keyframes are too far apart", alert_id)
-            return
         now_s = packets[-1].time_s
-        start = max((n for n in keys if packets[n].time_s <= now_s - PRE_ROLL_S), default=keys[0])
+        earlier = self._stills if sampler is self._sampler else {}
+        is_cut_short = not keys or (keys[0] and packets[keys[0]].time_s > now_s - PRE_ROLL_S / 2)
+        if not keys or sampler.codec.template is None or (is_cut_short and earlier):
+            packets, stills = [], earlier | {frame.time_s: still_of(frame)}
+        else:
+            early = (n for n in keys if packets[n].time_s <= now_s - PRE_ROLL_S)
+            packets, stills = packets[max(early, default=keys[0]) :], {}
         give_up_at = time.monotonic() + _LONGEST_WAIT_S
         recording = _Recording(
-            sampler, frame.image, packets[start:], now_s + POST_ROLL_S, give_up_at
+            sampler, frame.image, packets, stills, now_s + POST_ROLL_S, give_up_at
         )
         self._recordings[key] = recording
         # In case this process does not live to send the whole.
-        self._later(partial(self._send, key, replace(recording, packets=packets[start:]), False))
+        so_far = replace(recording, packets=packets.copy(), stills=stills.copy())
+        self._later(partial(self._send, key, so_far, False))
 
     def observe(
-        self, frame: Frame, detections: Sequence[Detection], alerts: Mapping[str, Box]
+        self,
+        sampler: Sampler,
+        frame: Frame,
+        detections: Sequence[Detection],
+        alerts: Mapping[str, Box],
     ) -> None:
-        """Note a look's scores for each alert that stands."""
+        """Note a look's scores for each alert that stands, and its picture if a clip needs it."""
         look = (time.time() - (time.monotonic() - frame.arrived_at), detections)
         self._looks.append(look)
         for alert_id, box in alerts.items():
             self._unsent.setdefault(alert_id, []).append(_point(*look, box))
+        self._keep_still(sampler, frame)
 
     def tick(self, *, last: bool = False) -> None:
         """Gather new packets, and send what is ready; the `last` time, send all as it is."""
@@ -108,17 +127,32 @@ class Recorder:
                 self._report(ScoresReport(alert_id, tuple(points)))
             self._unsent, self._sent_at = {}, now
         for key, recording in list(self._recordings.items()):
-            packets = recording.packets
-            packets += [
-                p for p in recording.sampler.buffer.packets() if p.index > packets[-1].index
-            ]
-            if last or packets[-1].time_s >= recording.until_s or now > recording.give_up_at:
+            buffer = recording.sampler.buffer
+            is_over = buffer.newest is not None and buffer.newest.time_s >= recording.until_s
+            if packets := recording.packets:
+                packets += [p for p in buffer.packets() if p.index > packets[-1].index]
+            if last or is_over or now > recording.give_up_at:
                 self._later(partial(self._send, key, self._recordings.pop(key), True))
+
+    def _keep_still(self, sampler: Sampler, frame: Frame) -> None:
+        recordings = [r for r in self._recordings.values() if r.stills and r.sampler is sampler]
+        if not (recordings or sampler.buffer.may_overflow or sampler.codec.template is None):
+            self._stills, self._sampler = {}, None
+            return
+        stills = self._stills if sampler is self._sampler else {}
+        still = stills[frame.time_s] = still_of(frame)
+        for recording in recordings:
+            recording.stills[frame.time_s] = still
+        start_s = max((s for s in stills if s <= frame.time_s - PRE_ROLL_S), default=0.0)
+        self._stills, self._sampler = {s: j for s, j in stills.items() if s >= start_s}, sampler
 
     def _send(self, key: _Key, recording: _Recording, whole: bool) -> None:
         alert_id, escalation = key
         try:
-            clip = cut_clip(recording.sampler.codec, recording.packets, recording.image)
+            if recording.stills:
+                clip = clip_of_stills(recording.stills)
+            else:
+                clip = cut_clip(recording.sampler.codec, recording.packets, recording.image)
         except Exception as error:
             log.error("Alert %s has no clip: %s", alert_id, error)
         else:

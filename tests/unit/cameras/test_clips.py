@@ -9,6 +9,7 @@ import pytest
 
 from plumewatch.cameras.clips import cut_clip
 from plumewatch.cameras.decoding import Decoder
+from plumewatch.cameras.live_clock import LiveClock
 from plumewatch.cameras.streams import open_file
 from tests.support.footage import write_clip
 
@@ -37,3 +38,27 @@ def test_a_clip_shows_the_cameras_own_frames_in_order_even_across_a_jump_in_time
     numbers = [frame.to_ndarray(format="rgb24")[..., 0].mean() / 4 for frame in frames]
     assert numbers == pytest.approx([*range(6 * FPS)] * 2, abs=0.7)
     assert [frame.time for frame in frames] == pytest.approx(np.arange(12 * FPS) / FPS, abs=0.3)
+
+
+@pytest.mark.parametrize("clock", [1, 0.1, 0.8, 10.5])
+@pytest.mark.parametrize(("codec", "b_frames"), [("h264", 0), ("h264", 2), ("hevc", 2)])
+def test_a_live_clip_plays_at_true_speed_whatever_the_rate_of_its_timestamps(
+    tmp_path, clock, codec, b_frames
+):
+    pictures = [np.full((64, 64, 3), (2 * n, 2 * n, 2 * n + 9), np.uint8) for n in range(15 * FPS)]
+    source = write_clip(tmp_path / "ramp.mp4", pictures, codec, FPS, 2, b_frames)
+    with open_file(source, trusted=True) as stream:
+        packets, live = list(stream.packets()), LiveClock(FPS)
+    image = av.VideoFrame(64, 64)
+    for number, packet in enumerate(packets):
+        packet.data.pts = round(packet.data.pts * clock)
+        time_s = live.advance(packet.data.pts * stream.tick_s, number / FPS)
+        packets[number] = replace(packet, time_s=time_s)
+
+    with av.open(io.BytesIO(cut_clip(stream.codec, packets, image).mp4)) as played:
+        frames = list(played.decode(video=0))
+    numbers = [frame.to_ndarray(format="rgb24")[..., 0].mean() / 2 for frame in frames]
+    assert numbers == pytest.approx(range(15 * FPS), abs=1.5)
+    times_s = np.array([frame.time for frame in frames])
+    assert (np.diff(times_s) > 0.4 / FPS).all()
+    assert times_s == pytest.approx(np.arange(15 * FPS) / FPS, abs=0.8)
