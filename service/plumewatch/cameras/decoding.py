@@ -17,6 +17,8 @@ from plumewatch.vision.boxes import Picture
 log = logging.getLogger(__name__)
 
 _JPEG_END = b"\xff\xd9"
+# H.264's most oblong pixel is 32:11. A stream that claims much more is mistaken.
+_MOST_STRETCH = 3.0
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,14 @@ class Frame:
     image: av.VideoFrame
     time_s: float
     arrived_at: float
+    pixel_aspect: float = 1.0
+    """A pixel's width over its height."""
 
     @property
     def shape(self) -> tuple[int, int]:
-        """(height, width) when upright."""
-        height, width = self.image.height, self.image.width
+        """(height, width) when upright, in square pixels. The squeezed side is stretched."""
+        height = round(self.image.height / min(self.pixel_aspect, 1.0))
+        width = round(self.image.width * max(self.pixel_aspect, 1.0))
         return (width, height) if self._quarter_turns % 2 else (height, width)
 
     def picture(self) -> Picture:
@@ -55,7 +60,9 @@ class Decoder:
     def __init__(self, codec: Codec, *, nvdec: bool = False) -> None:
         """With `nvdec` it uses the GPU, unless that cannot decode this stream."""
         self._software = codec.context
-        self._context = (_on_gpu(codec) if nvdec else None) or self._software
+        # NVDEC does not tell of a damaged frame.
+        self._context = (_on_gpu(codec) if nvdec and not codec.lossy else None) or self._software
+        self._stated_aspect = codec.pixel_aspect
         for context in (self._software, self._context):
             context.thread_count = 1
             context.options = {"max_pixels": str(MAX_STREAM_PIXELS)}
@@ -67,6 +74,11 @@ class Decoder:
     @property
     def name(self) -> str:
         return "software" if self._context is self._software else "nvdec"
+
+    @property
+    def _pixel_aspect(self) -> float:
+        aspect = self._stated_aspect or float(self._context.sample_aspect_ratio or 1)
+        return aspect if 1 / _MOST_STRETCH <= aspect <= _MOST_STRETCH else 1.0
 
     def decode(self, packet: Packet) -> list[Frame]:
         """The frames that this packet completes."""
@@ -112,7 +124,7 @@ class Decoder:
             if damaged or self._keyframe_is_damaged:
                 self.damaged += 1
             else:
-                frames.append(Frame(image, packet.time_s, packet.arrived_at))
+                frames.append(Frame(image, packet.time_s, packet.arrived_at, self._pixel_aspect))
         self.intact += len(frames)
         return frames
 

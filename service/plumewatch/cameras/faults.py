@@ -66,3 +66,13 @@ class StreamError(InputError):
 def refused_password(address: Address) -> StreamError:
     needs = "refused the username or password" if address.username else "needs a password"
     return StreamError(Reason.WRONG_PASSWORD, f"{address.host} {needs}")
+
+
+def refusal(address: Address, status: int) -> StreamError:
+    """What a status of failure means, in RTSP or HTTP."""
+    if status in (401, 403):
+        return refused_password(address)
+    if status in (400, 404):
+        return StreamError(Reason.WRONG_PATH, f"{address.host} has no stream at this path")
+    cause = ": it may have too many viewers" * (status in (429, 453, 500, 503))
+    return StreamError(Reason.UNREACHABLE, f"{address.host} answered with status {status}{cause}")

@@ -14,3 +14,6 @@ PyAV 19 tolerates such text by itself, and has no such argument.
 
 SPEAKS_SHA_DIGEST = av.library_versions["libavformat"][0] >= 63
 """Whether an RTSP login can use a SHA digest. That came with FFmpeg 9, which PyAV 19 carries."""
+
+USER_AGENT = "Lavf{}.{}.{}".format(*av.library_versions["libavformat"])
+"""What FFmpeg calls itself to an RTSP camera, some of which answer each client differently."""

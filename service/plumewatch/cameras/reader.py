@@ -5,7 +5,7 @@ import random
 import threading
 import time
 import traceback
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -78,9 +78,8 @@ class Reader:
         return None
 
     def _read_live(self) -> None:
-        with ExitStack() as stack:
-            with self._gate.trying(self._address):
-                stream = stack.enter_context(connect(self._source, self._pace, self._stop))
+        turn = partial(self._gate.turn, self._address)
+        with connect(self._source, self._pace, self._stop, turn) as stream:
             self._gate.accepted(self._address)
             self._sink.on_connect(stream.codec)
             for packet in stream.packets():
@@ -111,8 +110,8 @@ class Reader:
             start_s = time_s + stream.frame_s
 
     def _wait_for_gate(self) -> None:
-        self._gate.refused(self._address, time.monotonic())
+        self._gate.refused(self._address)
         # The jitter lets each of a host's cameras win the one retry in its turn.
         while not self._stop.wait(random.uniform(0.5, 1.5)):
-            if self._gate.claim_retry(self._address, time.monotonic()):
+            if self._gate.claim_retry(self._address):
                 return

@@ -1,22 +1,39 @@
 """When to try a camera again."""
 
+import math
 import random
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.faults import Reason, StreamError, refused_password
 
+Turn = Callable[[], AbstractContextManager[None]]
+"""Gives the block within which a password is sent and its answer read."""
+_Result = TypeVar("_Result")
+
 _FIRST_DELAY_S = 0.5
 # Short, because a camera that is back and not yet retried is a camera that is blind.
 _LONGEST_DELAY_S = 5.0
+_FREEING_S = 5.0
+_FIRST_FREEING_DELAY_S = 0.05
 # Hikvision and Dahua block an address for 30 minutes after about five wrong passwords.
+_MOST_REFUSALS, _LOCK_OUT_S = 4, 1800.0
 _FIRST_PASSWORD_DELAY_S = 60.0
+# For a password that has worked. Its recorder is probably booting, and says 401 meanwhile.
+_KNOWN_PASSWORD_DELAY_S = 110.0
 _PASSWORD_DELAY_S = 900.0
-_MOST_REFUSALS = 2
+# A retry goes to another camera first, since the last one may be refused for its own channel.
+_HEAD_START_S = 2.0
+# An accepted password is trusted for this long. Later its recorder may be booting.
+_TRUSTED_S = 10.0
+# A login that is this slow to be answered no longer keeps a second one waiting.
+_SLOW_LOGIN_S = 2.0
 
 
 def backoff_s(failures: int) -> float:
@@ -25,70 +42,169 @@ def backoff_s(failures: int) -> float:
     return delay_s * random.uniform(0.75, 1.0)
 
 
+def once_free(connect: Callable[[], _Result]) -> _Result:
+    """Connect to a camera that we have only just left.
+
+    One that takes a single connection turns the next away until it has noticed.
+    """
+    give_up_at, delay_s = time.monotonic() + _FREEING_S, _FIRST_FREEING_DELAY_S
+    while True:
+        try:
+            return connect()
+        except StreamError as error:
+            left_s = give_up_at - time.monotonic()
+            if error.fault.reason is not Reason.UNREACHABLE or left_s <= 0:
+                raise
+        time.sleep(min(delay_s, left_s))
+        delay_s *= 2
+
+
 @dataclass
 class _Login:
-    """One username and password at one host."""
+    """One username and password at one host. The sets hold its cameras' URLs."""
 
-    turn: threading.Lock = field(default_factory=threading.Lock)
-    works: bool = False
+    has_worked: bool = False
+    trusted_until: float = -math.inf
+    closed_until: float = -math.inf
+    """Until then its cameras fail without trying."""
+    in_flight: int = 0
+    admitted: set[str] = field(default_factory=set)
+    """Their last login was accepted."""
+    refused: set[str] = field(default_factory=set)
+    """Since the last login that was accepted."""
+    barred: set[str] = field(default_factory=set)
+    """Refused while another was let in, so their refusals say nothing of the password."""
+    sent: set[str] = field(default_factory=set)
+    """Their present attempt has sent the password."""
+    waiting: set[str] = field(default_factory=set)
+    released: set[str] = field(default_factory=set)
+    """They may try at once, since one that waited with them has got in."""
+
+
+@dataclass
+class _Host:
     refused_at: list[float] = field(default_factory=list)
+    """Of the passwords that it may be counting."""
+    tried_at: float = -math.inf
+    last_refused: str = ""
+    has_retried: bool = False
+
+    def retry_at(self, *, has_worked: bool) -> float:
+        if has_worked:
+            delay_s = _KNOWN_PASSWORD_DELAY_S
+        else:
+            delay_s = _PASSWORD_DELAY_S if self.has_retried else _FIRST_PASSWORD_DELAY_S
+        if len(self.refused_at) < _MOST_REFUSALS:
+            return self.tried_at + delay_s
+        return max(self.tried_at + delay_s, self.refused_at[-_MOST_REFUSALS] + _LOCK_OUT_S)
 
 
 class PasswordGate:
-    """Spaces out retries of refused passwords for a whole host, which may carry many cameras."""
+    """Keeps a host's refused logins few, however many cameras it carries."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._retry_at: dict[str, float] = {}
-        self._refused: dict[str, set[str]] = {}
-        """The URLs of each host whose last attempt was refused."""
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock, self._changed = clock, threading.Condition()
+        self._hosts: defaultdict[str, _Host] = defaultdict(_Host)
         self._logins: dict[tuple[str, str | None, str | None], _Login] = {}
 
-    @contextmanager
-    def trying(self, address: Address) -> Iterator[None]:
-        """Log in within this block. A recorder's many cameras must not all try a wrong password.
-
-        Until it has worked they take turns, and after two refusals the rest fail without trying.
-        """
-        login = self._login(address)
-        with nullcontext() if login.works or not address.password else login.turn:
-            lately = [
-                at for at in login.refused_at if time.monotonic() - at < _FIRST_PASSWORD_DELAY_S
-            ]
-            if len(lately) >= _MOST_REFUSALS and address.password:
-                raise refused_password(address)
-            try:
-                yield
-            except StreamError as error:
-                if error.fault.reason is Reason.WRONG_PASSWORD:
-                    login.works, login.refused_at = False, [*lately, time.monotonic()]
-                raise
-            login.works, login.refused_at = True, []
+    def vouch(self, address: Address) -> None:
+        """Note that this password worked before this process began."""
+        self._login(address).has_worked = True
 
     def forgive(self, address: Address) -> None:
-        self._login(address).refused_at = []
+        """Have this password tried, even if it was refused a moment ago."""
+        self._login(address).closed_until = -math.inf
+
+    @contextmanager
+    def turn(self, address: Address) -> Iterator[None]:
+        """Log in within this block.
+
+        A host's cameras wait for the answer to the first of them. If that is let in, all go side
+        by side. If two are refused, or one that was let in before, the rest fail without trying.
+        """
+        if not address.password:
+            yield
+            return
+        login, url = self._login(address), address.url
+        with self._changed:
+            self._changed.wait_for(lambda: self._may_go(login, 1), _SLOW_LOGIN_S)
+            self._changed.wait_for(lambda: self._may_go(login, 2 - len(login.refused)))
+            if self._clock() < login.closed_until:
+                login.sent.discard(url)
+                raise refused_password(address)
+            login.in_flight += 1
+            login.sent.add(url)
+        reason = None
+        try:
+            yield
+        except BaseException as error:
+            reason = error.fault.reason if isinstance(error, StreamError) else Reason.UNREACHABLE
+            raise
+        finally:
+            with self._changed:
+                login.in_flight -= 1
+                self._note_answer(login, url, reason)
+                self._changed.notify_all()
+
+    def refused(self, address: Address) -> None:
+        """Note that this camera now waits for `claim_retry`."""
+        with self._changed:
+            login, host, now = self._login(address), self._hosts[address.host], self._clock()
+            login.waiting.add(address.url)
+            login.released.discard(address.url)
+            if now - host.tried_at > _LOCK_OUT_S:
+                host.has_retried = False
+            if address.url in login.sent or address.url != address.public_url:
+                login.sent.discard(address.url)
+                host.refused_at = [*host.refused_at[-_MOST_REFUSALS:], now]
+                host.tried_at, host.last_refused = now, address.url
+            elif now - host.tried_at > _FIRST_PASSWORD_DELAY_S:
+                host.tried_at = now
+
+    def claim_retry(self, address: Address) -> bool:
+        """Whether this waiting camera may try again now."""
+        with self._changed:
+            login, host, now = self._login(address), self._hosts[address.host], self._clock()
+            if address.url in login.released:
+                return True
+            due = host.retry_at(has_worked=login.has_worked and address.url not in login.barred)
+            if now < due + _HEAD_START_S * (address.url == host.last_refused):
+                return False
+            host.tried_at, host.has_retried, login.closed_until = now, True, -math.inf
+            return True
+
+    def accepted(self, address: Address) -> None:
+        """Note that this camera plays. If it had to wait, its host's others may get in now too."""
+        with self._changed:
+            login = self._login(address)
+            login.has_worked = True
+            login.sent.discard(address.url)
+            if address.url in login.waiting:
+                login.waiting.remove(address.url)
+                if address.url not in login.released:
+                    login.released = set(login.waiting)
+                    self._hosts.pop(address.host, None)
 
     def _login(self, address: Address) -> _Login:
         return self._logins.setdefault((address.host, address.username, address.password), _Login())
 
-    def refused(self, address: Address, now: float) -> None:
-        """A host's first refusal gets one early retry: a recorder that is booting says 401."""
-        with self._lock:
-            self._refused.setdefault(address.host, set()).add(address.url)
-            if self._retry_at.get(address.host, now) <= now:
-                self._retry_at[address.host] = now + _FIRST_PASSWORD_DELAY_S
+    def _may_go(self, login: _Login, most_in_flight: int) -> bool:
+        settled = self._clock() < max(login.trusted_until, login.closed_until)
+        return settled or login.in_flight < max(1, most_in_flight)
 
-    def claim_retry(self, address: Address, now: float) -> bool:
-        """Whether this refused camera may try again now, as its host's only one."""
-        with self._lock:
-            if now < self._retry_at.get(address.host, now):
-                return False
-            self._retry_at[address.host] = now + _PASSWORD_DELAY_S
-            return True
-
-    def accepted(self, address: Address) -> None:
-        """If this camera had been refused, its host's others may get in now too."""
-        with self._lock:
-            if address.url in self._refused.get(address.host, ()):
-                self._refused[address.host].remove(address.url)
-                self._retry_at.pop(address.host, None)
+    def _note_answer(self, login: _Login, url: str, reason: Reason | None) -> None:
+        now = self._clock()
+        if reason is None:
+            login.trusted_until, login.closed_until = now + _TRUSTED_S, -math.inf
+            login.barred, login.refused = (login.barred | login.refused) - {url}, set()
+            login.admitted.add(url)
+        elif reason is not Reason.WRONG_PASSWORD or url in login.barred:
+            return
+        elif now < login.trusted_until and url not in login.admitted:
+            login.barred.add(url)
+        else:
+            login.refused.add(url)
+            login.trusted_until = -math.inf
+            if url in login.admitted or len(login.refused) > 1:
+                login.closed_until = now + _FIRST_PASSWORD_DELAY_S
+            login.admitted.discard(url)

@@ -22,4 +22,11 @@ class Source:
     """PEM text to trust in place of the machine's authorities."""
 
     def tls(self) -> ssl.SSLContext:
-        return tls_context(self.ca_certificate, verify=self.verify_tls)
+        """It also speaks with older cameras, which Python's own choice of ciphers shuts out."""
+        context = tls_context(self.ca_certificate, verify=self.verify_tls)
+        # OpenSSL's list has the RSA key exchange, after the better ones. Where no certificate is
+        # checked, a short key or an old TLS version loses nothing more.
+        context.set_ciphers(f"DEFAULT:@SECLEVEL={2 if self.verify_tls else 0}")
+        if not self.verify_tls:
+            context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
+        return context

@@ -54,6 +54,10 @@ class Codec:
     context: av.VideoCodecContext = field(compare=False)
     template: av.VideoStream | None = field(compare=False)
     """The track's parameters for an MP4, if that can hold it. It outlives the track too."""
+    lossy: bool = False
+    """Whether its packets come over UDP, which loses some."""
+    pixel_aspect: float | None = None
+    """A pixel's width over its height, if the container overrules what the video itself says."""
 
 
 class Live(Protocol):
@@ -67,7 +71,7 @@ class Live(Protocol):
 class Stream:
     """The video track of an open container."""
 
-    def __init__(self, container: InputContainer, max_gap_s: float) -> None:
+    def __init__(self, container: InputContainer, max_gap_s: float, *, lossy: bool = False) -> None:
         track = container.streams.best("video")
         if not isinstance(track, av.VideoStream):
             raise StreamError(Reason.NO_VIDEO, "it has no video track")
@@ -78,7 +82,11 @@ class Stream:
             size = f"{context.width} x {context.height}"
             raise StreamError(Reason.TOO_LARGE, f"{size} is over {MAX_STREAM_PIXELS:,} pixels")
         self._container, self._track = container, track
-        self.codec = Codec(context.name, context.extradata, context, _template(track))
+        stated = track.sample_aspect_ratio
+        aspect = float(stated) if stated and stated != context.sample_aspect_ratio else None
+        self.codec = Codec(
+            context.name, context.extradata, context, _template(track), lossy, aspect
+        )
         rate = float(track.guessed_rate or 0)
         self.frame_s = 1 / (rate if 0 < rate <= 240 else _USUAL_FPS)
         self.tick_s = float(track.time_base or 0)

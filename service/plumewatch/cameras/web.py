@@ -17,8 +17,10 @@ from av.container import InputContainer
 
 from plumewatch import net
 from plumewatch.cameras.address import Address
-from plumewatch.cameras.faults import Reason, StreamError, refused_password
+from plumewatch.cameras.faults import Reason, StreamError, refusal
 from plumewatch.cameras.library import ANY_METADATA
+from plumewatch.cameras.redirects import MAX_REDIRECTS, redirected, too_many_redirects
+from plumewatch.cameras.retry import Turn
 from plumewatch.cameras.sampler import Pace
 from plumewatch.cameras.source import Source
 from plumewatch.cameras.streams import SELF_CONTAINED_FORMATS, Live, Packet, Stream
@@ -28,27 +30,28 @@ _MAX_SNAPSHOT_BYTES = 25_000_000
 _PICTURE_FORMATS = {b"\xff\xd8": "jpeg_pipe", b"\x89P": "png_pipe"}
 # Half of a patrol's interval, so that a watch gets more pictures than a patrol.
 _POLL_SHARE = 0.5
+_OPENING_BYTES = 16
 
 
 @contextlib.contextmanager
-def open_http(source: Source, pace: Pace, stop: threading.Event) -> Iterator[Live]:
+def open_http(source: Source, pace: Pace, stop: threading.Event, turn: Turn) -> Iterator[Live]:
     """Connect, and read whichever kind the reply turns out to be."""
-    address = source.address
-    tls = source.tls() if address.is_secure else None
-    client = net.http_client(
-        pace.frame_gap_s, address.username, address.password, tls, use_proxy=False
-    )
-    with client, _get(client, address, pace) as body:
-        if body.start(2) in _PICTURE_FORMATS:
+    with contextlib.ExitStack() as stack:
+        client = stack.enter_context(contextlib.closing(_Client(source, pace.frame_gap_s)))
+        with turn():
+            body = stack.enter_context(client.get())
+        multipart = body.content_type.startswith("multipart/")
+        if not multipart and body.start(2) in _PICTURE_FORMATS:
 
             def fetch() -> bytes:
-                with _get(client, address, pace) as again:
+                with client.get() as again:
                     return again.whole()
 
             interval_s = pace.patrol_s * (_POLL_SHARE if pace.watch_s else 1)
             yield _Snapshots(body.whole(), fetch, interval_s, stop)
             return
-        multipart = body.content_type.startswith("multipart/")
+        if multipart:
+            body.prepend(_missing_opening(body.start(_OPENING_BYTES).lstrip()))
         with _demux(body, "mpjpeg" if multipart else None) as container:
             stream = Stream(container, pace.frame_gap_s)
             yield _Relay(stream, body)
@@ -74,6 +77,9 @@ class _Body(io.RawIOBase):
         while len(self._held) < count and (chunk := self._next()):
             self._held += chunk
         return self._held[:count]
+
+    def prepend(self, data: bytes) -> None:
+        self._held = data + self._held.lstrip()
 
     def read(self, size: int = -1) -> bytes:
         data = self._held or self._next()
@@ -104,27 +110,47 @@ class _Body(io.RawIOBase):
         return b""
 
 
-@contextlib.contextmanager
-def _get(client: httpx.Client, address: Address, pace: Pace) -> Iterator[_Body]:
-    host = address.host
-    try:
-        response = client.send(
-            client.build_request("GET", address.url), stream=True, follow_redirects=True
-        )
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        raise StreamError(
-            Reason.UNREACHABLE, f"cannot connect to {host}: {net.explain(error)}"
-        ) from None
-    with contextlib.closing(response):
-        if response.status_code in (401, 403):
-            raise refused_password(address)
-        if response.status_code in (400, 404):
-            raise StreamError(Reason.WRONG_PATH, f"{host} has no stream at this path")
-        if not response.is_success:
-            raise StreamError(
-                Reason.UNREACHABLE, f"{host} answered with status {response.status_code}"
-            )
-        yield _Body(response, host, pace.frame_gap_s)
+class _Client:
+    """Fetches a camera's URL. It follows redirects itself, to choose who gets the password."""
+
+    def __init__(self, source: Source, gap_s: float) -> None:
+        self._address, self._tls, self._gap_s = source.address, source.tls(), gap_s
+        self._by_login: dict[tuple[str | None, str | None], httpx.Client] = {}
+
+    def close(self) -> None:
+        for client in self._by_login.values():
+            client.close()
+
+    @contextlib.contextmanager
+    def get(self) -> Iterator[_Body]:
+        address = self._address
+        for _ in range(MAX_REDIRECTS + 1):
+            with contextlib.closing(self._send(address)) as response:
+                if response.is_success:
+                    yield _Body(response, address.host, self._gap_s)
+                    return
+                if not response.has_redirect_location:
+                    raise refusal(address, response.status_code)
+                address = redirected(address, response.headers["location"])
+        raise too_many_redirects(self._address)
+
+    def _send(self, address: Address) -> httpx.Response:
+        login = (address.username, address.password)
+        if login not in self._by_login:
+            self._by_login[login] = net.http_client(self._gap_s, *login, self._tls, use_proxy=False)
+        client = self._by_login[login]
+        try:
+            return client.send(client.build_request("GET", address.url), stream=True)
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            message = f"cannot connect to {address.host}: {net.explain(error)}"
+            raise StreamError(Reason.UNREACHABLE, message) from None
+
+
+def _missing_opening(start: bytes) -> bytes:
+    """What FFmpeg needs before an MJPEG stream that sends each boundary after its picture."""
+    if start.startswith(b"--"):
+        return b""
+    return b"--\r\n" + b"Content-Type: image/jpeg\r\n\r\n" * (start[:2] in _PICTURE_FORMATS)
 
 
 def _demux(body: _Body, kind: str | None) -> InputContainer:

@@ -1,0 +1,32 @@
+"""Where a camera may redirect to, and what is sent there."""
+
+from urllib.parse import urljoin
+
+from plumewatch.cameras.address import Address
+from plumewatch.cameras.faults import Reason, StreamError
+from plumewatch.errors import InputError
+
+MAX_REDIRECTS = 5
+
+
+def redirected(address: Address, location: str) -> Address:
+    """A redirect's target, checked as a typed address is.
+
+    The login goes along only within one host, and never from an encrypted link to a plain one.
+    """
+    try:
+        target = Address.parse(urljoin(address.url, location))
+    except InputError as error:
+        raise StreamError(Reason.UNREACHABLE, f"{address.host} redirects: {error}") from None
+    except ValueError:
+        raise StreamError(Reason.UNREACHABLE, f"{address.host} redirects to no valid URL") from None
+    if target.is_file or target.is_rtsp != address.is_rtsp:
+        raise StreamError(Reason.UNREACHABLE, f"{address.host} redirects to another scheme")
+    trusted = target.endpoint[0] == address.endpoint[0] and target.is_secure >= address.is_secure
+    if trusted and address.username:
+        return Address(target.url, address.username, address.password)
+    return target
+
+
+def too_many_redirects(address: Address) -> StreamError:
+    return StreamError(Reason.UNREACHABLE, f"{address.host} redirects too often")

@@ -1,0 +1,97 @@
+"""Refused passwords, on a simulated clock."""
+
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from plumewatch.cameras.address import Address
+from plumewatch.cameras.faults import StreamError, refused_password
+from plumewatch.cameras.retry import PasswordGate, backoff_s
+
+
+class Recorder:
+    """Its cameras behave as their readers do. `accepts(channel, now)` answers each password."""
+
+    def __init__(self, count, accepts, *, vouched=False, asks=True):
+        self.now, self.refused_at, self.online_at = 0, [], {}
+        self.accepts, self.asks, self.gate = accepts, asks, PasswordGate(lambda: self.now)
+        self.cameras = [Address(f"rtsp://recorder/{n}", "me", "hush") for n in range(count)]
+        if vouched:
+            self.gate.vouch(self.cameras[0])
+
+    def connect_all(self):
+        self.online_at.clear()
+        for channel in range(len(self.cameras)):
+            self.connect(channel)
+        return self
+
+    def connect(self, channel):
+        camera = self.cameras[channel]
+        try:
+            if not self.asks and not self.accepts(channel, self.now):
+                raise refused_password(camera)
+            with self.gate.turn(camera):
+                if not self.accepts(channel, self.now):
+                    self.refused_at.append(self.now)
+                    raise refused_password(camera)
+        except StreamError:
+            self.gate.refused(camera)
+        else:
+            self.gate.accepted(camera)
+            self.online_at[channel] = self.now
+
+    def run(self, until_s):
+        while self.now < until_s:
+            self.now += 1
+            for channel, camera in enumerate(self.cameras):
+                if channel not in self.online_at and self.gate.claim_retry(camera):
+                    self.connect(channel)
+        return self
+
+
+def test_backoff_grows_to_a_limit():
+    assert backoff_s(1) < backoff_s(2) < backoff_s(3) < backoff_s(10_000) <= 5
+
+
+def test_a_password_that_never_worked_is_tried_by_few_and_seldom():
+    recorder = Recorder(16, lambda *_: False).connect_all().run(1790)
+    assert recorder.refused_at == [0, 0, 60, 960]
+
+
+@settings(max_examples=20)
+@given(st.integers(1, 8), st.integers(1, 330), st.booleans())
+def test_a_recorder_that_refuses_while_it_boots_is_back_in_two_minutes(count, boot_s, asks):
+    recorder = Recorder(count, lambda _, now: not 100 <= now < 100 + boot_s, asks=asks)
+    recorder.connect_all().run(100).connect_all().run(100 + boot_s + 120)
+    assert len(recorder.online_at) == count
+
+
+@pytest.mark.parametrize("count", [1, 16])
+def test_so_is_one_that_boots_with_the_service(count):
+    recorder = Recorder(count, lambda _, now: now >= 200, vouched=True).connect_all().run(320)
+    assert len(recorder.online_at) == count
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_password_that_was_changed_is_never_refused_five_times_in_half_an_hour(count):
+    recorder = Recorder(count, lambda _, now: now < 100)
+    times = recorder.connect_all().run(100).connect_all().run(6000).refused_at
+    assert len(times) > 8
+    assert all(fifth - first >= 1800 for first, fifth in zip(times, times[4:], strict=False))
+
+
+@pytest.mark.parametrize("forbidden", [0, 2])
+def test_a_forbidden_channel_keeps_no_other_out(forbidden):
+    recorder = Recorder(4, lambda channel, _: channel != forbidden, vouched=True).connect_all()
+    assert len(recorder.online_at) == 3
+    assert len(recorder.run(2000).connect_all().online_at) == 3
+    assert min(later - at for at, later in pairwise(recorder.refused_at[1:-1])) >= 900
+
+
+def test_a_password_that_is_given_again_is_tried_at_once():
+    recorder = Recorder(4, lambda _, now: now > 0).connect_all().run(5)
+    recorder.gate.forgive(recorder.cameras[0])
+    recorder.connect(0)
+    assert len(recorder.run(6).online_at) == 4
