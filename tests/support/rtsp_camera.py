@@ -54,7 +54,13 @@ class RtspCamera:
         with open_file(self.clip, trusted=True) as stream:
             self._frames = [bytes(packet.data) for packet in stream.packets()]
         self._place = threading.Lock()
-        self._server = socketserver.ThreadingTCPServer((self.host, 0), self._accept)
+        accept = self._accept
+
+        class Link(socketserver.BaseRequestHandler):
+            def handle(self) -> None:
+                accept(self.request)
+
+        self._server = socketserver.ThreadingTCPServer((self.host, 0), Link)
         self._server.daemon_threads = True
         self._server.socket.listen(64)
         scheme = "rtsps" if self.tls else "rtsp"
@@ -66,7 +72,7 @@ class RtspCamera:
         self._server.shutdown()
         self._server.server_close()
 
-    def _accept(self, link: socket.socket, *_: object) -> None:
+    def _accept(self, link: socket.socket) -> None:
         if self.frees_after_s is not None and not self._place.acquire(blocking=False):
             return
         with (
