@@ -97,7 +97,8 @@ class Scene:
         for band in bands:
             _check_same_ground(finest, band)
         scalings, notes = zip(*map(self._scaling, bands), strict=True)
-        if self._offset is None and (overruled := overrule(bands, scalings)):
+        is_guess = all(notes) and self.product.baseline is None
+        if self._offset is None and (overruled := overrule(bands, scalings, is_guess=is_guess)):
             scalings, notes = (overruled[0],) * len(bands), (overruled[1],)
         shape, place = finest.dataset.shape, finest.place
         resamples = bool(place and resolution_m and finest.dtype != np.uint8)

@@ -170,6 +170,13 @@ def test_the_darkest_pixels_tell_whether_the_offset_is_in(tmp_path, claim, is_re
     assert read(item, offset=-300)[0][0, 0, 0] == GROUND[0] + (-300 if is_removed else 700)
 
 
+def test_bands_with_no_metadata_or_name_show_their_offset(tmp_path):
+    for band, pixels in ground(40, 40).items():
+        pixels[20:23] = 60
+        write_raster(tmp_path / f"{band}.jp2", raised(pixels))
+    assert tuple(read(tmp_path)[0][0, 0]) == GROUND
+
+
 def test_a_desert_is_not_taken_for_an_offset(tmp_path):
     sand = np.full((8, 8, 4), (2100, 1480, 1010, 2380), np.uint16)
     bands = dict(zip(("B04", "B03", "B02", "B06"), sand.transpose(2, 0, 1), strict=True))
