@@ -84,7 +84,7 @@ def test_a_folder_without_its_labels_is_not_taught_as_empty(tmp_path):
 
 def test_names_that_a_classes_file_contradicts_are_refused_and_stray_labels_told(tmp_path, caplog):
     data = dataset(tmp_path)
-    write(tmp_path, {"labels/a/photo.txt": YOLO_ROW, "images/a/photo.heic": "not read"})
+    write(tmp_path, {"labels/a/photo.txt": YOLO_ROW, "images/a/photo.dng": "not read"})
     data.examples("train")
     assert "1 label files go with no picture" in caplog.text
     with pytest.raises(InputError, match="numbers the classes otherwise"):
@@ -277,3 +277,15 @@ def test_repeats_drop_and_multiply_and_must_name_one_picture(tmp_path):
     file.write_text("0 boxed.jpg")
     with pytest.raises(InputError, match="line 1: 2 training pictures"):
         apply_repeats([file], examples)
+
+
+def test_the_copies_of_one_photo_are_held_out_together(tmp_path):
+    for name in (f"{photo}_jpg.rf.{copy}" for photo in range(20) for copy in "abc"):
+        Image.new("RGB", (8, 8)).save(tmp_path / f"{name}.jpg")
+        (tmp_path / f"{name}.txt").write_text("0 0.5 0.5 0.5 0.5")
+    (tmp_path / "classes.txt").write_text("smoke")
+    train, val = (
+        {example.path.name.partition("_")[0] for example in Dataset(tmp_path).examples(split)}
+        for split in ("train", "val")
+    )
+    assert val and not train & val

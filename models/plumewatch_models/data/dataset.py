@@ -169,7 +169,9 @@ class Dataset:
     @cached_property
     def _held(self) -> set[Path]:
         whole = self._read_split("train").pictures
-        held = {p for p in whole if zlib.crc32(os.fsencode(p.name)) % _HOLD_OUT_EVERY == 0}
+        # Roboflow's augmented copies of one photo differ only after .rf., and must stay together.
+        photos = {path: os.fsencode(path.name.partition(".rf.")[0]) for path in whole}
+        held = {p for p, photo in photos.items() if zlib.crc32(photo) % _HOLD_OUT_EVERY == 0}
         log.warning(
             "%s has no val, so %d of its %d pictures are held out. The split 'all' has all",
             *(self.path, len(held), len(whole)),
