@@ -3,9 +3,11 @@
 import contextlib
 import getpass
 import itertools
+import logging
 import math
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,9 +19,12 @@ from plumewatch.errors import InputError
 from plumewatch.vision.devices import Device
 from plumewatch.vision.pictures import files_in
 
+log = logging.getLogger(__name__)
+
 # What a folder is searched for. A file that is named is tried whatever its suffix.
 _VIDEO_KINDS = (
-    "3gp 264 265 asf avi dav flv gif h264 h265 hevc m2ts m4v mkv mov mp4 mpeg mpg mts ts webm wmv"
+    "3gp 264 265 asf avi dav flv gif h264 h265 hevc m2ts m4v mjpeg mjpg mkv mov mp4 mpeg mpg mts "
+    "mxf ogv ts webm wmv"
 )
 VIDEO_SUFFIXES = frozenset(f".{kind}" for kind in _VIDEO_KINDS.split())
 
@@ -113,7 +118,7 @@ def for_each_file(
         if re.match(r"\w\w+:/", str(path)) and not path.exists():
             # Not quoted, since it may hold a password.
             raise InputError("this command reads files; a camera's URL goes to plumewatch serve")
-        root, files = (path, files_in(path, suffixes)) if path.is_dir() else (path.parent, [path])
+        root, files = (path, _of_kinds(path, suffixes)) if path.is_dir() else (path.parent, [path])
         if not files:
             failed = True
             complain(InputError(f"{path} holds no file of a kind that this command reads"))
@@ -127,3 +132,13 @@ def for_each_file(
                 )
     if failed:
         raise typer.Exit(1)
+
+
+def _of_kinds(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """A folder's files of these kinds. The others are told of, since a fire may be in one."""
+    files = files_in(folder)
+    others = Counter(f.suffix.lower() for f in files if f.suffix.lower() not in suffixes)
+    if others:
+        kinds = (f"{count} {suffix or 'with no suffix'}" for suffix, count in others.most_common())
+        log.warning("Files in %s that are not looked at: %s", folder, ", ".join(kinds))
+    return [file for file in files if file.suffix.lower() in suffixes]

@@ -20,8 +20,8 @@ PICTURE_SUFFIXES = frozenset(f".{kind}" for kind in _KINDS.split())
 _JPEG_QUALITY = 88
 
 
-def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """The files of these kinds at any depth, in order, but for hidden files and folders."""
+def files_in(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
+    """The files of these kinds, or of all, at any depth and in order. Hidden ones are left out."""
     found, visited = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         visited.add(os.path.realpath(parent))
@@ -31,7 +31,7 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
             if name[0] != "." and os.path.realpath(Path(parent, name)) not in visited
         ]
         found += [Path(parent, name) for name in names if name[0] != "."]
-    return sorted(path for path in found if path.suffix.lower() in suffixes)
+    return sorted(path for path in found if suffixes is None or path.suffix.lower() in suffixes)
 
 
 def is_picture(path: Path) -> bool:

@@ -13,7 +13,10 @@ def test_a_fire_after_the_first_frame_or_page_is_found(tmp_path, fire_picture):
     calm.save(tmp_path / "a.webp", save_all=True, append_images=[burning], duration=500, method=0)
     calm.save(tmp_path / "b.tif", save_all=True, append_images=[burning])
     burning.save(tmp_path / "c.avif", speed=10)
-    lines = map(json.loads, run("detect", tmp_path, "--json").stdout.splitlines())
+    (tmp_path / "d.dng").touch()
+    result = run("detect", tmp_path, "--json")
+    assert "not looked at: 1 .dng" in result.stderr
+    lines = map(json.loads, result.stdout.splitlines())
     assert [(line["time_s"], line.get("page"), bool(line["detections"])) for line in lines] == [
         (0, None, False),
         (0.5, None, True),
