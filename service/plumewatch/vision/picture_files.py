@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageSequence
@@ -80,7 +81,7 @@ def format_of(path: Path) -> str | None:
 def decode_main(data: bytes, name: str) -> Picture:
     """The picture that a viewer shows first."""
     with open_picture(data, name) as image:
-        return _pixels(image, name)
+        return _still(image, data, name)
 
 
 def decode_frames(data: bytes, name: str, most: int | None = None) -> Iterator[PictureFrame]:
@@ -91,7 +92,7 @@ def decode_frames(data: bytes, name: str, most: int | None = None) -> Iterator[P
         # A phone's JPEG has further pictures too, but those are maps of its depth or brightness.
         count = getattr(image, "n_frames", 1) if image.format in _ANIMATED + _PAGED else 1
         if count == 1:
-            yield PictureFrame(_pixels(image, name))
+            yield PictureFrame(_still(image, data, name))
             return
         if most and count > most:
             raise InputError(f"{name} has more than {most} frames: use `plumewatch detect`")
@@ -119,9 +120,24 @@ def _is_overview_or_mask(page: Image.Image) -> bool:
     return bool(page.getexif().get(ExifTags.Base.NewSubfileType, 0) & _TIFF_OVERVIEW_OR_MASK)
 
 
-def _pixels(image: Image.Image, name: str) -> Picture:
+def _check_size(image: Image.Image) -> None:
     if image.width * image.height > MAX_PICTURE_PIXELS:
         raise Image.DecompressionBombError
+
+
+def _still(image: Image.Image, data: bytes, name: str) -> Picture:
+    if image.format not in ("JPEG", "MPO") or image.mode != "RGB":
+        return _pixels(image, name)
+    _check_size(image)
+    # OpenCV has the same decoder, and writes straight into an array. Pillow takes a quarter longer.
+    picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
+    if picture is None:
+        raise OSError("the JPEG does not decode")
+    return picture
+
+
+def _pixels(image: Image.Image, name: str) -> Picture:
+    _check_size(image)
     if image.mode in ("I", "F"):
         raise InputError(f"{name} holds measurements, not colours: save it with 8 or 16 bits")
     image.load()
