@@ -37,6 +37,10 @@ def cut_clip(codec: Codec, packets: Sequence[Packet], image: av.VideoFrame) -> C
         track = output.add_stream_from_template(codec.template, opaque=True)
         # A camera that names no size until its first keyframe left the template without one.
         track.codec_context.width, track.codec_context.height = image.width, image.height
+        if codec.pixel_aspect:
+            # One that only the camera's container states would be lost.
+            aspect = Fraction(codec.pixel_aspect).limit_denominator(1000)
+            track.codec_context.sample_aspect_ratio = aspect
         track.time_base = tick_s = Fraction(1, _TICKS_A_SECOND)
         for packet, pts, dts in zip(packets, shown, sorted(shown), strict=True):
             # A copy, since the decoder may be reading the packet, and muxing changes it.

@@ -21,7 +21,6 @@ from plumewatch.cameras.faults import Fault, Reason, StreamError
 from plumewatch.cameras.reader import Reader
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.sampler import Sampler
-from plumewatch.cameras.source import Transport
 from plumewatch.cameras.streams import Codec, Packet
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.changes import ChangeDetector
@@ -104,8 +103,7 @@ class Camera:
         config, on_gpu = shared.config, shared.batcher.detector.runtime.on_gpu
         self._pace = pace_of(assignment.policy.preset, config.patrol_s)
         self._nvdec_pace = pace_of(assignment.policy.preset, config.patrol_s, nvdec=True)
-        # NVDEC does not tell of a damaged frame, and UDP loses packets.
-        self._nvdec = on_gpu and config.nvdec and assignment.source.transport is Transport.TCP
+        self._nvdec = on_gpu and config.nvdec
         self._blind_after_s = _BLIND_AFTER_GAPS * self._pace.frame_gap_s
         self.trouble = assignment.trouble
         """The fault of the picture that stands, for other threads to read."""
@@ -139,6 +137,9 @@ class Camera:
         reader = Reader(assignment.source, pace, self, self._stop, shared.gate, media_dir)
         if assignment.retries_password:
             shared.gate.forgive(assignment.source.address)
+        elif assignment.outline:
+            # It has had a usual view, so its password has worked before this worker began.
+            shared.gate.vouch(assignment.source.address)
         for name, target in (("judge", self._run), ("read", reader.run)):
             work = partial(shared.on_behalf, self._id, target)
             threading.Thread(target=work, name=f"{name}-{self._id}", daemon=True).start()

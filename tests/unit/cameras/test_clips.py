@@ -52,7 +52,11 @@ def test_a_live_clip_plays_at_true_speed_whatever_the_rate_of_its_timestamps(
     image = av.VideoFrame(64, 64)
     for number, packet in enumerate(packets):
         packet.data.pts = round(packet.data.pts * clock)
-        time_s = live.advance(packet.data.pts * stream.tick_s, number / FPS)
+        stamp_s = packet.data.pts * stream.tick_s
+        if not number:
+            # As FFmpeg gives the first packet of an RTSP stream.
+            packet.data.pts = stamp_s = None
+        time_s = live.advance(stamp_s, number / FPS)
         packets[number] = replace(packet, time_s=time_s)
 
     with av.open(io.BytesIO(cut_clip(stream.codec, packets, image).mp4)) as played:

@@ -49,7 +49,7 @@ def test_the_pixel_aspect_may_change_within_a_stream(tmp_path):
     assert [frame.shape for frame in every_frame(both)] == [(48, 64)] * 5 + [(48, 128)] * 5
 
 
-@pytest.mark.parametrize("stated_by", ["video"])
+@pytest.mark.parametrize("stated_by", ["video", "container"])
 def test_a_clip_keeps_the_pixel_aspect(tmp_path, stated_by):
     path = squeezed(tmp_path / "a.mkv", 2 if stated_by == "video" else 1)
     if stated_by == "container":
