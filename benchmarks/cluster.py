@@ -23,6 +23,7 @@ from sqlalchemy import insert
 from websockets.sync.client import connect
 
 from plumewatch.store.database import open_database
+from plumewatch.store.keys import KEY_FILE
 from plumewatch.store.tables import CameraRow, utc_now
 from plumewatch.watch.policy import Policy
 from tests.support.network import eventually, free_port
@@ -36,14 +37,14 @@ _TITLES = (
 )
 
 
-def register(url: str, count: int) -> None:
+def register(url: str, key_file: Path, count: int) -> None:
     shared = {"transport": "tcp", "paused": False, "created_at": utc_now()}
     shared["policy"] = Policy().model_dump(mode="json")
     rows = [
         {"id": uuid.uuid4().hex, "name": f"Camera {n}", "url": f"rtsp://192.0.2.1/{n}", **shared}
         for n in range(count)
     ]
-    engine = open_database(url)
+    engine = open_database(url, key_file)
     with engine.begin() as connection:
         connection.execute(insert(CameraRow), rows)
     engine.dispose()
@@ -51,7 +52,7 @@ def register(url: str, count: int) -> None:
 
 def measure(cameras: int, seconds: float, folder: Path, url: str) -> list[str]:
     """With a subscriber, and a scrape every 15 s."""
-    register(url, cameras)
+    register(url, folder / KEY_FILE, cameras)
     port, token, began_at = free_port(), secrets.token_hex(), time.monotonic()
     headers = {"Authorization": f"Bearer {token}"}
     command = [

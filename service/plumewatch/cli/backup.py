@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from plumewatch.cli.common import DatabaseUrl, DataDir
+from plumewatch.cli.site_options import KeyFile
 from plumewatch.errors import InputError
 from plumewatch.hub.settings import Settings
 
@@ -14,6 +15,7 @@ def backup(
     out: Annotated[Path, typer.Option(help="A new folder for the copy.", file_okay=False)],
     data_dir: DataDir = Settings.data_dir,
     database_url: DatabaseUrl = None,
+    key_file: KeyFile = None,
 ) -> None:
     """Copy the data folder, safely even while it is in use. `serve --data-dir` runs on the copy."""
     from plumewatch.store.backup import back_up
@@ -27,4 +29,4 @@ def backup(
     database = (
         database_url.removeprefix("sqlite:///") if database_url else own_database(folder).database
     )
-    print(f"{out}: {back_up(folder, Path(database or ''), out.absolute())} files")
+    print(f"{out}: {back_up(folder, Path(database or ''), out.absolute(), key_file)} files")

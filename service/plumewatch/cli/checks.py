@@ -83,19 +83,39 @@ def disk(folder: Path) -> Iterator[Finding]:
         yield Finding("note", "disk", f"{folder}: {less}", "lower --keep-gb")
     else:
         yield Finding("ok", "disk", f"{folder}: {free_gb:.0f} GB free")
-    # Loaded only here, since the database libraries take a while.
-    from plumewatch.store.folder import sqlite_url
 
-    if (file := Path(sqlite_url(folder).database or "")).exists():
+
+def database(folder: Path, url: str | None, key_file: Path | None) -> Iterator[Finding]:
+    """It must be the folder's own and undamaged, and the key must fit it."""
+    # Loaded only here, since the database libraries take a while.
+    from plumewatch.store.database import parse_url
+    from plumewatch.store.folder import POSTGRESQL_MARK, key_path, sqlite_url
+    from plumewatch.store.site import check_site
+
+    if not os.access(folder, os.R_OK):
+        return
+    if not url and (folder / POSTGRESQL_MARK).exists():
+        yield Finding("note", "database", "it is in PostgreSQL", "give --database-url to check it")
+        return
+    own = parse_url(url or sqlite_url(folder))
+    try:
+        check_site(folder, url or own, key_path(folder, key_file))
+    except (PlumewatchError, OSError) as error:
+        message, _, fix = str(error).partition(". ")
+        yield Finding("FAIL", "database", message, fix or "see docs/troubleshooting.md")
+        return
+    if own.get_backend_name() != "sqlite":
+        yield Finding("ok", "database", f"{own.database} answers, and no password is out of reach")
+    elif (file := Path(own.database or "").absolute()).is_file():
         try:
-            with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
-                verdict = database.execute("PRAGMA quick_check(1)").fetchone()[0]
+            with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as connection:
+                verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
         except sqlite3.Error as error:
             verdict = str(error)
         if verdict == "ok":
             yield Finding("ok", "database", f"{file.name} is sound")
         else:
-            fix = "serve a copy from `plumewatch backup`, or move the file away to start anew"
+            fix = "serve a copy from `plumewatch backup`, or give a new --data-dir to start anew"
             yield Finding("FAIL", "database", f"{file}: {verdict}", fix)
 
 

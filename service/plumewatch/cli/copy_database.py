@@ -4,6 +4,7 @@ from contextlib import closing
 from typing import Annotated
 
 from plumewatch.cli.common import DataDir, setting
+from plumewatch.cli.site_options import KeyFile
 from plumewatch.errors import InputError
 from plumewatch.hub.settings import Settings
 
@@ -11,19 +12,23 @@ from plumewatch.hub.settings import Settings
 def copy_database(
     database_url: Annotated[str, setting("database_url", "A new, empty PostgreSQL database.")],
     data_dir: DataDir = Settings.data_dir,
+    key_file: KeyFile = None,
 ) -> None:
     """Copy a stopped site's SQLite database into PostgreSQL. The data folder stays in use."""
     from plumewatch.store import copying
     from plumewatch.store.database import make_engine, open_database
-    from plumewatch.store.folder import DATABASE_FILE, DataFolder
+    from plumewatch.store.folder import DATABASE_FILE, DataFolder, key_path
+    from plumewatch.store.site import check_site
 
     if not database_url.startswith("postgres"):
         raise InputError("--database-url must look like postgresql://user:password@host/database")
     if not (file := data_dir.expanduser() / DATABASE_FILE).is_file():
         raise InputError(f"there is no database {file}")
     with closing(DataFolder(data_dir)) as folder:
+        key_file = key_path(folder.path, key_file)
+        check_site(folder.path, folder.database_url, key_file)
         counts = copying.copy_database(
-            open_database(folder.database_url), make_engine(database_url)
+            open_database(folder.database_url, key_file), make_engine(database_url, key_file)
         )
         folder.note_postgresql()
     told = ", ".join(f"{name} {counts[name]:,}" for name in ("cameras", "alerts", "events"))

@@ -19,10 +19,13 @@ def dataset(
     # The database libraries take a while to load, which the other commands should not pay.
     from plumewatch.hub.lessons import export_judged
     from plumewatch.store.folder import EVIDENCE_FOLDER, own_database
+    from plumewatch.store.site import check_site
 
     folder = data_dir.expanduser().absolute()
     if not (folder / EVIDENCE_FOLDER).is_dir():
         raise InputError(f"{folder} is not a service's data folder")
-    counts = export_judged(database_url or own_database(folder), folder / EVIDENCE_FOLDER, out)
+    url = database_url or own_database(folder)
+    check_site(folder, url, None)
+    counts = export_judged(url, folder / EVIDENCE_FOLDER, out)
     told = ", ".join(f"{count} from {verdict} alerts" for verdict, count in sorted(counts.items()))
     print(f"{out / 'data.yaml'}: {counts.total()} pictures ({told})")

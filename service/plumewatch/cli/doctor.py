@@ -14,6 +14,7 @@ from plumewatch.cli import checks, device_checks
 from plumewatch.cli.client import ServiceUrl
 from plumewatch.cli.common import (
     AsJson,
+    DatabaseUrl,
     DataDir,
     DeviceChoice,
     Model,
@@ -23,6 +24,7 @@ from plumewatch.cli.common import (
     ask_password,
 )
 from plumewatch.cli.findings import Finding
+from plumewatch.cli.site_options import KeyFile
 from plumewatch.errors import InputError
 from plumewatch.hub.settings import Settings
 from plumewatch.net import guard_connections
@@ -36,10 +38,12 @@ def doctor(
     verify: Verify = True,
     device: DeviceChoice = Settings.device,
     data_dir: DataDir = Settings.data_dir,
+    database_url: DatabaseUrl = None,
+    key_file: KeyFile = None,
     url: ServiceUrl = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check the GPU, models, disk, service and a camera, and say how to fix what is wrong."""
+    """Check the GPU, models, disk, database, service and a camera, and say what to fix."""
     guard_connections()
     source = Source(Address.parse(camera, username, ask_password(username))) if camera else None
     if source and source.address.is_file:
@@ -50,6 +54,7 @@ def doctor(
         yield from device_checks.gpus(model, device)
         yield from checks.model(model, verifier if verify else None, device)
         yield from checks.disk(data_dir.expanduser().absolute())
+        yield from checks.database(data_dir.expanduser().absolute(), database_url, key_file)
         yield from checks.service(url, data_dir)
         if source:
             yield from checks.camera(source)

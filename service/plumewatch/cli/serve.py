@@ -22,6 +22,7 @@ from plumewatch.cli.common import (
     finite,
     setting,
 )
+from plumewatch.cli.site_options import KeyFile
 from plumewatch.cluster.settings import ClusterSettings, check_address
 from plumewatch.errors import InputError, missing_extra
 from plumewatch.hub.settings import AlertTimes, Retention, Settings
@@ -55,6 +56,7 @@ def serve(
         Path, setting("scene_model", "For Sentinel-2 scenes.", show_default="the shipped one")
     ] = Settings.scene_model,
     database_url: DatabaseUrl = None,
+    key_file: KeyFile = None,
     ray: Annotated[
         str | None, setting("ray", "Run the workers on the Ray cluster with this head, host:port.")
     ] = None,
@@ -127,6 +129,7 @@ def serve(
         device=device,
         media_dir=media_dir,
         database_url=database_url,
+        key_file=key_file,
         retention=Retention(keep_days, keep_gb),
         public_url=public_url,
         metrics_token_file=metrics_token_file,

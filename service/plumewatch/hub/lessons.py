@@ -10,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 from sqlalchemy import URL, func, or_, select
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.recordings import every_frame
 from plumewatch.errors import InputError
 from plumewatch.files import check_new_folder
-from plumewatch.store.database import open_database
+from plumewatch.store.database import make_engine, unopenable, upgrade_tables
 from plumewatch.store.evidence import Evidence
 from plumewatch.store.tables import AlertRow, utc_now
 from plumewatch.vision.boxes import Box, Picture, centred
@@ -48,12 +49,18 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
     Harmless smoke is still smoke, so only a `false` alert becomes a picture of nothing.
     """
     check_new_folder(out)
-    engine = open_database(database_url)
-    with Session(engine) as session:
-        wanted = (AlertRow.verdict.is_not(None), ~AlertRow.drill)
-        judged = session.scalars(select(AlertRow).where(*wanted)).all()
-        alone = [row for row in judged if not _had_company(session, row)]
-    engine.dispose()
+    engine = make_engine(database_url)
+    try:
+        with Session(engine) as session:
+            # This is rolled back, since an earlier release may still be running on the database.
+            upgrade_tables(session.connection())
+            wanted = (AlertRow.verdict.is_not(None), ~AlertRow.drill)
+            judged = session.scalars(select(AlertRow).where(*wanted)).all()
+            alone = [row for row in judged if not _had_company(session, row)]
+    except DBAPIError as error:
+        raise unopenable(engine, error) from None
+    finally:
+        engine.dispose()
     moments = [
         (r, Evidence(evidence_folder, r.id, True), Evidence(evidence_folder, r.id)) for r in alone
     ]

@@ -160,6 +160,11 @@ class LookAlikes:
         """Delete those of a camera that is being deleted."""
         self._remove(tx, self._of(camera_id))
 
+    def close_alert(self, tx: Transaction, alert: Alert) -> None:
+        """Delete the offers of an alert that is being deleted. What was learnt of it stays."""
+        offers = _in_state(self._of(alert.camera_id), learnt=False)
+        self._remove(tx, [entry for entry in offers if entry.alert_id == alert.id])
+
     def prune(self, is_old: Callable[[datetime], bool]) -> int:
         """Delete and count the old offers that nobody has taken up. What is learnt has no end."""
         old = [e for e in _in_state(self._all(), learnt=False) if is_old(e.offered_at)]

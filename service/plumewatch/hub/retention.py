@@ -14,6 +14,7 @@ from sqlalchemy import BigInteger, ColumnElement, cast, extract, select, true
 from sqlalchemy.orm import InstrumentedAttribute
 
 from plumewatch.hub.ages import HOUR_S, Ages
+from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.held_back import HeldBackArchive
 from plumewatch.hub.look_alikes import LookAlikes
 from plumewatch.hub.settings import Retention
@@ -68,6 +69,20 @@ class Pruner:
         self._age = timedelta(days=self.kept.days)
         self._ages = Ages(self.journal, self._age)
         self._search_at_s = -math.inf
+        self._deleted: set[str] = set()
+        """Alerts that an admin has deleted, whose clips may still have been on their way."""
+
+    def delete_alert(self, alerts: Alerts, alert_id: str, by: str) -> None:
+        """Delete a resolved alert with its evidence. Its events go when they are old."""
+        alert = alerts.get(alert_id)
+        with self.journal.write() as tx:
+            alerts.forget(tx, alert.id)
+            tx.remove(AlertRow(id=alert.id))
+            self.look_alikes.close_alert(tx, alert)
+            about = f"{alert.label} on {alert.camera_name} at {alert.opened_at.isoformat()}"
+            tx.audit(by, "alert.deleted", alert.id, f"{about}, verdict {alert.verdict}")
+        self._deleted.add(alert.id)
+        _delete(self.folder.evidence_files().get(alert.id, []))
 
     def run(self) -> None:
         self._ages.advance()
@@ -96,6 +111,8 @@ class Pruner:
     def _make_room(self) -> None:
         """The evidence of real alerts takes none of the room, or it would leave none for others."""
         files, most_bytes = self.folder.evidence_files(), self.kept.evidence_gb * 1e9
+        for alert_id in files.keys() & self._deleted.copy():
+            _delete(files.pop(alert_id))
         sizes = {alert_id: _count_bytes(entries) for alert_id, entries in files.items()}
         if sum(sizes.values()) <= most_bytes:
             return

@@ -49,6 +49,8 @@ class Settings:
     verifier: Path | None = SHIPPED_VERIFIER
     """None switches it off."""
     database_url: str | None = field(default=None, repr=False)
+    key_file: Path | None = None
+    """To the stored passwords. None is the one in the data folder."""
     rules: Rules = field(default_factory=Rules)
     batching: Batching = field(default_factory=Batching)
     patrol_s: float | None = None

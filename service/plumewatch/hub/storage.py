@@ -3,15 +3,18 @@
 import secrets
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+
+from sqlalchemy.exc import DBAPIError
 
 from plumewatch.hub.settings import Settings
 from plumewatch.hub.workers import Tenure
-from plumewatch.store.database import make_engine, open_database
-from plumewatch.store.folder import DataFolder, own_database
+from plumewatch.store.database import erase_plain_copies, make_engine, open_database
+from plumewatch.store.folder import DataFolder, key_path, own_database
 from plumewatch.store.hold import Hold
 from plumewatch.store.journal import Journal
+from plumewatch.store.site import check_database, check_site
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,33 @@ def open_storage(
     with ExitStack() as stack:
         folder = DataFolder(settings.data_dir, shared=is_shared)
         stack.callback(folder.close)
-        engine = (
-            make_engine(url or "") if is_shared else open_database(url or own_database(folder.path))
-        )
-        stack.callback(engine.dispose)
+        key_file = key_path(folder.path, settings.key_file)
         if not is_shared:
+            own = url or own_database(folder.path)
+            check_site(folder.path, own, key_file)
+            engine = open_database(own, key_file)
+            stack.callback(engine.dispose)
             yield Storage(folder, Journal(engine), Tenure(secrets.randbits(62), 1))
             return
+        engine = make_engine(url or "", key_file)
+        stack.callback(engine.dispose)
+
+        def check() -> None:
+            # The hold waits for a database that does not answer, or reports it.
+            with suppress(DBAPIError):
+                check_database(folder.path, engine)
+
+        def stand_by() -> None:
+            on_standby()
+            # A standby with the wrong key must fail now, and not once it is needed.
+            check()
+
+        check()
         hold = Hold(engine)
         hold.on_deposed = on_deposed
         stack.callback(hold.release)
-        hold.take(interrupted.is_set, on_standby, settings.was_deposed)
+        hold.take(interrupted.is_set, stand_by, settings.was_deposed)
+        check()
+        erase_plain_copies(engine)
         folder.note_postgresql()
         yield Storage(folder, Journal(engine, hold), Tenure(hold.site, hold.term))

@@ -7,15 +7,21 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
+from sqlalchemy import URL
+
 from plumewatch.errors import InputError
-from plumewatch.files import check_new_folder
-from plumewatch.store.folder import SUBFOLDERS, sqlite_url
+from plumewatch.files import check_new_folder, write_atomically
+from plumewatch.store.folder import SUBFOLDERS, key_path, sqlite_url
+from plumewatch.store.site import check_site
 
 
-def back_up(folder: Path, database: Path, out: Path) -> int:
+def back_up(folder: Path, database: Path, out: Path, key_file: Path | None = None) -> int:
     """Write a new data folder, and count its files. It is called `out` only once it is whole."""
     if not database.is_file():
         raise InputError(f"there is no database {database}")
+    key_file = key_path(folder, key_file)
+    # A copy that cannot be served must not push a sound one out of somebody's rotation.
+    check_site(folder, URL.create("sqlite", database=str(database)), key_file)
     check_new_folder(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     partial = Path(tempfile.mkdtemp(".partial", f".{out.name}.", out.parent))
@@ -32,6 +38,9 @@ def back_up(folder: Path, database: Path, out: Path) -> int:
             # Retention may delete one meanwhile, and a given token has no file.
             with contextlib.suppress(FileNotFoundError):
                 shutil.copy2(file, partial / file.relative_to(folder))
+        # An earlier release's folder has none.
+        if key_file.exists():
+            write_atomically(key_path(partial, None), key_file.read_bytes(), 0o600)
         os.sync()
         partial.replace(out)
     finally:

@@ -1,16 +1,23 @@
 """Opening the database, and bringing it up to date."""
 
+import logging
 import sqlite3
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from plumewatch.errors import InputError, missing_extra
+from plumewatch.store.keys import KEY_FILE, Key
+from plumewatch.store.secret_columns import KEYS, check_key
 
+log = logging.getLogger(__name__)
+
+_PLAIN_COPIES = "FROM marks WHERE id = 'plain_copies'"
+_NOT_ERASED = "Until a later start, the database's files may hold unencrypted passwords: %s"
 # A server that is cut off is noticed in seconds, and not after TCP's quarter of an hour.
 _LIBPQ_DEFAULTS = {
     "application_name": "plumewatch",
@@ -22,23 +29,37 @@ _LIBPQ_DEFAULTS = {
 }
 
 
-def open_database(url: str | URL) -> Engine:
-    """An engine on a database with the newest tables."""
-    engine = make_engine(url)
+def open_database(url: str | URL, key_file: Path | None = None) -> Engine:
+    """An engine on a database with the newest tables. By default SQLite's key is beside it."""
+    if key_file is None and str(url).startswith("sqlite"):
+        key_file = Path(parse_url(url).database or "").parent / KEY_FILE
+    engine = make_engine(url, key_file)
     try:
         with engine.begin() as connection:
             migrate(connection)
     except DBAPIError as error:
         raise unopenable(engine, error) from None
+    erase_plain_copies(engine)
     return engine
 
 
-def make_engine(given: str | URL) -> Engine:
-    """It has not connected yet. Parameters hold camera passwords, so no error quotes them."""
+def make_engine(url: str | URL, key_file: Path | None = None) -> Engine:
+    """It has not connected yet. With no `key_file`, only this process can read what it encrypts."""
+    engine = _create_engine(parse_url(url))
+    KEYS[engine.dialect] = Key(key_file)
+    return engine
+
+
+def parse_url(given: str | URL) -> URL:
+    """What is no URL gets an unknown scheme, since the parser's error would quote it."""
     try:
-        url = make_url(given)
+        return make_url(given)
     except (ArgumentError, ValueError):
-        url = URL.create("unknown")
+        return URL.create("unknown")
+
+
+def _create_engine(url: URL) -> Engine:
+    """Parameters hold camera passwords, so no error quotes them."""
     kind = url.drivername.partition("+")[0]
     if kind == "sqlite":
         return _prepare_sqlite(create_engine(url, hide_parameters=True))
@@ -64,7 +85,14 @@ def make_engine(given: str | URL) -> Engine:
 
 
 def migrate(connection: Connection) -> None:
-    """Inside the connection's transaction."""
+    """Inside the connection's transaction. It first reads the key, or makes a site's first."""
+    if not check_key(connection):
+        KEYS[connection.dialect].read_or_make()
+    upgrade_tables(connection)
+
+
+def upgrade_tables(connection: Connection) -> None:
+    """The same, without a look at the key."""
     config, folder = Config(), Path(__file__).with_name("migrations")
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     config.attributes["connection"] = connection
@@ -73,6 +101,32 @@ def migrate(connection: Connection) -> None:
     except CommandError:
         where = connection.engine.url.database
         raise InputError(f"the database {where} was written by a newer Plumewatch") from None
+
+
+def erase_plain_copies(engine: Engine) -> None:
+    """Rewrite the files in which passwords lay before they were encrypted, if that is still due.
+
+    It takes room, so on a full disk it is left for the next start.
+    """
+    try:
+        with engine.connect() as connection:
+            if not connection.scalar(text(f"SELECT count(*) {_PLAIN_COPIES}")):
+                return
+        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            # It is closed afterwards, so that no other user of the pool gets its settings.
+            connection.detach()
+            if engine.dialect.name == "postgresql":
+                connection.exec_driver_sql("SET lock_timeout = '1s'")
+                # The planner's statistics hold samples of each column.
+                connection.exec_driver_sql("VACUUM (FULL, ANALYZE) cameras, channels")
+            else:
+                connection.exec_driver_sql("VACUUM")
+                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    log.warning(_NOT_ERASED, "another program is reading it")
+                    return
+            connection.exec_driver_sql(f"DELETE {_PLAIN_COPIES}")
+    except DBAPIError as error:
+        log.warning(_NOT_ERASED, cause_of(error))
 
 
 def cause_of(error: DBAPIError) -> str:
@@ -87,9 +141,10 @@ def unopenable(engine: Engine, error: DBAPIError) -> InputError:
 def _prepare_sqlite(engine: Engine) -> Engine:
     if engine.url.database in (None, "", ":memory:"):
         raise InputError("--database-url must name a file: alerts have to outlast a restart")
-    # It holds camera passwords. SQLite gives its side files the same mode.
+    is_writable = engine.url.query.get("mode") != "ro"
+    # SQLite gives its side files the same mode.
     file = Path(engine.url.database or "")
-    if not file.exists():
+    if is_writable and not file.exists():
         file.touch(0o600)
 
     @event.listens_for(engine, "connect")
@@ -98,12 +153,14 @@ def _prepare_sqlite(engine: Engine) -> Engine:
         connection.isolation_level = None
         # Only a stranger can hold the lock, and an alarm must not wait long for one.
         connection.execute("PRAGMA busy_timeout = 1000")
-        connection.execute("PRAGMA journal_mode = WAL")
+        if is_writable:
+            connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = ON")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
+        if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
+            connection.exec_driver_sql("BEGIN")
 
     return engine

@@ -12,11 +12,12 @@ from sqlalchemy import URL
 from plumewatch.errors import ConflictError, InputError
 from plumewatch.files import write_atomically
 from plumewatch.store.evidence import Evidence
+from plumewatch.store.keys import KEY_FILE
 
 EVIDENCE_FOLDER, _OUTLINES_FOLDER, _HELD_BACK_FOLDER = "evidence", "outlines", "held-back"
 SUBFOLDERS = (EVIDENCE_FOLDER, _OUTLINES_FOLDER, _HELD_BACK_FOLDER)
 DATABASE_FILE = "plumewatch.db"
-_POSTGRESQL_MARK = "uses-postgresql"
+POSTGRESQL_MARK = "uses-postgresql"
 
 
 def sqlite_url(folder: Path) -> URL:
@@ -26,11 +27,16 @@ def sqlite_url(folder: Path) -> URL:
 
 def own_database(folder: Path) -> URL:
     """The same, unless the site has moved on: it would then run on old cameras, or on none."""
-    if (mark := folder / _POSTGRESQL_MARK).exists():
+    if (mark := folder / POSTGRESQL_MARK).exists():
         raise InputError(
             f"this site is kept in PostgreSQL: give its --database-url, or else delete {mark}"
         )
     return sqlite_url(folder)
+
+
+def key_path(folder: Path, given: Path | None) -> Path:
+    """Where a site's key is."""
+    return given.expanduser().absolute() if given else folder / KEY_FILE
 
 
 class DataFolder:
@@ -62,7 +68,7 @@ class DataFolder:
 
     def note_postgresql(self) -> None:
         with contextlib.suppress(OSError):
-            (self.path / _POSTGRESQL_MARK).touch()
+            (self.path / POSTGRESQL_MARK).touch()
 
     def token(self) -> str:
         """The admin token, made at first use."""

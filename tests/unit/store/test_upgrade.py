@@ -10,7 +10,7 @@ from plumewatch.store.copying import copy_database
 from plumewatch.store.database import make_engine, open_database
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal
-from plumewatch.store.tables import LookAlikeRow, Table
+from plumewatch.store.tables import CameraRow, LookAlikeRow, Table
 
 _ROWS_OF_0006 = (
     "INSERT INTO cameras (id, name, url, password, transport, paused, created_at, node_label) "
@@ -43,6 +43,8 @@ def test_a_database_of_revision_0006_keeps_its_rows_and_its_alerts_are_unverifie
     with open_database(database_url).connect() as connection:
         after = contents(connection, names)
         row = connection.execute(select(Table.metadata.tables["alerts"])).one()
+        camera = connection.execute(select(CameraRow.url, CameraRow.password)).one()
+    assert tuple(camera) == (before["cameras"][0].pop("url"), before["cameras"][0].pop("password"))
     for name in names:
         assert before[name][0].items() <= after[name][0].items()
     alert = Alert.model_validate(row)

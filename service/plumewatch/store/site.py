@@ -1,0 +1,90 @@
+"""Checks that a database and a key are those of the site in a data folder. None changes them."""
+
+import contextlib
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, inspect, literal, select, table, text
+from sqlalchemy.exc import DBAPIError, OperationalError
+
+from plumewatch.errors import InputError
+from plumewatch.store.database import cause_of, make_engine, parse_url, unopenable
+from plumewatch.store.folder import POSTGRESQL_MARK, SUBFOLDERS
+from plumewatch.store.secret_columns import KEYS, check_key
+
+_RECORDS = ("cameras", "channels", "alerts", "audit")
+# Retention has deleted something, so the site may rightly have nothing left.
+_HAS_PRUNED = text("SELECT count(*) FROM marks WHERE id = 'pruned_seq'")
+_SQLITE_HEADER_BYTES = 100
+
+
+def check_site(folder: Path, url: str | URL, key_file: Path | None) -> None:
+    """Raise if the database has been lost, or if a key is given and does not fit it."""
+    if str(url).startswith("sqlite") and (name := parse_url(url).database):
+        file = Path(name).absolute()
+        if not file.is_file() or file.stat().st_size < _SQLITE_HEADER_BYTES:
+            # SQLite would take it for a new database, and delete its log.
+            left = [path for path in (file, Path(f"{file}-wal")) if _has_content(path)]
+            if signs := [*_signs_of_use(folder), *left]:
+                raise _lost(f"{file} is {'empty' if file.exists() else 'missing'}", signs)
+            return
+        # Or closing it would move its log into it, however damaged it is.
+        url = URL.create("sqlite", database=file.as_uri(), query={"mode": "ro", "uri": "true"})
+    engine = make_engine(url, key_file)
+    try:
+        check_database(folder, engine)
+    except DBAPIError as error:
+        if engine.dialect.name != "sqlite":
+            raise unopenable(engine, error) from None
+        # A lock or a full disk raises an `OperationalError`, and damage does not.
+        if isinstance(error, OperationalError):
+            raise InputError(f"the database {file} cannot be opened: {cause_of(error)}") from None
+        raise _lost(f"{file} is damaged ({cause_of(error)})", []) from None
+    finally:
+        engine.dispose()
+
+
+def check_database(folder: Path, engine: Engine) -> None:
+    """The same, on an engine. It raises `DBAPIError` if the database does not answer."""
+    # Before the database is read, since another hub may be filling both.
+    signs, mark = _signs_of_use(folder), folder / POSTGRESQL_MARK
+    marks = [mark] if engine.dialect.name != "sqlite" and mark.exists() else []
+    with engine.connect() as connection:
+        tables = set(inspect(connection).get_table_names())
+        if (signs and not _has_records(connection, tables)) or (marks and "cameras" not in tables):
+            if engine.dialect.name == "sqlite":
+                raise _lost("has no camera and no record", signs)
+            restore = "Restore its dump, or bring a SQLite site along by `plumewatch copy-database`"
+            raise _lost(f"{engine.url.database} is empty", signs + marks, restore)
+        if KEYS[engine.dialect].file:
+            check_key(connection)
+
+
+def _signs_of_use(folder: Path) -> list[Path]:
+    """The subfolders that hold what only a site with cameras writes."""
+    return [folder / name for name in SUBFOLDERS if any((folder / name).glob("[!.]*"))]
+
+
+def _has_content(path: Path) -> bool:
+    with contextlib.suppress(FileNotFoundError):
+        return path.stat().st_size > 0
+    return False
+
+
+def _has_records(connection: Connection, tables: set[str]) -> bool:
+    firsts = (select(literal(1)).select_from(table(n)).limit(1) for n in _RECORDS if n in tables)
+    return any(map(connection.scalar, firsts)) or bool(
+        "marks" in tables and connection.scalar(_HAS_PRUNED)
+    )
+
+
+def _lost(
+    what: str,
+    signs: list[Path],
+    restore: str = "Serve a copy from `plumewatch backup`, as --data-dir",
+) -> InputError:
+    proof = f", though a site has left {', '.join(map(str, signs))}" if signs else ""
+    return InputError(
+        f"the database {what}{proof}. Nothing was changed. {restore}. To start anew on purpose, "
+        f"with no cameras, move {'those' if signs else 'it and its folder'} away, "
+        "or give a new --data-dir"
+    )
