@@ -11,7 +11,7 @@ from plumewatch.store.database import cause_of, make_engine, parse_url, unopenab
 from plumewatch.store.folder import POSTGRESQL_MARK, SUBFOLDERS
 from plumewatch.store.secret_columns import KEYS, check_key
 
-_RECORDS = ("cameras", "channels", "alerts", "audit")
+_RECORDS = ("cameras", "channels", "alerts", "look_alikes", "audit")
 # Retention has deleted something, so the site may rightly have nothing left.
 _HAS_PRUNED = text("SELECT count(*) FROM marks WHERE id = 'pruned_seq'")
 _SQLITE_HEADER_BYTES = 100
