@@ -109,7 +109,7 @@ def _filed(alert: Json) -> str:
 
 
 def _state(alert: Json) -> str:
-    return _UNSEEN_ENDS.get(alert["resolution"], alert["state"])
+    return _UNSEEN_ENDS.get(alert["resolution"], str(alert["state"]))
 
 
 def _clock(stamp: str) -> str:

@@ -210,8 +210,7 @@ class Cameras:
                 self._put(tx, row)
         self._alerts.follow_muting(tx, self._rows.get)
         self._faults.settle(tx, self._rows)
-        for camera_id in self._quarantine.due(time.monotonic()):
-            self._place(tx, self._rows[camera_id])
+        tx.afterwards.append(partial(self._end_isolations, tx))
 
     def follow_clock(self, tx: Transaction, jump: timedelta) -> None:
         """A snooze lasts as long as it was asked to, whatever the wall clock does."""
@@ -245,14 +244,12 @@ class Cameras:
     def tend_places(self, tx: Transaction) -> None:
         """Report the cameras for which there is no room, and move those that should move."""
         for camera_id, fault in self._fleet.left_over().items():
-            self.leases.online.discard(camera_id)
+            tx.afterwards.append(partial(self.leases.online.discard, camera_id))
             self._faults.expect_news(camera_id)
             self._faults.set_link(tx, self._rows[camera_id], fault)
         self.leases.moves.tend()
         self._catch_up(tx)
-        for camera_id in self._fleet.plan_moves(self.leases.online):
-            alerts = self._alerts.known_to_watch(tx, camera_id)
-            self.leases.move(self._describe(self._rows[camera_id], alerts, False))
+        tx.afterwards.append(partial(self._begin_moves, tx))
 
     def reporter(self, tx: Transaction, report: CameraReport) -> CameraRow | None:
         """The camera of a report, unless it has been changed, paused or deleted since."""
@@ -288,6 +285,15 @@ class Cameras:
 
     def any_sighted(self) -> bool:
         return not all(map(self._faults.trouble, self.leases.seen()))
+
+    def _end_isolations(self, tx: Transaction) -> None:
+        for camera_id in self._quarantine.due(time.monotonic()):
+            self._assign(self._rows[camera_id], self._alerts.known_to_watch(tx, camera_id), False)
+
+    def _begin_moves(self, tx: Transaction) -> None:
+        for camera_id in self._fleet.plan_moves(self.leases.online):
+            alerts = self._alerts.known_to_watch(tx, camera_id)
+            self.leases.move(self._describe(self._rows[camera_id], alerts, False))
 
     def _catch_up(self, tx: Transaction) -> None:
         for report in self.leases.take_unheard():

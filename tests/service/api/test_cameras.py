@@ -1,8 +1,12 @@
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from plumewatch.store.database import open_database
+from plumewatch.store.folder import sqlite_url
+from plumewatch.store.tables import CameraRow
 
 # Cameras here are paused, so nothing connects to this address.
 URL = "rtsp://127.0.0.1:9/stream"
@@ -10,9 +14,9 @@ SECRET = "hunter2-secret"
 
 
 def stored(service, camera):
-    with closing(sqlite3.connect(service.data_dir / "plumewatch.db")) as database:
-        query = "SELECT url, username, password FROM cameras WHERE id = ?"
-        return database.execute(query, [camera]).fetchone()
+    with Session(open_database(sqlite_url(service.data_dir))) as session:
+        query = select(CameraRow.url, CameraRow.username, CameraRow.password)
+        return tuple(session.execute(query.where(CameraRow.id == camera)).one())
 
 
 def test_a_camera_is_added_changed_and_removed(service):

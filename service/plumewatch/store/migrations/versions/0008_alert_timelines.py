@@ -44,8 +44,8 @@ def upgrade() -> None:
         events = connection.execute(own_events, {"id": row.id}).all()
         connection.execute(update_alert, {"alert_id": row.id, **_columns(row._asdict(), events)})
         for event in events:
-            if (kind := _new_type(event.type, event.data)) != event.type:
-                connection.execute(update_event, {"event_seq": event.seq, "type": kind})
+            if (new_type := _new_type(event.type, event.data)) != event.type:
+                connection.execute(update_event, {"event_seq": event.seq, "type": new_type})
 
 
 def _columns(alert: dict[str, Any], events: Sequence[sa.Row[Any]]) -> dict[str, Any]:
