@@ -24,6 +24,7 @@ VIEWER = METRICS | {
         "GET /alerts.csv",
         "GET /cameras/makes",
         "GET /alerts/id/evidence.zip",
+        "GET /alerts/id/timeline",
     ),
     *(f"GET /scenes{rest}" for rest in ("", "/id", "/id/plumes.geojson")),
     *("GET /held-back", "GET /held-back/id/crop.jpg"),
