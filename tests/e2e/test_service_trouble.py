@@ -147,7 +147,7 @@ def test_a_clock_that_jumps_changes_no_timing(tmp_path, media):
     hook = running_first(tmp_path, MOVABLE_CLOCK)
     with Service(tmp_path, "--media-dir", media, **hook) as service, service.events() as events:
         snoozed = service.add("file://burning.mp4", snooze_s=600)
-        events.next("alert.opened", camera_id=snoozed)
+        events.next("alert.muted", camera_id=snoozed)
         dismissed = events.next("alert.opened", camera_id=service.add("file://burning.mp4"))["data"]
         service.patch(f"alerts/{dismissed['id']}", verdict="harmless")
         (tmp_path / "hook/step").write_text(str(400 * 86_400))
@@ -156,11 +156,11 @@ def test_a_clock_that_jumps_changes_no_timing(tmp_path, media):
         events.next("service.recovered", reason="worker")
         events.listen(8)
         assert service.get(f"cameras/{snoozed}")["muted"] == "snooze"
-        assert (len(events.of("alert.opened")), events.of("alert.reminder")) == (2, [])
+        assert (len(events.of("alert.opened")), events.of("alert.reminder")) == (1, [])
 
         service.patch(f"cameras/{snoozed}", snooze_s=3)
         (tmp_path / "hook/step").write_text("0")
-        events.next("alert.reminder", 20, camera_id=snoozed, muted=False)
+        events.next("alert.opened", 20, camera_id=snoozed, muted=False)
 
 
 def test_a_start_with_the_clock_behind_does_not_prolong_a_snooze(tmp_path, media):

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+from plumewatch.errors import UnavailableError
 from plumewatch.store.journal import Journal, Transaction
 
 log = logging.getLogger(__name__)
@@ -15,53 +16,78 @@ Entry = Callable[[Transaction], None]
 
 _CHORE_INTERVAL_S = 1.0
 _STUCK_AFTER_S = 10.0
+# The fault of a failed entry stands for this long, and the same failure is not logged again.
+_FAILURE_STANDS_S = 60.0
+_STOP_TIMEOUT_S = 1.0
 
 
 class Clerk:
-    """Every entry is urgent: a disk that fails silences none. Each chore runs once a second."""
+    """Applies entries in batches that share a commit, and runs each chore once a second.
+
+    Every entry is urgent: a disk that fails silences none.
+    """
 
     def __init__(self, journal: Journal, chores: Sequence[Entry]) -> None:
         self._journal, self._chores = journal, chores
-        self._inbox: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[tuple[float, Entry] | None] = queue.SimpleQueue()
         self._busy_since: float | None = None
+        self._failed_at: dict[str, float] = {}
+        """When each kind of failure was last seen."""
         self._thread = threading.Thread(target=self._run, name="clerk", daemon=True)
+
+    def start(self) -> None:
         self._thread.start()
 
     def submit(self, entry: Entry) -> None:
-        self._inbox.put(entry)
+        self._inbox.put((time.monotonic(), entry))
 
     def problem(self) -> str | None:
-        """It cannot report being stuck as an event, so others must ask."""
+        """Why nothing is recorded. It cannot report being stuck as an event, so others must ask."""
         since = self._busy_since
         stuck = since is not None and time.monotonic() - since > _STUCK_AFTER_S
-        return (
-            "nothing is recorded or sent: the data folder's disk does not answer" if stuck else None
-        )
+        return "nothing is recorded or sent: the hub is stuck; restart it" if stuck else None
+
+    def failure(self) -> str | None:
+        """A message for the fault, if an entry has lately failed."""
+        lately = any(time.monotonic() - at < _FAILURE_STANDS_S for at in self._failed_at.values())
+        return "the hub has failed to record something; its log has the cause" if lately else None
 
     def stop(self) -> None:
-        """Write what has been submitted, then end."""
+        """Apply what has been submitted, then end."""
         self._inbox.put(None)
-        self._thread.join()
-        self._journal.retry()
+        self._thread.join(_STOP_TIMEOUT_S)
 
     def _run(self) -> None:
-        chores_at = 0.0
-        while True:
+        chores_at, is_stopping = 0.0, False
+        while not is_stopping:
+            taken = []
             with contextlib.suppress(queue.Empty):
-                entry = self._inbox.get(timeout=max(0.0, chores_at - time.monotonic()))
-                if entry is None:
-                    return
-                self._write(entry)
-            if time.monotonic() >= chores_at:
-                for chore in (*self._chores, lambda _: self._journal.retry()):
-                    self._write(chore)
-                chores_at = time.monotonic() + _CHORE_INTERVAL_S
+                taken.append(self._inbox.get(timeout=max(0.0, chores_at - time.monotonic())))
+            taken += [self._inbox.get() for _ in range(self._inbox.qsize())]
+            waiting, is_stopping = list(filter(None, taken)), None in taken
+            if (now := time.monotonic()) >= chores_at:
+                waiting += [(now, chore) for chore in self._chores]
+                chores_at = now + _CHORE_INTERVAL_S
+                self._journal.retry(timeout_s=0)
+            self._busy_since = now
+            while waiting:
+                # Only the wait for a turn can raise, and no entry may be lost to that.
+                with contextlib.suppress(UnavailableError):
+                    self._write(waiting)
+                    break
+            self._busy_since = None
 
-    def _write(self, entry: Entry) -> None:
-        self._busy_since = time.monotonic()
-        try:
-            with self._journal.write(urgent=True) as tx:
-                entry(tx)
-        except Exception:
-            log.exception("A report could not be recorded")
-        self._busy_since = None
+    def _write(self, waiting: Sequence[tuple[float, Entry]]) -> None:
+        with self._journal.batch(since=waiting[0][0]) as begin:
+            for _, entry in waiting:
+                try:
+                    with begin() as tx:
+                        entry(tx)
+                except Exception as error:
+                    self._note_failure(error)
+
+    def _note_failure(self, error: Exception) -> None:
+        kind, now = type(error).__name__, time.monotonic()
+        if kind not in self._failed_at or now - self._failed_at[kind] >= _FAILURE_STANDS_S:
+            log.error("A report could not be recorded", exc_info=error)
+        self._failed_at[kind] = now

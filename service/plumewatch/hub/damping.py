@@ -25,6 +25,11 @@ class Damper:
         """Whether `settle` has anything to wait for."""
         return self._seen is not self.told and self._seen != self.told
 
+    @property
+    def reported(self) -> Fault | None:
+        """What was last reported, whether or not it is believed yet."""
+        return self._seen
+
     def expect_news(self) -> None:
         """The camera has been set up anew, so its next report counts at once."""
         self._expects_news, self._seen = True, self.told

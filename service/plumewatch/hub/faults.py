@@ -50,6 +50,11 @@ class Faults:
         row = self._standing.get((camera_id, _PICTURE))
         return Trouble(row.reason) if row else None
 
+    def reported_link(self, camera_id: str) -> Fault | None:
+        """The last fault that was reported of a camera's link, unless it has been well since."""
+        damper = self._dampers.get(camera_id)
+        return damper.reported if damper else None
+
     def expect_news(self, camera_id: str) -> None:
         self._dampers.setdefault(camera_id, Damper()).expect_news()
 
@@ -93,8 +98,20 @@ class Faults:
             self._raise(
                 tx, None, FaultRow(reason=reason, message=message, channel_id=channel_id), anew
             )
-        elif standing := self._standing.get((channel_id, reason)):
-            self._clear(tx, None, (channel_id, reason), f"this is over: {standing.message}")
+        else:
+            self.clear_service(tx, reason, channel_id=channel_id)
+
+    def clear_service(
+        self,
+        tx: Transaction,
+        reason: str,
+        message: str | None = None,
+        channel_id: str | None = None,
+    ) -> None:
+        """End the service's fault of this reason, if one stands."""
+        if standing := self._standing.get((channel_id, reason)):
+            message = message or f"this is over: {standing.message}"
+            self._clear(tx, None, (channel_id, reason), message)
 
     def _follow_damper(self, tx: Transaction, camera: CameraRow) -> None:
         if fault := self._dampers[camera.id].told:

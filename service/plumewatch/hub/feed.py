@@ -7,18 +7,24 @@ from collections.abc import Callable, Iterator, Reversible
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import SQLAlchemyError
 
 from plumewatch.errors import UnavailableError
+from plumewatch.store.damage import is_damage
+from plumewatch.store.disk_queue import DiskQueue
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import EventRow, utc_now
 
 _TAIL_EVENTS = 1000
 _PAGE_EVENTS = 200
+# No longer does a subscriber that is far behind wait for old events, while new ones may be alarms.
+_READ_TIMEOUT_S = 1.0
+_MOST_WAITING_READS = 600
 
 
 def _encode(kind: str, time: datetime, data: Any, **more: Any) -> str:
@@ -35,6 +41,8 @@ class Place:
 
     seq: int
     passed: int
+    ahead_seq: int = 0
+    """Later events than this go out ahead of their turn, while older ones cannot be read."""
 
 
 class Feed:
@@ -50,6 +58,7 @@ class Feed:
         self._stats: list[tuple[int, str]] = []
         self._passing_count = 0
         """Numbers the messages that have no seq."""
+        self._reads = DiskQueue("old events")
         self._wakers: set[Callable[[], object]] = set()
         journal.audience = self
 
@@ -57,10 +66,11 @@ class Feed:
     def subscribers(self) -> int:
         return len(self._wakers)
 
-    def add_stored(self, events: list[EventRow]) -> None:
-        """The journal stores in order, so whatever went out unstored is in the log by now."""
+    def add_stored(self, events: list[EventRow], still_unstored: int) -> None:
+        """Take the log's next events, which replace all but the last so many unstored ones."""
         with self._changing():
-            self._unstored.clear()
+            while len(self._unstored) > still_unstored:
+                self._unstored.popleft()
             for event in events:
                 if len(self._tail) == self._tail.maxlen:
                     self._before_tail = self._tail[0][0]
@@ -95,24 +105,23 @@ class Feed:
     def place_at(self, seq: int) -> Place:
         """The place after a stored event, before all that has gone out unstored."""
         with self._lock:
-            return Place(seq, min((n - 1 for n, _ in self._unstored), default=self._passing_count))
+            passed = min((n - 1 for n, _ in self._unstored), default=self._passing_count)
+            return Place(seq, passed, self._tail[-1][0] if self._tail else self._before_tail)
 
     def open(self, since: int | None) -> tuple[Place, list[str]]:
         """A new subscriber's place, and its first messages."""
-        passed = self.place_at(0).passed
-        with self._lock:
-            newest = self._tail[-1][0] if self._tail else self._before_tail
-        pruned_seq = self._journal.pruned_seq
+        now = self.place_at(0)
+        passed, newest, pruned_seq = now.passed, now.ahead_seq, self._journal.pruned_seq
         if since is not None and since <= newest:
             lost = 0 < since < pruned_seq
             gap = _encode("gap", utc_now(), {"since": since, "last_seq": pruned_seq})
-            return Place(since, passed), [gap] * lost
+            return Place(since, passed, newest), [gap] * lost
         events, last_seq = self._journal.standing_events()
         messages = [_encode_stored(event) for event in events]
         if since is not None:
             # Its seq is from another database. Waiting for ours to reach it would hide alarms.
             messages.insert(0, _encode("gap", utc_now(), {"since": since, "last_seq": last_seq}))
-        return Place(last_seq, passed), messages
+        return Place(last_seq, passed, last_seq), messages
 
     def read_recent(self, place: Place) -> list[str] | None:
         """What is new at a place, from memory; None if it is too far behind for that."""
@@ -133,15 +142,38 @@ class Feed:
         return recent
 
     def read_old(self, place: Place) -> list[str]:
-        """The next page at a place, from the database. While that is away, what is unstored."""
+        """The next page at a place, from the database. While that gives none, what is new."""
+        if self._reads.busy_s > _READ_TIMEOUT_S or len(self._reads) > _MOST_WAITING_READS:
+            return self._ahead_of_turn(place)
+        page = self._reads.submit(partial(self._read_page, place.seq))
+        try:
+            messages, place.seq = page.result(_READ_TIMEOUT_S)
+        except (TimeoutError, UnavailableError, SQLAlchemyError):
+            return self._ahead_of_turn(place)
+        return messages
+
+    def _read_page(self, seq: int) -> tuple[list[str], int]:
+        """The messages after a seq, and the seq that they reach. A `gap` stands for lost ones."""
         before_tail = self._before_tail
         try:
-            events = self._journal.events_after(place.seq, _PAGE_EVENTS)
-        except (UnavailableError, DBAPIError):
-            with self._lock:
-                return self._passing(place, with_stats=False)
-        place.seq = events[-1].seq if events else before_tail
-        return [_encode_stored(event) for event in events]
+            events = self._journal.events_after(seq, _PAGE_EVENTS)
+        except Exception as error:
+            if not is_damage(error):
+                raise
+            seqs = range(seq + 1, min(seq + _PAGE_EVENTS, before_tail) + 1)
+            events = self._journal.reader.readable_events(seqs)
+            gap = _encode("gap", utc_now(), {"since": seq, "last_seq": seqs[-1]})
+            return [*map(_encode_stored, events), *[gap] * (len(events) < len(seqs))], seqs[-1]
+        return [*map(_encode_stored, events)], events[-1].seq if events else before_tail
+
+    def _ahead_of_turn(self, place: Place) -> list[str]:
+        """New events in the form of unstored ones, so that a subscriber knows them again later."""
+        with self._lock:
+            stored = _after(self._tail, place.ahead_seq)
+            passing = self._passing(place, with_stats=False)
+        place.ahead_seq = stored[-1][0] if stored else place.ahead_seq
+        events = (json.loads(text) for _, text in stored)
+        return [_encode(e["type"], e["time"], e["data"], stored=False) for e in events] + passing
 
     def _passing(self, place: Place, *, with_stats: bool = True) -> list[str]:
         """`stats` tells a subscriber that it has had every stored event."""

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from plumewatch.hub.camera_rows import source_of
 from plumewatch.hub.cameras import Cameras
 from plumewatch.hub.channels import Channels
 from plumewatch.hub.clerk import Clerk
+from plumewatch.hub.downtime import Downtime
 from plumewatch.hub.drills import Drills
 from plumewatch.hub.faults import Faults
 from plumewatch.hub.feed import Feed
@@ -32,6 +33,8 @@ from plumewatch.hub.metrics import Metrics
 from plumewatch.hub.nodes import Nodes
 from plumewatch.hub.outlines import Outlines
 from plumewatch.hub.periodic import repeating
+from plumewatch.hub.queued_logs import queued_logs
+from plumewatch.hub.reconciling import Reconciler
 from plumewatch.hub.records import Alert, AlertChange, AuditEntry, Connection, Page, Probe
 from plumewatch.hub.retention import Pruner
 from plumewatch.hub.scenes import Scenes
@@ -40,8 +43,9 @@ from plumewatch.hub.settings import Settings
 from plumewatch.hub.stats import CAMERAS_IN_AN_EVENT, Meter, Stats
 from plumewatch.hub.storage import open_storage
 from plumewatch.hub.tokens import Caller, Tokens
-from plumewatch.hub.vitals import Disk, WallClock
+from plumewatch.hub.vitals import Disk, WallClock, try_writing
 from plumewatch.hub.workers import MakeWorkers, Workers
+from plumewatch.store.damage import DAMAGED, naming_damage
 from plumewatch.store.journal import Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.tables import AuditRow
@@ -49,6 +53,8 @@ from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.watch.appearances import Appearance
 from plumewatch.watch.judge import KnownAlert
+from plumewatch.watch.policy import Preset
+from plumewatch.worker.looks import pace_of
 from plumewatch.worker.messages import (
     LivePicture,
     WorkerConfig,
@@ -59,6 +65,12 @@ log = logging.getLogger(__name__)
 
 _STATS_INTERVAL_S = 1.0
 _PRUNE_INTERVAL_S = 60.0
+_CHECK_INTERVAL_S = 3600.0
+# An alarm's commit waits this long for its picture, so that a crash does not part the two.
+_SNAPSHOT_WAIT_S = 0.2
+# Longer than the database keeps the session of a standby whose folder hangs as well.
+_YIELD_AFTER_S = 12.0
+_LAST_COMMIT_S = 1.5
 _CALL_TIMEOUT_S = 20.0
 _PROBE_TIMEOUT_S = 50.0
 _PROBES_AT_ONCE = 2
@@ -103,9 +115,18 @@ class Hub:
         self._clock, self._stats_part = WallClock(), 0
         self.intake = Intake(self)
         self._probes, self._importing = threading.Semaphore(_PROBES_AT_ONCE), threading.Lock()
-        with ExitStack() as stack:
+        self._has_heartbeat = heartbeat is not None
+
+        def stand_by() -> None:
+            on_standby()
+            # If this hangs, the database ends its session, and no stuck hub gives way to it.
+            with suppress(OSError):
+                try_writing(settings.data_dir.expanduser())
+
+        with ExitStack() as stack, naming_damage():
+            stack.enter_context(queued_logs())
             storage = stack.enter_context(
-                open_storage(settings, interrupted, on_standby, self.intake.step_down)
+                open_storage(settings, interrupted, stand_by, self.intake.step_down)
             )
             self.folder, journal = storage.folder, storage.journal
             self._journal, self._disk = journal, Disk(self.folder.path)
@@ -121,6 +142,7 @@ class Hub:
             self.nodes = Nodes(journal, self.fleet)
             self.archive = Archive(self.folder, verifier_sha256)
             stack.callback(self.archive.close)
+            journal.before_commit = partial(self.archive.await_snapshots, _SNAPSHOT_WAIT_S)
             self.held_back = HeldBackArchive(self.folder.held_back)
             stack.callback(self.held_back.close)
             self.look_alikes = LookAlikes(journal, verifier_sha256, self._tell_learnt)
@@ -133,17 +155,25 @@ class Hub:
                 self.look_alikes.follow_verdict,
             )
             outlines = Outlines(self.folder)
+            stack.callback(outlines.close)
             self.cameras = Cameras(
                 journal, self.alerts, self.faults, self.fleet, outlines, self.look_alikes, media_dir
             )
+            outlines.load(camera.id for camera in self.cameras.summaries())
+            frame_gap_s = {
+                preset: pace_of(preset, settings.patrol_s).frame_gap_s for preset in Preset
+            }
+            self.reconciler = Reconciler(
+                self.cameras, self.alerts, self.faults, self.fleet, frame_gap_s
+            )
+            self._downtime = Downtime(journal, self.faults, self.intake.has_started)
             self.channels = Channels(journal, self.feed, self.faults, self, self.cameras.exists)
             self.drills = Drills(journal, self.cameras, self.alerts, self.fleet)
             self.meter, self.metrics = Meter(), Metrics(self)
-            self._pruner = Pruner(
+            self.pruner = Pruner(
                 journal,
                 self.folder,
                 settings.retention,
-                self._clock,
                 self.held_back,
                 self.look_alikes,
                 self.alerts.is_open,
@@ -155,11 +185,17 @@ class Hub:
                 self.intake.tend_places,
                 self.intake.check_recovery,
                 self.intake.check_verifier,
+                self.reconciler.check_silences,
+                self._downtime.tend,
                 self.drills.tend,
             ]
             chores += [self.cameras.tend, self.channels.tend, self.sessions.tend, self.nodes.tend]
             self.clerk = Clerk(journal, (*chores, self.alerts.remind, self.alerts.forget_old))
-            stack.callback(self.clerk.stop)
+            journal.yield_while(self._is_stuck)
+            is_needed = any(camera.state != "paused" for camera in self.cameras.summaries())
+            self.clerk.submit(partial(self._downtime.begin, has_cameras=is_needed))
+            self.clerk.start()
+            stack.callback(self._finish_writing)
             stack.callback(self.channels.stop)
             self.channels.start()
             stack.callback(self.fleet.stop)
@@ -168,6 +204,10 @@ class Hub:
             stack.callback(self.scenes.stop)
             if not self.channels:
                 log.warning("There is no channel, so alerts reach only an open console: add one")
+            if not heartbeat:
+                log.warning("There is no --heartbeat-url, so nobody is told if this machine stops")
+            check = journal.reader.check
+            stack.enter_context(repeating("damage check", _CHECK_INTERVAL_S, check, at_once=True))
             stack.enter_context(repeating("stats event", _STATS_INTERVAL_S, self._send_stats))
             stack.enter_context(repeating("pruning", _PRUNE_INTERVAL_S, self._prune))
             if heartbeat:
@@ -186,10 +226,11 @@ class Hub:
             self.fleet.problem(),
             self.clerk.problem(),
             self._journal.trouble,
+            self._journal.reader.is_damaged and DAMAGED,
             self._disk.problem,
             self.intake.overload(),
         )
-        return list(filter(None, problems))
+        return [problem for problem in problems if problem]
 
     def is_watching(self) -> bool:
         """Whether a fire would be seen, and heard of."""
@@ -198,7 +239,7 @@ class Hub:
         )
 
     def is_storing(self) -> bool:
-        return not self._journal.trouble
+        return not self._journal.is_behind
 
     def stats(self, part: slice = slice(None)) -> Stats:
         return self.meter.read(
@@ -215,6 +256,7 @@ class Hub:
             drills=self.drills.all(),
             last_seq=self._journal.last_seq,
             channels=len(self.channels),
+            heartbeat=self._has_heartbeat,
             alerts_unresolved=self.alerts.unresolved,
             held_back=len(self.held_back),
             look_alikes_offered=self.look_alikes.count(learnt=False),
@@ -279,6 +321,9 @@ class Hub:
     def standing_alerts(self) -> list[dict[str, Any]]:
         return [dict(alert) for alert in self.alerts.standing()]
 
+    def snapshot_jpeg(self, alert_id: str) -> bytes | None:
+        return self.archive.latest_jpeg(alert_id)
+
     def snapshot_path(self, alert_id: str) -> Path | None:
         paths = (
             self.folder.evidence(alert_id, escalation).snapshot for escalation in (True, False)
@@ -314,13 +359,25 @@ class Hub:
             "ray": self.fleet.cluster_problem(),
             "disk": self._disk.problem,
             "overload": self.intake.overload(),
+            "internal": self.clerk.failure(),
         }
+        # Until the first check has ended, a fault from before a restart stays as it is.
+        if (is_damaged := self._journal.reader.is_damaged) is not None:
+            vitals["damage"] = DAMAGED if is_damaged else None
         for reason, message in vitals.items():
             self.faults.set_service(tx, reason, message)
 
+    def _is_stuck(self) -> bool:
+        return bool(self.clerk.problem()) or self._disk.silent_s > _YIELD_AFTER_S
+
+    def _finish_writing(self) -> None:
+        self.clerk.submit(self._downtime.end)
+        self.clerk.stop()
+        self._journal.retry(_LAST_COMMIT_S)
+
     def _prune(self) -> None:
         self.meter.forget(self.cameras.exists)
-        self._pruner.run()
+        self.pruner.run()
 
     def _ask_camera(self, method: str, camera: Connection) -> Any:
         call = self.fleet.ask_any(method, source_of(camera), node_label=camera.node_label)

@@ -14,6 +14,7 @@ from plumewatch.hub.drills import Drills
 from plumewatch.hub.faults import Faults
 from plumewatch.hub.held_back import HeldBackArchive, reason_of
 from plumewatch.hub.metrics import Metrics
+from plumewatch.hub.reconciling import Reconciler
 from plumewatch.hub.stats import Meter
 from plumewatch.hub.vitals import Load
 from plumewatch.hub.workers import Workers
@@ -44,6 +45,7 @@ class Parts(Protocol):
     held_back: HeldBackArchive
     meter: Meter
     metrics: Metrics
+    reconciler: Reconciler
 
 
 class Intake:
@@ -55,6 +57,7 @@ class Intake:
         self._verifier_problems: dict[int, str | None] = {}
         """Of each worker that has been heard from."""
         self._recovered_by: float | None = None
+        self._has_started = False
         self.deposed = threading.Event()
         """Another hub has taken over, so this one must end."""
 
@@ -70,6 +73,8 @@ class Intake:
         self._hub.metrics.add(statistics)
         self._loads.setdefault(worker, Load()).add(statistics, time.monotonic())
         self._verifier_problems[worker] = statistics.verifier_problem
+        submit = self._hub.clerk.submit
+        submit(partial(self._hub.reconciler.compare, statistics, submit))
 
     def on_worker_ready(self, is_its: Callable[[str], bool]) -> None:
         # Behind the old worker's last reports, or a fire that it had just seen would open twice.
@@ -111,7 +116,11 @@ class Intake:
             return
         if time.monotonic() > self._recovered_by or not self._hub.cameras.any_undecided():
             self._hub.faults.set_service(tx, "worker", None)
-            self._recovered_by = None
+            self._recovered_by, self._has_started = None, True
+
+    def has_started(self) -> bool:
+        """Whether a first worker has had the time to watch each camera, or to say why not."""
+        return self._has_started
 
     def check_verifier(self, tx: Transaction) -> None:
         """Until a worker has been heard from, a fault from before a restart stays as it is."""
@@ -128,6 +137,8 @@ class Intake:
             if self._hub.alerts.is_recent(report.alert_id):
                 self._hub.archive.keep(report)
             return
+        if isinstance(report, AlertReport):
+            self._hub.reconciler.remember(report)
         camera = self._hub.cameras.reporter(tx, report)
         if camera is None:
             if isinstance(report, AlertReport):
@@ -138,9 +149,11 @@ class Intake:
             return
         self._hub.alerts.apply(tx, camera, report.finding, report.snapshot)
         if tx.events and report.finding.change is Change.OPENED:
-            tx.afterwards.append(partial(self._count_alert, report, received_at))
+            # In the next batch, so that the delay includes the wait for the disk.
+            count = partial(self._count_alert, report, received_at)
+            tx.afterwards.append(partial(self._hub.clerk.submit, count))
 
-    def _count_alert(self, report: AlertReport, received_at: float) -> None:
+    def _count_alert(self, report: AlertReport, received_at: float, _: Transaction) -> None:
         here_s = time.monotonic() - received_at
         self._hub.meter.add_alert(report.frame_age_s + here_s, report.look_age_s + here_s)
         self._hub.metrics.add_alert(report.finding.subject.label, report.frame_age_s + here_s)

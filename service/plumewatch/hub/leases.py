@@ -44,6 +44,13 @@ class Leases:
         self.online.discard(camera_id)
         self._workers.remove_camera(camera_id)
 
+    def lease_of(self, camera_id: str) -> int | None:
+        return self._leases.get(camera_id)
+
+    def all(self) -> dict[str, int]:
+        """The lease of each camera that should be watched."""
+        return self._leases.copy()
+
     def counts(self, report: CameraReport) -> bool:
         self.moves.hear(report, self._leases.get(report.camera_id))
         return self._leases.get(report.camera_id) == report.lease

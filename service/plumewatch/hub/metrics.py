@@ -34,7 +34,18 @@ _NODE_GAUGES = {
     "cores": "Cores of its workers",
     "cores_used": "What its cameras cost while they are quiet",
 }
-_SERVICE_FAULTS = ("worker", "ray", "store", "disk", "overload", "verifier", "channel")
+_SERVICE_FAULTS = (
+    "worker",
+    "ray",
+    "store",
+    "disk",
+    "overload",
+    "verifier",
+    "channel",
+    "damage",
+    "internal",
+    "downtime",
+)
 
 
 class Subject(Protocol):

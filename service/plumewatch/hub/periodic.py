@@ -13,16 +13,23 @@ _LAST_WAIT_S = 0.3
 
 
 @contextmanager
-def repeating(name: str, interval_s: float, task: Callable[[], object]) -> Iterator[None]:
+def repeating(
+    name: str, interval_s: float, task: Callable[[], object], *, at_once: bool = False
+) -> Iterator[None]:
     """Run the task at this interval, until the block ends. A failure is logged."""
     stop, began_at = threading.Event(), time.monotonic()
 
+    def attempt() -> None:
+        try:
+            task()
+        except Exception:
+            log.exception("The %s failed", name)
+
     def run() -> None:
+        if at_once:
+            attempt()
         while not stop.wait(interval_s - (time.monotonic() - began_at) % interval_s):
-            try:
-                task()
-            except Exception:
-                log.exception("The %s failed", name)
+            attempt()
 
     thread = threading.Thread(target=run, name=name, daemon=True)
     thread.start()

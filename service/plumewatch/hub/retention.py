@@ -18,7 +18,6 @@ from plumewatch.hub.alerts import Alerts
 from plumewatch.hub.held_back import HeldBackArchive
 from plumewatch.hub.look_alikes import LookAlikes
 from plumewatch.hub.settings import Retention
-from plumewatch.hub.vitals import WallClock
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal
 from plumewatch.store.standing import STANDING
@@ -60,7 +59,6 @@ class Pruner:
     journal: Journal
     folder: DataFolder
     kept: Retention
-    clock: WallClock
     held_back: HeldBackArchive
     look_alikes: LookAlikes
     is_open: Callable[[str], bool]

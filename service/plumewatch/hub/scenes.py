@@ -60,6 +60,8 @@ class Scenes:
         self._running: tuple[str, BackgroundScan] | None = None
         self._finished_number = 0
         """Scans up to this one are over, though a failing disk may not say so yet."""
+        self._changing = threading.Lock()
+        """Keeps the end of a scan from bringing back a scene that has just been deleted."""
         self._thread = threading.Thread(target=self._run, name="scenes", daemon=True)
         self._thread.start()
 
@@ -75,11 +77,12 @@ class Scenes:
         self._locate(new.path)
         if not importlib.util.find_spec("rasterio"):
             raise ConflictError(missing_extra("a scene", "satellite"))
-        with self._journal.write() as tx, self._journal.read() as session:
+        with self._journal.read() as session:
             if session.scalars(select(func.count()).where(_WAITING)).one() >= MAX_WAITING:
                 raise ConflictError(
                     f"{MAX_WAITING} scenes are waiting; add more when they are done"
                 )
+        with self._journal.write() as tx:
             row = SceneRow(id=uuid.uuid4().hex, request=new.model_dump(), created_at=tx.now)
             tx.put(row)
             tx.audit(by, "scene.added", row.id, new.path)
@@ -105,13 +108,17 @@ class Scenes:
 
     def delete(self, scene_id: str, by: str) -> None:
         """A scan that is not over is given up."""
-        with self._journal.write() as tx:
+        with self._changing:
             row = self._require(scene_id)
-            tx.remove(row)
-            tx.audit(by, "scene.deleted", row.id, row.request["path"])
+            self._remove(row, by)
         with self._lock:
             if self._running and self._running[0] == scene_id:
                 self._running[1].kill()
+
+    def _remove(self, row: SceneRow, by: str) -> None:
+        with self._journal.write() as tx:
+            tx.remove(row)
+            tx.audit(by, "scene.deleted", row.id, row.request["path"])
 
     def _require(self, scene_id: str) -> SceneRow:
         with self._journal.read() as session:
@@ -172,10 +179,15 @@ class Scenes:
             return f"the scan could not run: {error.strerror}"
 
     def _finish(self, old: SceneRow, result: dict[str, Any] | str) -> None:
-        with self._journal.write(urgent=True) as tx, contextlib.suppress(NotFoundError):
-            if self._stopping and isinstance(result, str):
-                return
+        if self._stopping and isinstance(result, str):
+            return
+        with self._changing, contextlib.suppress(NotFoundError):
             self._require(old.id)
+            self._record(old, result)
+        self._finished_number = old.number
+
+    def _record(self, old: SceneRow, result: dict[str, Any] | str) -> None:
+        with self._journal.write(urgent=True) as tx:
             row = SceneRow(id=old.id, request=old.request, created_at=old.created_at)
             row.finished_at, more = tx.now, {}
             if isinstance(result, str):
@@ -189,4 +201,3 @@ class Scenes:
             scene = self._show(row)
             tx.put(row)
             tx.record(f"scene.{scene.state}", row.id, scene.model_dump(mode="json") | more)
-        self._finished_number = old.number

@@ -71,6 +71,8 @@ class Stats(Record):
     """Mean time of each stage: `inference` and `verify` for a batch, the others for a look."""
     channels: int
     """With none, alerts reach only the clients that ask for them."""
+    heartbeat: bool
+    """Without one, nobody hears of it when the whole machine stops."""
     alerts_opened: int
     alerts_unresolved: int
     held_back: int

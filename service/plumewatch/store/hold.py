@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from sqlalchemy import Connection, Engine, event, inspect, select, text
+from sqlalchemy import Connection, Engine, event, false, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
@@ -31,6 +31,11 @@ _IS_LOCKED = text(
     "WHERE locktype = 'advisory' AND datname = current_database() "
     f"AND (classid::int, objid::int) = ({_KEY})"
 )
+# Each standby holds this one, shared, for as long as it goes on asking for the other.
+_STANDBY_KEY = _KEY.replace("1886156141", "1886156142")
+_STAND_BY = text(f"SELECT pg_advisory_lock_shared({_STANDBY_KEY})")
+_END_STANDING_BY = text(f"SELECT pg_advisory_unlock_shared({_STANDBY_KEY})")
+_HAS_STANDBY = text(_IS_LOCKED.text.replace(_KEY, _STANDBY_KEY))
 _BEAT_S = 0.5
 # After this much silence the server ends the session of a hub that is frozen or cut off.
 _SILENT_S = 8
@@ -57,6 +62,8 @@ class Hold:
         self.site = self.term = 0
         """A random number of this database's, and how many hubs have held it, with this one."""
         self.on_deposed: Callable[[], object] = lambda: None
+        self.is_stuck: Callable[[], bool] = lambda: False
+        """While this is true, the lock is given up to any standby that is there to take it."""
 
     def take(
         self,
@@ -119,14 +126,19 @@ class Hold:
 
     def _wait(self, interrupted: Callable[[], bool], on_standby: Callable[[], object]) -> None:
         free_since: float | None = None
+        announced: Connection | None = None
         while not interrupted():
             try:
                 connection = self._connection or self._connect()
                 with connection.begin():
+                    if connection is not announced:
+                        connection.execute(_STAND_BY)
+                        announced = connection
                     is_free = not connection.scalar(_IS_LOCKED)
                     free_since = (free_since or time.monotonic()) if is_free else None
                     is_due = free_since and time.monotonic() - free_since >= _GRACE_S
                     if (is_due or _was_released(connection)) and connection.scalar(TRY_LOCK):
+                        connection.execute(_END_STANDING_BY)
                         return
             except DBAPIError as error:
                 if self._connection:
@@ -150,9 +162,16 @@ class Hold:
             try:
                 if self.lost:
                     self._take_again()
-                else:
-                    with self.session() as session:
-                        session.execute(select(1))
+                    continue
+                with self.session() as session:
+                    should_yield = session.scalar(
+                        _HAS_STANDBY if self.is_stuck() else select(false())
+                    )
+                if should_yield:
+                    log.error("This hub is stuck, and gives way to its standby")
+                    self.is_deposed = True
+                    self.release()
+                    self.on_deposed()
             except (DBAPIError, UnavailableError):
                 pass
             except Exception as error:  # Giving up would leave this hub unable to write for good.

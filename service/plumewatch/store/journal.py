@@ -1,64 +1,43 @@
-"""The one writer. A change and its events are one transaction, told once it is stored."""
+"""The one writer. A change and its events are one transaction, sent out once it is stored.
 
-import logging
+Commits are made on a thread of their own, each for all that is waiting, so that a slow disk
+holds up nobody for long: events that are not stored within `PATIENCE_S` go out without that.
+"""
+
 import threading
+import time
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from itertools import islice
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
-from sqlalchemy import Engine, delete, func, insert, select, update
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Engine, delete, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from plumewatch.errors import UnavailableError
-from plumewatch.store.database import cause_of
+from plumewatch.store.commits import Committer, Rows
+from plumewatch.store.disk_queue import DiskQueue
 from plumewatch.store.hold import Hold
+from plumewatch.store.reading import PRUNED_MARK, Reader
 from plumewatch.store.standing import StandingEvents
-from plumewatch.store.tables import (
-    AlertRow,
-    AuditRow,
-    CameraRow,
-    ChannelRow,
-    DrainRow,
-    EventRow,
-    FaultRow,
-    LookAlikeRow,
-    MarkRow,
-    SceneRow,
-    SessionRow,
-    TokenRow,
-    utc_now,
-)
+from plumewatch.store.tables import AuditRow, EventRow, MarkRow, Table, utc_now
+from plumewatch.store.unstored import Unstored
 
-log = logging.getLogger(__name__)
-
-_PRUNED = "pruned_seq"
-_STORED_AT_ONCE = 1000
-# Days of an outage. Beyond it the oldest events go; the alerts themselves are still kept.
-_MAX_UNSTORED_EVENTS = 100_000
-
-Row = (
-    AlertRow
-    | AuditRow
-    | CameraRow
-    | ChannelRow
-    | DrainRow
-    | FaultRow
-    | LookAlikeRow
-    | MarkRow
-    | SceneRow
-    | SessionRow
-    | TokenRow
-)
-_Rows = dict[tuple[type[Row], str], dict[str, Any] | None]
-"""The values to store by table and id, or None to delete."""
+PATIENCE_S = 0.9
+"""The longest that an event waits for the disk. It leaves a little of the promised second."""
+# A change that can be refused keeps alarms out for this long at most, while it is being stored.
+_DECIDING_S = 0.6
+# A commit or a change that takes this long is taken to hang.
+_HUNG_S = 5.0
+_LONGEST_CONFIRMATION_S = 30.0
 
 
 class Audience(Protocol):
-    def add_stored(self, events: list[EventRow]) -> None: ...
+    def add_stored(self, events: list[EventRow], still_unstored: int) -> None:
+        """`still_unstored` counts the events that have gone out, and are not stored even now."""
+
     def add_unstored(self, events: list[EventRow]) -> None: ...
 
 
@@ -67,17 +46,16 @@ class Transaction:
 
     def __init__(self) -> None:
         self.now = utc_now()
-        self.rows: _Rows = {}
+        self.rows: Rows = {}
         self.events: list[EventRow] = []
         self.afterwards: list[Callable[[], object]] = []
-        self.may_be_stored = False
-        """The connection broke during its commit, so it can no longer be refused."""
 
-    def put(self, row: Row) -> None:
-        self.rows[type(row), row.id] = row.values()
+    def put(self, row: Table) -> None:
+        values = row.values()
+        self.rows[type(row), values["id"]] = values
 
-    def remove(self, row: Row) -> None:
-        self.rows[type(row), row.id] = None
+    def remove(self, row: Table) -> None:
+        self.rows[type(row), vars(row)["id"]] = None
 
     def record(self, kind: str, subject_id: str, data: dict[str, Any]) -> None:
         self.events.append(EventRow(type=kind, time=self.now, subject_id=subject_id, data=data))
@@ -88,166 +66,258 @@ class Transaction:
         self.put(row)
 
 
+Batch = Callable[[], AbstractContextManager[Transaction]]
+"""Begins one more transaction of a batch."""
+
+
+@dataclass
+class _Proposal:
+    """A change that is not in force yet, and is refused if its commit fails."""
+
+    tx: Transaction
+    is_answered: bool = False
+    is_refused: bool = False
+
+
 class Journal:
-    """Tells its `audience` of events in the order of their `seq`."""
+    """Gives its `audience` the events in the order of their `seq`."""
 
     def __init__(self, engine: Engine, hold: Hold | None = None) -> None:
         """With a `hold`, it writes through that, and so only while it has it."""
         self._engine, self._hold = engine, hold
-        self._doubtful: list[EventRow] = []
-        """Numbered copies of the first unstored events, whose commit got no answer."""
-        self._in_doubt = False
-        """Whether that was the last commit."""
-        self._standing_lock = threading.Lock()
-        self._lock = threading.RLock()
-        self._unstored_rows: _Rows = {}
-        self._unstored_events: deque[EventRow] = deque(maxlen=_MAX_UNSTORED_EVENTS)
+        self.reader = Reader(engine, lambda: hold.lost if hold else None)
+        self._committer = Committer(self._writing, lambda: bool(hold and hold.lost))
+        self._disk, self._unstored = DiskQueue("commits"), Unstored()
+        self._changing = threading.Lock()
+        """Held while a transaction is made and applied to memory."""
+        self._next_in_line, self._proposing = threading.Lock(), threading.Lock()
+        self._progress = threading.Condition()
+        """Guards all that waits for a commit, and is notified as that changes."""
+        self._proposal: _Proposal | None = None
+        self._is_commit_due = self._is_catching_up = False
+        self._applied_count = self._stored_count = 0
+        """Of transactions."""
         self.audience: Audience | None = None
-        self._failure: str | None = None
-        with self.read() as session:
-            mark = session.get(MarkRow, _PRUNED)
-            self.pruned_seq = mark.value if mark else 0
-            """Events up to this one may be gone."""
-            self.last_seq = max(
-                session.scalar(select(func.max(EventRow.seq))) or 0, self.pruned_seq
-            )
-            self._standing = StandingEvents(session, self.last_seq)
+        self.before_commit: Callable[[], object] = lambda: None
+        """Runs ahead of each commit that has events, to finish the files that they refer to."""
+        self.pruned_seq, self.last_seq = self.reader.log_bounds()
+        """Events up to `pruned_seq` may be gone."""
+        self._standing = StandingEvents(self.reader.standing_events(self.last_seq), self.last_seq)
 
     @property
     def trouble(self) -> str | None:
         """Why nothing can be written, until something has been again."""
-        cause = self._failure or (self._hold and self._hold.lost)
+        cause = (
+            self._committer.failure
+            or (self._hold and self._hold.lost)
+            or (self._disk.busy_s > _HUNG_S and "it does not answer")
+            or (self._is_catching_up and "it is catching up")
+        )
         return f"the database cannot be written: {cause}" if cause else None
 
     @property
-    def unstored_events(self) -> list[EventRow]:
-        with self._lock:
-            return list(self._unstored_events)
+    def is_behind(self) -> bool:
+        """Whether a crash now would lose something that has been told."""
+        return bool(self.trouble or self._unstored.sent_count)
 
-    def read(self) -> Session:
-        """A consistent view that holds up no writer. Use it in a `with`."""
-        if self._hold and (cause := self._hold.lost):
-            raise UnavailableError(f"the database cannot be read: {cause}")
-        return Session(self._engine, expire_on_commit=False)
+    @property
+    def unstored_events(self) -> list[EventRow]:
+        with self._progress:
+            return list(self._unstored.events)
+
+    def read(self) -> AbstractContextManager[Session]:
+        """A consistent view that holds up no writer."""
+        return self.reader.session()
 
     @contextmanager
     def write(self, *, urgent: bool = False) -> Iterator[Transaction]:
-        """One change at a time. If it cannot be stored, it is refused and has no effect.
+        """Make one change. If it cannot be stored, it is refused and has no effect.
 
         An `urgent` one holds even then: its events go out unstored, and `retry` stores it later.
+        The block keeps all other changes waiting, so it must not touch the disk.
         """
-        with self._lock:
-            tx = Transaction()
-            yield tx
-            stored: list[EventRow] | None = []
-            if tx.rows or tx.events:
-                # A failing disk can be slow to fail, and an alarm should wait for that only once.
-                stored = None if urgent and self.trouble else self._store(tx)
-            if stored is None:
-                if not (urgent or tx.may_be_stored):
-                    raise UnavailableError(f"nothing was changed: {self.trouble}")
-                self._unstored_rows |= tx.rows
-                self._unstored_events += tx.events
-            try:
-                # First, so that a client that answers an event with a request finds it in force.
-                for action in tx.afterwards:
-                    action()
-            finally:
-                self._tell(stored or [], tx.events if stored is None else [])
+        if urgent:
+            with self.batch(time.monotonic()) as begin, begin() as tx:
+                yield tx
+            return
+        with _holding(self._proposing, _LONGEST_CONFIRMATION_S):
+            if self._disk.busy_s > _HUNG_S or not self._disk.flush(_HUNG_S):
+                raise UnavailableError("nothing was changed: the database does not answer")
+            with self._turn():
+                yield (tx := Transaction())
+                self._propose(tx)
+                count = self._applied_count
+        if tx.rows or tx.events:
+            self._confirm(count)
 
-    def retry(self) -> None:
-        """Try to store what is waiting."""
-        with self._lock:
-            if self._unstored_rows or self._unstored_events or (self._hold and self._failure):
-                self._tell(self._store(Transaction()) or [], [])
+    @contextmanager
+    def batch(self, since: float) -> Iterator[Batch]:
+        """Make several urgent changes, which share a commit.
+
+        Their events go out by `PATIENCE_S` after the monotonic time `since`, stored or not.
+        """
+        with self._turn():
+            yield self._transaction
+            count = self._applied_count
+        with self._progress:
+            # A failing disk can be slow to fail, and an alarm should wait for that only once.
+            if self._stored_count < count and not self.trouble:
+                self._commit_soon()
+            left_s = since + PATIENCE_S - time.monotonic() if self._disk.busy_s < PATIENCE_S else 0
+            if (
+                not self._progress.wait_for(partial(self._is_settled, count), left_s)
+                or self.trouble
+            ):
+                self._send_unstored()
+
+    def retry(self, timeout_s: float = _HUNG_S) -> None:
+        """Try to store what is waiting, and wait so long for the outcome."""
+        with self._progress:
+            if self._unstored or (self._hold and self._committer.failure):
+                self._commit_soon()
+        self._disk.flush(timeout_s - self._disk.busy_s)
 
     def events_after(self, seq: int, limit: int) -> list[EventRow]:
         with self.read() as session:
             later = select(EventRow).where(EventRow.seq > seq).order_by(EventRow.seq)
             return list(session.scalars(later.limit(limit)))
 
+    def yield_while(self, is_stuck: Callable[[], bool]) -> None:
+        """Have the database's lock, if there is one, given to a standby while this is true."""
+        if self._hold:
+            self._hold.is_stuck = is_stuck
+
     def standing_events(self) -> tuple[list[EventRow], int]:
-        """The first and the latest event of each alert and fault that stands, and the last seq."""
-        with self._standing_lock:
+        """The events that tell of each alert and fault that stands, and the last seq."""
+        with self._progress:
             return self._standing.all(), self._standing.last_seq
 
     def delete_old(self, keys: Mapping[InstrumentedAttribute[Any], Sequence[Any]]) -> None:
         """Delete the rows that have these values in these columns, in one transaction.
 
-        Give it a thousand or so at a time, since an alarm waits for it.
+        Give it a thousand or so at a time, since other commits wait for it.
         """
-        with self._lock, self._writing() as session, session.begin():
-            for column, values in keys.items():
-                session.execute(delete(column.class_).where(column.in_(values)))
-            self.pruned_seq = max([self.pruned_seq, *keys.get(EventRow.seq, ())])
-            session.merge(MarkRow(id=_PRUNED, value=self.pruned_seq))
+
+        def run() -> None:
+            with self._writing() as session, session.begin():
+                for column, values in keys.items():
+                    session.execute(delete(column.class_).where(column.in_(values)))
+                self.pruned_seq = max([self.pruned_seq, *keys.get(EventRow.seq, ())])
+                session.merge(MarkRow(id=PRUNED_MARK, value=self.pruned_seq))
+
+        self._disk.submit(run).result()
 
     def _writing(self) -> AbstractContextManager[Session]:
-        return self._hold.session() if self._hold else self.read()
+        return self._hold.session() if self._hold else Session(self._engine, expire_on_commit=False)
 
-    def _store(self, tx: Transaction) -> list[EventRow] | None:
-        """Write what is waiting and then `tx`. Gives the numbered events, or None on failure."""
-        if len(self._unstored_events) > _STORED_AT_ONCE:
-            # Alarms go on unstored meanwhile, and wait for no more than one part.
-            if stored := self._commit({}, list(islice(self._unstored_events, _STORED_AT_ONCE))):
-                for _ in stored:
-                    self._unstored_events.popleft()
-                self._failure = "it is catching up"
-                self._tell(stored, [])
-            return None
-        stored = self._commit(self._unstored_rows | tx.rows, [*self._unstored_events, *tx.events])
-        if stored is not None:
-            self._unstored_rows.clear()
-            self._unstored_events.clear()
-        tx.may_be_stored = self._in_doubt
-        return stored
-
-    def _commit(self, rows: _Rows, waiting: list[EventRow]) -> list[EventRow] | None:
-        committing, self._in_doubt = False, False
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Hold `_changing`. Whoever has just had it cannot take it again ahead of one who waits."""
+        with _holding(self._next_in_line, _HUNG_S):
+            if not self._changing.acquire(timeout=_HUNG_S):
+                raise UnavailableError("nothing was changed: an earlier change is stuck")
         try:
-            with self._writing() as session, session.begin():
-                for (table, row_id), values in rows.items():
-                    _write_row(session, table, row_id, values)
-                events = self._already_stored(session)[: len(waiting)]
-                new = [event.copy() for event in waiting[len(events) :]]
-                session.add_all(new)
-                session.flush()
-                session.expunge_all()
-                events, committing = [*events, *new], True
-        except (DBAPIError, UnavailableError) as error:
-            cause = cause_of(error) if isinstance(error, DBAPIError) else str(error)
-            if not self._failure:
-                log.error("The database cannot be written: %s", cause)
-            self._failure = cause
-            if committing and self._hold and self._hold.lost:
-                self._doubtful, self._in_doubt = [*events, *self._doubtful[len(events) :]], True
-            return None
-        self._failure, self._doubtful = None, self._doubtful[len(events) :]
-        with self._standing_lock:
-            self._standing.follow(events, (key for (_, key), values in rows.items() if not values))
-        return events
+            yield
+        finally:
+            self._changing.release()
 
-    def _already_stored(self, session: Session) -> list[EventRow]:
-        """The doubtful events, as far as a commit did get through."""
-        newest = session.scalar(select(func.max(EventRow.seq))) if self._doubtful else None
-        self._doubtful = [event for event in self._doubtful if event.seq <= (newest or 0)]
-        return self._doubtful
+    @contextmanager
+    def _transaction(self) -> Iterator[Transaction]:
+        yield (tx := Transaction())
+        self._apply(tx)
 
-    def _tell(self, stored: list[EventRow], unstored: list[EventRow]) -> None:
-        if self.audience and stored:
-            self.audience.add_stored(stored)
+    def _apply(self, tx: Transaction) -> None:
+        """Put a change in force. One action that fails keeps none of the others from being done."""
+        errors = []
+        # First, so that a client that answers an event with a request finds it in force.
+        for action in tx.afterwards:
+            try:
+                action()
+            except Exception as error:
+                errors.append(error)
+        with self._progress:
+            self._unstored.add(tx.rows, tx.events)
+            self._applied_count += bool(tx.rows or tx.events)
+            self._proposal = None
+            self._progress.notify_all()
+        if errors:
+            raise errors[0]
+
+    def _propose(self, tx: Transaction) -> None:
+        """Apply a change once it is stored; or sooner, if alarms would wait too long for that."""
+        if tx.rows or tx.events:
+            with self._progress:
+                proposal = self._proposal = _Proposal(tx)
+                self._commit_soon()
+                self._progress.wait_for(lambda: proposal.is_answered, _DECIDING_S)
+                if proposal.is_refused:
+                    self._proposal = None
+                    raise UnavailableError(f"nothing was changed: {self.trouble}")
+        self._apply(tx)
+
+    def _confirm(self, count: int) -> None:
+        """Wait until a change that is in force has been stored too."""
+        deadline = time.monotonic() + _LONGEST_CONFIRMATION_S
+        with self._progress:
+            while not self._progress.wait_for(lambda: self._stored_count >= count, PATIENCE_S):
+                if time.monotonic() > deadline:
+                    raise UnavailableError(f"the change is in force, but {self.trouble}")
+                self._send_unstored()
+                self._commit_soon()
+
+    def _is_settled(self, count: int) -> bool:
+        return self._stored_count >= count or bool(self.trouble)
+
+    def _commit_soon(self) -> None:
+        if not self._is_commit_due:
+            self._is_commit_due = True
+            self._disk.submit(self._commit)
+
+    def _commit(self) -> None:
+        """Store all that waits, or after a long outage the next part of it."""
+        if self._unstored.events:
+            self.before_commit()
+        with self._progress:
+            self._is_commit_due, count = False, self._applied_count
+            proposal = self._proposal if self._proposal and not self._proposal.is_answered else None
+            rows, events, is_all = self._unstored.next_part()
+            if proposal and is_all:
+                rows, events = rows | proposal.tx.rows, events + proposal.tx.events
+                count += 1
+        stored = self._committer.commit(rows, events)
+        with self._progress:
+            self._is_catching_up = not is_all and self._unstored.sent_count > len(events)
+            if proposal and (is_all or stored is None):
+                proposal.is_answered = True
+                proposal.is_refused = stored is None and not (is_all and self._committer.in_doubt)
+            self._progress.notify_all()
+            if stored is None:
+                return
+            if is_all:
+                self._progress.wait_for(lambda: self._applied_count >= count)
+                self._stored_count = count
+            else:
+                self._commit_soon()
+            self._unstored.remove(rows, events)
+            self._standing.follow(stored, (key for (_, key), values in rows.items() if not values))
+            if stored:
+                if self.audience:
+                    self.audience.add_stored(stored, self._unstored.sent_count)
+                self.last_seq = stored[-1].seq
+            self._progress.notify_all()
+
+    def _send_unstored(self) -> None:
+        events = self._unstored.take_unsent()
         # A deposed hub's events would never be stored, nor its faults recover.
-        if self.audience and unstored and not (self._hold and self._hold.is_deposed):
-            self.audience.add_unstored(unstored)
-        if stored:
-            self.last_seq = stored[-1].seq
+        if self.audience and events and not (self._hold and self._hold.is_deposed):
+            self.audience.add_unstored(events)
 
 
-def _write_row(
-    session: Session, table: type[Row], row_id: str, values: dict[str, Any] | None
-) -> None:
-    connection = session.connection()
-    if values is None:
-        connection.execute(delete(table).where(table.id == row_id))
-    elif not connection.execute(update(table).where(table.id == row_id).values(values)).rowcount:
-        connection.execute(insert(table).values(values))
+@contextmanager
+def _holding(lock: threading.Lock, timeout_s: float) -> Iterator[None]:
+    if not lock.acquire(timeout=timeout_s):
+        raise UnavailableError("nothing was changed: an earlier change is stuck")
+    try:
+        yield
+    finally:
+        lock.release()

@@ -187,6 +187,15 @@ class Mode(NamedTuple):
     decoder: str | None = None
 
 
+class CameraStatus(NamedTuple):
+    """What a worker believes of a camera, for the hub to compare with its own state."""
+
+    lease: int
+    alerts: tuple[Finding, ...]
+    fault: Fault | None
+    trouble: Trouble | None
+
+
 @dataclass
 class Statistics:
     """What happened since the hub last asked."""
@@ -206,3 +215,4 @@ class Statistics:
     verifier_crops: int = 0
     verifier_problem: str | None = None
     """What has been wrong with the verifier or the change detector for some time."""
+    statuses: dict[str, CameraStatus] = field(default_factory=dict)

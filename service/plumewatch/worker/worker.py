@@ -16,12 +16,12 @@ from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.source import Source
 from plumewatch.errors import ModelError, PlumewatchError, UnavailableError
 from plumewatch.vision import cuda
-from plumewatch.vision.boxes import Detection
+from plumewatch.vision.boxes import Detection, Picture
 from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.opinions import LABELS
-from plumewatch.vision.pictures import decode_picture
 from plumewatch.vision.stills import verify_best
+from plumewatch.vision.uploads import detect_in_upload
 from plumewatch.vision.verifier import Verifier
 from plumewatch.watch.appearances import Appearance
 from plumewatch.watch.judge import KnownAlert
@@ -30,6 +30,7 @@ from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.camera import Camera, Shared
 from plumewatch.worker.messages import (
     Assignment,
+    CameraStatus,
     Engine,
     LivePicture,
     Report,
@@ -165,6 +166,12 @@ class Worker:
     def statistics(self) -> Statistics:
         statistics = self._tally.collect()
         statistics.modes = {key: camera.mode for key, camera in self._cameras.items()}
+        statistics.statuses = {
+            key: CameraStatus(
+                c.lease, c.open_alerts, c.health.fault if c.health else None, c.trouble
+            )
+            for key, c in self._cameras.items()
+        }
         statistics.batch_running_s = self._batcher.running_s
         cause = self._verifier_queue.problem() if self._verifier_queue else None
         statistics.verifier_problem = f"{_UNVERIFIED}: {cause}" if cause else self._models.problem
@@ -196,13 +203,19 @@ class Worker:
         return probe(source, self._shared.config.media_dir)
 
     def detect(self, data: bytes, min_score: float | None) -> list[Detection]:
-        """Analyse an encoded picture, taking a turn among the cameras."""
-        picture = decode_picture(data, "the upload")
-        fit = self._batcher.detector.fit(picture.shape[0], picture.shape[1])
-        result: Future[list[Detection]] = Future()
-        job = Job(fit.place(picture), fit, min_score, result.set_result)
-        self._batcher.submit(uuid.uuid4().hex, [job])
+        """Analyse an encoded picture. Each of its frames takes a turn among the cameras."""
         verifier, queue = self._models.verifier, self._verifier_queue
-        if verifier is None or queue is None:
+
+        def find(picture: Picture) -> list[Detection]:
+            fit = self._batcher.detector.fit(picture.shape[0], picture.shape[1])
+            result: Future[list[Detection]] = Future()
+            job = Job(fit.place(picture), fit, min_score, result.set_result)
+            self._batcher.submit(uuid.uuid4().hex, [job])
             return result.result()
-        return verify_best(picture, result.result(), verifier, queue.judge_upload)
+
+        def verify(picture: Picture, found: list[Detection]) -> list[Detection]:
+            if verifier is None or queue is None:
+                return found
+            return verify_best(picture, found, verifier, queue.judge_upload)
+
+        return detect_in_upload(data, find, verify)

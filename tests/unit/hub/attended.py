@@ -24,7 +24,8 @@ class AttendedScene(Scene):
         super().__init__(**policy)
         self.folder = DataFolder(path)
         self.journal = Journal(open_database(self.folder.database_url))
-        self.alerts = Alerts(self.journal, Archive(self.folder), AlertTimes(), self._review)
+        self.archive = Archive(self.folder)
+        self.alerts = Alerts(self.journal, self.archive, AlertTimes(), self._review)
         self.camera = CameraRow(
             id="c", name="Yard", url="file://a.mp4", transport="tcp", paused=False, policy=policy
         )
@@ -41,6 +42,7 @@ class AttendedScene(Scene):
             snapshot = Snapshot(jpeg, jpeg, detections) if finding.change == "opened" else None
             with self.journal.write() as tx:
                 self.alerts.apply(tx, self.camera, finding, snapshot)
+            self.archive.await_snapshots(30)
         return findings
 
     def decide(self, alert_id="1", **change):

@@ -147,7 +147,7 @@ def test_a_hub_that_wakes_deposed_tells_its_subscribers_nothing(postgres, hubs):
     # This stops its heartbeat, as a freeze does.
     with hold._using:
         hubs(url)
-        record(journal, "on waking")
+    record(journal, "on waking")
     assert feed.read(place) == []
     assert hold.deposed.wait(PATIENCE_S)
 
@@ -158,7 +158,8 @@ def test_a_commit_whose_answer_is_lost_holds_and_is_stored_once(postgres, hubs, 
     _, journal = hubs(url.replace(*line.ports))
     line.loses_a_commit = True
     record(journal, "doubtful", urgent=urgent)
-    assert (journal.last_seq, stored(url)) == (0, ["doubtful"])
+    # A change that could have been refused is confirmed only once it is known to be stored.
+    assert (journal.last_seq, stored(url)) == (0 if urgent else 1, ["doubtful"])
     record(journal, "next")
     mend(journal)
     assert stored(url) == ["doubtful", "next"]
@@ -191,7 +192,8 @@ def test_a_frozen_server_holds_up_an_alarm_for_seconds_only(postgres, hubs):
         for process in processes:
             process.suspend()
         ThreadPoolExecutor().submit(record, journal, "frozen").result(15)
-        assert journal.trouble
+        assert journal.is_behind
+        eventually(lambda: journal.trouble)
     finally:
         for process in processes:
             process.resume()

@@ -120,6 +120,13 @@ export function Notices({ path }) {
           title="No channel is set up,"
           detail="so an alarm reaches nobody who is not at this console."
         >${may("admin") && html`<${Link} to="#/setup/channels/new">Add a channel<//>`}<//>`}
+      ${(path.startsWith("setup") || path === "system") && stats?.heartbeat === false && html`
+        <${Banner}
+          tone="info"
+          icon="bell"
+          title="No heartbeat is set up,"
+          detail="so nobody is told if this machine stops. Start the service with --heartbeat-url."
+        />`}
     </div>`;
 }
 

@@ -1,0 +1,69 @@
+"""Telling a damaged database from one that is only away, and reading events around the damage."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import Engine, select
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from plumewatch.errors import InputError
+from plumewatch.store.tables import EventRow
+
+DAMAGED = "the database is damaged; stop the service, and restore the data folder from a backup"
+_SQLITE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_POSTGRESQL_STATES = ("XX001", "XX002")
+_PRIMARY_CODE = 0xFF
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether an error says that stored bytes are wrong, so that trying again cannot help."""
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    return (
+        getattr(cause, "sqlite_errorcode", 0) & _PRIMARY_CODE in _SQLITE_CODES
+        or getattr(cause, "sqlstate", None) in _POSTGRESQL_STATES
+        # SQLite keeps no checksum, so the end of a long value can be lost without its knowing.
+        or isinstance(cause, json.JSONDecodeError)
+    )
+
+
+@contextmanager
+def naming_damage() -> Iterator[None]:
+    """Turn an error that comes of damage into one that says what to do."""
+    try:
+        yield
+    except Exception as error:
+        if is_damage(error):
+            raise InputError(DAMAGED) from None
+        raise
+
+
+def find_damage(engine: Engine) -> bool:
+    """Whether a reading of every page of an SQLite database finds one damaged."""
+    if engine.dialect.name != "sqlite":
+        return False
+    try:
+        with engine.connect() as connection:
+            # Or the pages that this connection has cached would be checked, and not the disk's.
+            connection.exec_driver_sql("PRAGMA shrink_memory")
+            return bool(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok")
+    except DBAPIError as error:
+        if is_damage(error):
+            return True
+        raise
+
+
+def readable_events(session: Session, seqs: Iterable[int]) -> list[EventRow]:
+    """Those of these events that can still be read. It is slow, since each is tried alone."""
+    events = []
+    for seq in seqs:
+        try:
+            events += session.scalars(select(EventRow).where(EventRow.seq == seq)).all()
+            session.expunge_all()
+        except Exception as error:
+            if not is_damage(error):
+                raise
+            session.rollback()
+    return events
