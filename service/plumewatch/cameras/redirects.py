@@ -1,6 +1,6 @@
 """Where a camera may redirect to, and what is sent there."""
 
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.faults import Reason, StreamError
@@ -15,7 +15,10 @@ def redirected(address: Address, location: str) -> Address:
     The login goes along only within one host, and never from an encrypted link to a plain one.
     """
     try:
-        target = Address.parse(urljoin(address.url, location))
+        parts = urlsplit(urljoin(address.url, location))
+        # A typed URL may not hold these, since they could be part of a password.
+        path, query = (part.replace("@", "%40") for part in (parts.path, parts.query))
+        target = Address.parse(parts._replace(path=path, query=query, fragment="").geturl())
     except InputError as error:
         raise StreamError(Reason.UNREACHABLE, f"{address.host} redirects: {error}") from None
     except ValueError:

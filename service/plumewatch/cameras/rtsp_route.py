@@ -30,6 +30,8 @@ from plumewatch.cameras.source import Source, Transport
 from plumewatch.cameras.streams import READ_TIMEOUT_S
 
 _MAX_REPLY_BYTES = 65_536
+# Not every camera answers a TEARDOWN.
+_LEAVING_S = 0.5
 _HEADER = re.compile(rb"[\w-]+:")
 _OK, _UNAUTHORIZED, _FORBIDDEN = 200, 401, 403
 # These say nothing of the transport: the camera has too many viewers.
@@ -123,10 +125,7 @@ def _set_up(dialogue: "_Dialogue", source: Source, base: str, track: str) -> Tra
     for transport in usable:
         reply = dialogue.ask("SETUP", track, Transport=offers[transport])
         if reply.status == _OK:
-            # Or the camera may count this session as a viewer for a minute.
-            with contextlib.suppress(OSError, StreamError, _RedirectError):
-                session = reply.headers.get("session", "").partition(";")[0].strip()
-                dialogue.ask("TEARDOWN", base, Session=session)
+            dialogue.leave(base, reply.headers.get("session", "").partition(";")[0].strip())
             # Some agree to anything, and name what they will really do.
             over_tcp = "/TCP" in reply.headers.get("transport", "").upper()
             given = Transport.TCP if over_tcp else Transport.UDP
@@ -168,19 +167,26 @@ class _Dialogue:
             raise _RedirectError(redirected(self._address, reply.headers.get("location", "")))
         return reply
 
+    def leave(self, url: str, session: str) -> None:
+        """End a session, which the camera might otherwise count as a viewer for a minute."""
+        with contextlib.suppress(OSError, StreamError):
+            self._exchange("TEARDOWN", url, {"Session": session}, _LEAVING_S)
+
     def _logged_in(self, reply: _Reply) -> _Reply:
         if reply.status in (_UNAUTHORIZED, _FORBIDDEN):
             raise refused_password(self._address)
         return reply
 
-    def _exchange(self, method: str, url: str, headers: dict[str, str]) -> _Reply:
+    def _exchange(
+        self, method: str, url: str, headers: dict[str, str], timeout_s: float = READ_TIMEOUT_S
+    ) -> _Reply:
         headers = headers | {"CSeq": str(next(self._numbers)), "User-Agent": USER_AGENT}
         if self._sign:
             headers["Authorization"] = self._sign(method, url)
         lines = [f"{method} {url} RTSP/1.0", *map(": ".join, headers.items()), "", ""]
-        self._link.settimeout(READ_TIMEOUT_S)
+        self._link.settimeout(timeout_s)
         self._link.sendall("\r\n".join(lines).encode())
-        return self._read_reply(io.BufferedReader(_Timed(self._link)))
+        return self._read_reply(io.BufferedReader(_Timed(self._link, timeout_s)))
 
     def _read_reply(self, reader: io.BufferedReader) -> _Reply:
         host = self._address.host
@@ -201,9 +207,9 @@ class _Dialogue:
 class _Timed(io.RawIOBase):
     """One reply's bytes, with a deadline for the whole of it. It ends at `_MAX_REPLY_BYTES`."""
 
-    def __init__(self, link: socket.socket) -> None:
+    def __init__(self, link: socket.socket, timeout_s: float) -> None:
         self._link, self._room = link, _MAX_REPLY_BYTES
-        self._deadline = time.monotonic() + READ_TIMEOUT_S
+        self._deadline = time.monotonic() + timeout_s
 
     def readable(self) -> bool:
         return True

@@ -23,6 +23,7 @@ from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.rtsp_login import answer_challenge
 from plumewatch.cameras.sampler import Pace
 from plumewatch.cameras.source import Source, Transport
+from plumewatch.cameras.streams import READ_TIMEOUT_S
 from plumewatch.vision.pictures import encode_jpeg
 from tests.support.footage import write_clip
 from tests.support.network import eventually
@@ -58,6 +59,21 @@ def on(method, answer):
 def test_a_camera_that_takes_one_connection(camera, frees_after_s):
     with camera(locked=True, frees_after_s=frees_after_s) as mock:
         assert works(source(mock.url))
+
+
+def test_a_camera_that_does_not_answer_a_teardown_is_not_waited_for(camera):
+    over = threading.Event()
+
+    def silent(request):
+        if request.method == "TEARDOWN":
+            over.wait(30)
+
+    with camera(instead=silent) as mock:
+        began_at = time.monotonic()
+        fault, took_s = knock(source(mock.url)), time.monotonic() - began_at
+        over.set()
+    assert fault is None
+    assert took_s < READ_TIMEOUT_S
 
 
 def test_a_wrong_password_is_sent_once(camera):
@@ -111,7 +127,7 @@ def test_which_redirects_keep_the_password():
     def password_at(target):
         return redirected(Address("https://camera.example/a", "me", "hush"), target).password
 
-    assert password_at("/b") == password_at("https://camera.example:8443/") == "hush"
+    assert password_at("/b?to=a@b#top") == password_at("https://camera.example:8443/") == "hush"
     assert password_at("https://other.example/") is password_at("http://camera.example/") is None
     for target in ("file:///a.mp4", "rtsp://camera.example/", "https://[", "https://[fe80::1]/"):
         with pytest.raises(StreamError, match="redirects"):
