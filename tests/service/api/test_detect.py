@@ -1,9 +1,12 @@
+import io
 import struct
 import zlib
 
 import pytest
+from PIL import Image
 
 from plumewatch.vision.pictures import decode_picture, encode_jpeg
+from tests.support.footage import yard_pictures
 
 
 def png_claiming(width, height):
@@ -38,3 +41,11 @@ def test_bad_pictures_are_refused_with_their_cause(service, fire_picture):
         reply = service.http.post("/api/v1/detect", content=content)
         assert (reply.status_code, words in reply.text) == (status, True), reply.text
     assert service.http.post("/api/v1/cameras", content=bytes(64_001)).status_code == 413
+
+
+def test_a_fire_in_an_animations_last_frame_is_found(service, fire_picture):
+    calm, burning = Image.fromarray(yard_pictures(0, 1)[0]), Image.fromarray(fire_picture)
+    calm.save(file := io.BytesIO(), "WEBP", save_all=True, append_images=[burning], method=0)
+    found = service.http.post("/api/v1/detect", content=file.getvalue()).json()["detections"]
+    assert {(each["label"], each["frame"]) for each in found} == {("fire", 2), ("smoke", 2)}
+    assert found[0]["verified"] > 0.5
