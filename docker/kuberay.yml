@@ -4,7 +4,8 @@
 # - KubeRay 1.4 or later, without ENABLE_LOGIN_SHELL: a login shell resets the image's PATH
 # - the image, with Ray in it: docker build -f docker/Dockerfile --build-arg EXTRAS=cluster ...
 # - a secret `plumewatch` with the keys ray-token, database-url and token
-# - a claim `plumewatch-data` that several pods can write (ReadWriteMany)
+# - a claim `plumewatch-data` that several pods can write (ReadWriteMany). The hubs keep
+#   the key to the stored passwords there, as secret.key: back it up with the database's dumps
 #
 # A hub is a Ray driver, so it runs beside a Ray node that has no cores to give.
 apiVersion: ray.io/v1

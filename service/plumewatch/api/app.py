@@ -12,6 +12,7 @@ from plumewatch.api import (
     alerts,
     cameras,
     channels,
+    deleting,
     detect,
     events,
     held_back,
@@ -49,7 +50,7 @@ def create_app(hub: Hub) -> FastAPI:
     hub.tokens.on_revoked = app.state.sockets.close_all_of
     # This only tells the docs about the token; `RequireToken` checks it.
     documented = [Depends(HTTPBearer(auto_error=False))]
-    about_alarms = (cameras, alerts, held_back, look_alikes, channels, detect, scenes)
+    about_alarms = (cameras, alerts, deleting, held_back, look_alikes, channels, detect, scenes)
     for routes in (*about_alarms, nodes, access, session, status):
         app.include_router(routes.router, dependencies=documented, responses=_REFUSALS)
     app.include_router(status.probes)

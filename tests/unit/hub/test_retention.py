@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.hub import ages
 from plumewatch.hub.ages import Ages
 from plumewatch.hub.feed import Feed
@@ -23,7 +24,7 @@ from plumewatch.store.journal import Journal
 from plumewatch.watch.appearances import HeldBack
 from plumewatch.worker.messages import CameraCounts, HeldBackReport, Statistics
 from tests.support.network import eventually
-from tests.unit.hub.test_look_alikes import LAMP, SIGN, ScriptedWorkers, Site, look
+from tests.unit.hub.test_look_alikes import FOG, LAMP, SIGN, ScriptedWorkers, Site, look
 
 DAY_S, YEAR_S = 86_400, 365 * 86_400
 
@@ -171,6 +172,26 @@ def test_by_size_the_oldest_evidence_goes_but_never_an_open_or_real_alerts(site,
         assert set(site.hub.folder.evidence_files()) == left
     assert len(site.hub.alerts.page(None, 10, AlertFilter()).items) == 4
     assert f"the evidence of the alerts {old}" in caplog.text
+
+
+def test_a_deleted_alert_leaves_an_audit_entry_and_what_was_learnt(site):
+    def delete(alert_id):
+        site.hub.pruner.delete_alert(site.hub.alerts, alert_id, "admin")
+
+    learnt = site.teach(look(SIGN))
+    false, standing = site.ended("false"), site.report(look(FOG))
+    with pytest.raises(ConflictError):
+        delete(standing)
+    delete(false), delete(learnt.alert_id)
+    assert set(site.hub.folder.evidence_files()) == {standing}
+    site.hub.folder.evidence(false).clip.write_bytes(b"a clip that came late")
+    site.hub.pruner.run()
+    for _ in range(2):
+        with pytest.raises(NotFoundError):
+            site.hub.alerts.get(false)
+        assert set(site.hub.folder.evidence_files()) == {standing}
+        assert (site.listed(), ("alert.deleted", false) in site.audit()) == ([learnt], True)
+        site.restart()
 
 
 _STEPS = st.tuples(
