@@ -2,18 +2,16 @@
 
 import getpass
 import json
-import subprocess
 import time
-from contextlib import contextmanager
 
 import pytest
-from paho.mqtt import client as mqtt
 from standardwebhooks import Webhook
 
 from plumewatch.delivery.people import load_service
 from plumewatch.errors import InputError
 from tests.support.mail import mailbox
-from tests.support.network import eventually, free_port, is_listening
+from tests.support.mosquitto import mosquitto
+from tests.support.network import eventually, free_port
 from tests.support.service import Service
 from tests.support.web import Web
 
@@ -69,8 +67,12 @@ def test_a_dead_channel_delays_no_other_and_is_reported_on_it(tmp_path, media):
         assert (fault["data"]["reason"], fault["data"]["channel_id"]) == ("channel", dead)
         assert service.http.get("/readyz").status_code == 200
         assert set(types(good.events("/second"))) == {"alert.reminder"}
-        assert [p["event"] for p in service.get(f"channels/{parks}")["parked"]] == ["alert.opened"]
+        (parked,) = service.get(f"channels/{parks}")["parked"]
+        assert (parked["event"], parked["retrying"]) == ("alert.opened", True)
         assert "alert.reminder" in types(refusing.events())
+        again = f"/api/v1/channels/{parks}/parked/{parked['id']}/send"
+        assert "422" in service.http.post(again).json()["message"]
+        assert service.http.post(again.replace("evt_", "evt_0")).status_code == 404
 
         service.patch(f"channels/{dead}", url=f"{good.url}/mended")
         eventually(lambda: "alert.opened" in types(good.events("/mended")))
@@ -84,9 +86,9 @@ def test_a_siren_sounds_until_it_is_acknowledged_and_never_for_a_muted_camera(se
     with Web() as relay, service.events() as events:
         made = service.channel("relay", on_url=f"{relay.url}/on", off_url=f"{relay.url}/off")
         camera = service.add("file://burning.mp4", snooze_s=600)
-        alert = events.next("alert.opened", camera_id=camera)["data"]["id"]
+        alert = events.next("alert.muted", camera_id=camera)["data"]["id"]
         events.listen(2)
-        assert switched() == ["/off"]
+        assert set(switched()) == {"/off"}
         service.patch(f"cameras/{camera}", snooze_s=0)
         eventually(lambda: switched()[-1] == "/on")
         service.patch(f"alerts/{alert}", state="acknowledged")
@@ -131,29 +133,6 @@ def test_a_push_service_is_urgent_for_alarms_alone():
         "default",
         "max",
     ]
-
-
-@contextmanager
-def mosquitto(folder, port, more=""):
-    """It yields all that a subscriber has heard, the newest of each topic."""
-    (folder / "broker.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n{more}")
-    broker = subprocess.Popen(
-        ["mosquitto", "-c", folder / "broker.conf"], stderr=subprocess.DEVNULL
-    )
-    client, heard = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2), {}
-    try:
-        eventually(lambda: is_listening(port))
-        client.on_message = lambda _, __, message: heard.update(
-            {message.topic: message.payload.decode()}
-        )
-        client.connect("127.0.0.1", port)
-        client.subscribe("#")
-        client.loop_start()
-        yield client, heard
-    finally:
-        client.disconnect()
-        broker.kill()
-        broker.wait()
 
 
 @pytest.mark.needs("mosquitto")
@@ -206,13 +185,14 @@ def test_a_drill_trips_sirens_and_sensors_only_when_asked(service, tmp_path, sir
         service.channel("webhook", url=web.url)
         service.await_state(camera, "online")
         service.http.post(f"/api/v1/cameras/{camera}/drill", json={"sirens": sirens})
-        alert = events.next("alert.opened", camera_id=camera, drill=True, sirens=sirens)["data"]
+        kind = "alert.opened" if sirens else "drill.opened"
+        alert = events.next(kind, camera_id=camera, drill=True, sirens=sirens)["data"]
         eventually(lambda: f"plumewatch/{'events' if sirens else 'drills'}/alert.opened" in heard)
         assert eventually(web.events)[0]["data"] == alert
         events.listen(3)
         assert heard[f"plumewatch/cameras/{camera}/fire"] == ("ON" if sirens else "OFF")
         switched = [call.path for call in web.calls if call.path != "/"]
-        assert switched[:2] == (["/off", "/on"] if sirens else ["/off"])
+        assert (switched[0], "/on" in switched) == ("/off", sirens)
         assert ("plumewatch/events/alert.opened" in heard) == sirens
 
 

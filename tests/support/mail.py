@@ -2,7 +2,7 @@
 
 import email
 import email.policy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from email.message import Message
 from types import SimpleNamespace
@@ -15,14 +15,21 @@ from tests.support.network import free_port
 
 
 @contextmanager
-def mailbox(port: int = 0, password: str | None = None) -> Iterator[tuple[int, list[Message]]]:
-    """Its port, and the mail that it has taken."""
+def mailbox(
+    port: int = 0,
+    password: str | None = None,
+    refusal: Callable[[Message], str | None] = lambda _: None,
+) -> Iterator[tuple[int, list[Message]]]:
+    """Its port, and the mail that it has taken. `refusal` may give a reply that turns one away."""
     mails: list[Message] = []
 
     async def keep(_: object, session: Any, envelope: Any) -> str:
         if password and not session.authenticated:
             return "530 Log in first"
-        mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
+        if reply := refusal(mail):
+            return reply
+        mails.append(mail)
         return "250 OK"
 
     server = Controller(

@@ -2,9 +2,10 @@
 
 import contextlib
 import json
+import socketserver
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
@@ -72,3 +73,31 @@ def begin(request: BaseHTTPRequestHandler, status: int, **headers: str) -> None:
     for name, value in headers.items():
         request.send_header(name.replace("_", "-"), value)
     request.end_headers()
+
+
+def drip(request: socketserver.StreamRequestHandler, first: bytes, again: bytes) -> None:
+    """Send the beginning of a reply, and then a little more of it until the client hangs up."""
+    request.wfile.write(first)
+    while True:
+        time.sleep(0.05)
+        request.wfile.write(again)
+
+
+@contextlib.contextmanager
+def dripping(first: bytes, again: bytes) -> Iterator[tuple[str, threading.Event]]:
+    """A server of any protocol that only drips: its address, and whether a client has hung up."""
+    hung_up = threading.Event()
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self) -> None:
+            with contextlib.suppress(OSError):
+                drip(self, first, again)
+            hung_up.set()
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_address[1]}", hung_up
+        finally:
+            server.shutdown()

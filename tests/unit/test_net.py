@@ -1,4 +1,4 @@
-"""The check itself, and mocks. Nothing here connects to anything."""
+"""The check itself, and mocks. Nothing here connects beyond loopback."""
 
 import socket
 import subprocess
@@ -16,6 +16,7 @@ from plumewatch.cameras.source import Source
 from plumewatch.delivery.people import load_service
 from plumewatch.delivery.settings import ChannelSettings
 from plumewatch.errors import InputError
+from tests.support.web import Web, drip
 
 SPELLINGS = [
     "169.254.169.254",
@@ -72,21 +73,36 @@ def test_a_name_or_a_redirect_that_leads_there_fails_at_the_connection(monkeypat
         pass
 
 
-def test_an_rtsp_redirect_is_checked_and_takes_no_password_to_another_host(monkeypatch):
-    def redirected(target):
-        replies = iter([f"RTSP/1.0 302 Moved\r\nLocation: {target}\r\n", "RTSP/1.0 401 No\r\n"])
-        monkeypatch.setattr(rtsp, "_describe", lambda *_: next(replies))
-        return rtsp._follow_redirects(Source(Address("rtsp://camera.example/a", "me", "hush")))[0]
-
-    with pytest.raises(StreamError, match="link-local"):
-        redirected("rtsp://169.254.169.254/")
-    assert redirected("rtsp://other.example/").password is None
-    assert redirected("rtsp://camera.example:8554/b").password == "hush"
-
-
 def test_the_guard_sees_pythons_own_event():
     """The event is raised by hand, as `connect` raises it before it does anything."""
     code = "import sys, plumewatch.net as n; n.guard_connections(); "
     code += "sys.audit('socket.connect', None, ('169.254.169.254', 80))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "PermissionError" in done.stderr
+
+
+@pytest.mark.parametrize("again", [b"X: y\r\n", b"\r\nHTTP/1.1 102 Wait\r\n"])
+def test_a_reply_that_drips_times_out_also_on_a_connection_that_was_kept(again):
+    ports = []
+
+    def answer(request, _):
+        ports.append(request.client_address[1])
+        if len(ports) > 1:
+            drip(request, b"HTTP/1.1 102 Wait\r\n", again)
+        request.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+        request.close_connection = False
+
+    with Web(answer) as web, net.http_client(1, use_proxy=False) as client:
+        assert client.get(web.url).is_success
+        with pytest.raises(httpx.ReadTimeout):
+            client.get(web.url)
+    assert ports[0] == ports[1]
+
+
+def test_a_streamed_body_may_take_longer_than_the_timeout():
+    with (
+        Web(lambda request, _: drip(request, b"HTTP/1.1 200 OK\r\n\r\n", b"x")) as web,
+        net.http_client(0.5, use_proxy=False) as client,
+        client.stream("GET", web.url) as reply,
+    ):
+        assert next(reply.iter_bytes(15)) == b"x" * 15

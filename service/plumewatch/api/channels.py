@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 
 from plumewatch.api.parameters import TheHub, Who
-from plumewatch.delivery.courier import Result
+from plumewatch.delivery.results import Result
 from plumewatch.delivery.settings import ChannelSettings
 from plumewatch.hub.channels import Channel, MadeChannel
 from plumewatch.hub.records import Page
@@ -42,7 +42,11 @@ def change_channel(
 
 @router.delete("/{channel_id}", status_code=204)
 def delete_channel(hub: TheHub, who: Who, channel_id: str) -> None:
-    """A relay is switched off, and Home Assistant's sensors are removed."""
+    """A relay is switched off, and Home Assistant's sensors are removed.
+
+    A relay that does not answer comes back in the list as `retired`, until it is off or that is
+    deleted too.
+    """
     hub.channels.delete(channel_id, who.name)
 
 
@@ -50,3 +54,9 @@ def delete_channel(hub: TheHub, who: Who, channel_id: str) -> None:
 def test_channel(hub: TheHub, channel_id: str) -> Result:
     """Send a test, and wait for the outcome. A relay is switched on for a second."""
     return hub.channels.test(channel_id)
+
+
+@router.post("/{channel_id}/parked/{event_id}/send")
+def send_again(hub: TheHub, who: Who, channel_id: str, event_id: str) -> Result:
+    """Send a refused event once more, and wait for the outcome. Once taken, it leaves `parked`."""
+    return hub.channels.send_again(channel_id, event_id, who.name)

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from plumewatch.delivery.settings import Filters
+from plumewatch.delivery.settings import ChannelSettings, Filters
 
 ALARMS = ("alert.opened", "alert.escalated", "alert.reminder")
 TEST = "channel.test"
@@ -19,7 +19,7 @@ class Undelivered(Exception):
 
 
 class Refused(Undelivered):
-    """The receiver will never take this event."""
+    """The receiver is there, and objects to this event."""
 
 
 @dataclass(frozen=True)
@@ -29,28 +29,31 @@ class Event:
     data: Mapping[str, Any]
     text: str
     """All of it as JSON, as the WebSocket has it."""
+    id: str
+    """The same at every attempt, and whether or not it was stored yet."""
     seq: int | None = None
 
     @classmethod
     def parse(cls, text: str) -> "Event":
         fields = json.loads(text)
-        return cls(fields["type"], fields["time"], fields["data"], text, fields.get("seq"))
-
-    @property
-    def id(self) -> str:
-        """The same at every attempt, and whether or not it was stored yet."""
-        facts = json.dumps([self.type, self.time, self.data], sort_keys=True)
-        return f"evt_{hashlib.sha256(facts.encode()).hexdigest()[:32]}"
+        kind, time, data = fields["type"], fields["time"], dict(fields["data"])
+        facts = json.dumps([kind, time, data], sort_keys=True)
+        event_id = f"evt_{hashlib.sha256(facts.encode()).hexdigest()[:32]}"
+        return cls(kind, time, data, text, event_id, fields.get("seq"))
 
     @property
     def kind(self) -> str:
-        """Its type as a filter takes it: a muted alert opens when it is first heard of."""
-        first = self.type == "alert.reminder" and self.data.get("reminders") == 0
-        return "alert.opened" if first else self.type
+        """Its type as a filter takes it: a quiet drill goes wherever the real alarm would."""
+        return self.type.replace("drill.", "alert.")
 
     @property
     def is_alert(self) -> bool:
-        return self.type.startswith("alert.")
+        return self.kind.startswith("alert.")
+
+    @property
+    def is_alarm(self) -> bool:
+        """Or a quiet drill's stand-in for one."""
+        return self.kind in ALARMS
 
     @property
     def thread(self) -> str:
@@ -59,6 +62,10 @@ class Event:
         return str(
             data.get("id") or data.get("camera_id") or data.get("channel_id") or data.get("reason")
         )
+
+
+Peers = Callable[[], Sequence[ChannelSettings]]
+"""The settings of all channels that are in use."""
 
 
 class Site(Protocol):
@@ -71,14 +78,22 @@ class Site(Protocol):
 
 
 class Sender:
-    """One kind of channel. All of it runs on its courier's thread, and raises `Undelivered`."""
+    """One kind of channel. Its calls run under a deadline, and raise `Undelivered`."""
+
+    holds_state = False
+    """It mirrors how things stand, one call at a time. Any other may send several at once."""
+    limit_s = TIMEOUT_S
+    """For one attempt as a whole."""
+    gap_s = 0.0
+    """The pause that its service asks for between messages. An alarm does not wait for it."""
+    may_sound = False
+    """Its receiver may be a siren that is on."""
 
     def send(self, event: Event) -> None:
         raise NotImplementedError
 
-    def sync(self) -> bool:
-        """Bring a receiver that holds a state up to date. True if it is known to be reachable."""
-        return False
+    def sync(self) -> None:
+        """Bring a receiver that holds a state up to date."""
 
     def close(self, *, forget: bool) -> None:
         """With `forget`, the channel is gone for good and should leave nothing behind."""

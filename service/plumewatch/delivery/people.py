@@ -1,44 +1,35 @@
 """Messages for people, through Apprise."""
 
+import contextlib
 import logging
 import re
-from collections.abc import Mapping
-from statistics import fmean
+from functools import partial
 from typing import Any
 
 import apprise
+from apprise.attachment.memory import AttachMemory
 
-from plumewatch.delivery.events import ALARMS, TEST, Event, Sender, Site, Undelivered
+from plumewatch.delivery.events import TIMEOUT_S, Event, Sender, Site, Undelivered
 from plumewatch.delivery.settings import AppriseSettings
+from plumewatch.delivery.wording import compose
 from plumewatch.errors import InputError
 from plumewatch.net import check_host
+from plumewatch.net.deadlines import Deadline, has_passed
 
 # Its failures become the channel's last result, with the secrets taken out.
 logging.getLogger("apprise").propagate = False
 
-_HEADINGS = {
-    "alert.opened": "{LABEL} at {camera}",
-    "alert.escalated": "{LABEL} is spreading at {camera}",
-    "alert.reminder": "{LABEL} at {camera} is still not attended to",
-    "alert.updated": "The {label} alert at {camera} is {state}",
-    "alert.resolved": "The {label} alert at {camera} is over",
-    "camera.fault": "Camera {camera} has a fault",
-    "camera.recovered": "Camera {camera} has recovered",
-    "service.fault": "Plumewatch has a fault",
-    "service.recovered": "Plumewatch has recovered",
-    "scene.scanned": "Plumewatch scanned {scene}",
-    "scene.failed": "Plumewatch could not scan {scene}",
-    TEST: "Plumewatch: a test",
-}
 # Each service's name for "wake somebody", best first. Pushover's `emergency` repeats until it is
 # answered there, which Plumewatch's own reminders already do.
 _URGENT = ("max", "critical", "urgent", "high")
-_PLUMES_TOLD = 5
 
 
 def load_service(url: str, *, urgent: bool = False) -> Any:
     """The Apprise plugin for a URL. Raises `InputError` without quoting it."""
-    asset = apprise.AppriseAsset(app_id="Plumewatch", app_desc="Plumewatch", async_mode=False)
+    # With a time limit of its own, Apprise would send from a pool that all channels share.
+    asset = apprise.AppriseAsset(
+        app_id="Plumewatch", app_desc="Plumewatch", async_mode=False, service_timeout=0
+    )
     service = apprise.Apprise.instantiate(url, asset=asset)
     if service is None or not service.enabled:
         raise InputError("Apprise cannot use this URL; see its page for the service")
@@ -54,7 +45,7 @@ def load_service(url: str, *, urgent: bool = False) -> Any:
         str(name).lower() for name in (choices.values() if isinstance(choices, dict) else choices)
     ]
     priority = next((f"priority={name}" for name in _URGENT if name in names), None)
-    extra = "+X-Priority=1&+Importance=high" if url.lower().startswith("mailto") else priority
+    extra = "+X-Priority=1&+Importance=high" if _is_mail(url) else priority
     # A priority that the user wrote into the URL stays.
     if not extra or "priority=" in url.lower():
         return service
@@ -65,68 +56,68 @@ def load_service(url: str, *, urgent: bool = False) -> Any:
 
 
 class AppriseSender(Sender):
+    # Room for an alarm with its picture, and then for the same without.
+    limit_s = 2 * TIMEOUT_S
+
     def __init__(self, settings: AppriseSettings, site: Site) -> None:
-        self._site = site
-        self._usual, self._urgent = (
-            apprise.Apprise(load_service(settings.url, urgent=u)) for u in (False, True)
-        )
+        self._url, self._site = settings.url, site
+        # Despite its name, Apprise takes this for the seconds between two requests.
+        self.gap_s = load_service(self._url).request_rate_per_sec
+        self._failed_once: set[str] = set()
+        """The ids of alarms that did not get through with their picture."""
         self._secrets = sorted(
             re.findall(r"[^:/@?&=]{4,}", settings.url.partition("://")[2]), key=len, reverse=True
         )
 
     def send(self, event: Event) -> None:
-        data, is_alarm = event.data, event.type in ALARMS
-        label, camera = data.get("label", ""), _inert(data.get("camera_name", ""))
-        title = _HEADINGS[event.kind].format(
-            LABEL=label.upper(),
-            label=label,
-            camera=camera,
-            state=data.get("state"),
-            scene=_inert(data.get("path", "")),
+        stands = event.is_alarm and any(
+            alert["id"] == event.thread for alert in self._site.standing_alerts()
         )
-        title = f"DRILL: {title}" if data.get("drill") else title
-        lines = [
-            f"{title}.",
-            _inert(data.get("message", "")),
-            f"At {event.time[:19].replace('T', ' ')} UTC.",
-        ]
-        if event.type == "scene.scanned":
-            lines[1:2] = _plume_lines(data)
-        if event.is_alert:
-            lines[1:2] = [f"Score {data['score']:.2f}." if is_alarm else ""]
-            lines.append(self._site.link(event.thread))
-        is_urgent = is_alarm and any(a["id"] == event.thread for a in self._site.standing_alerts())
-        if is_alarm and not is_urgent:
-            lines.insert(1, "This message is late, and the alert is over by now.")
-        if data.get("drill"):
-            lines.insert(1, "This is a drill with a sample fire. Nothing burns.")
-            is_urgent &= data["sirens"]
-        snapshot = self._site.snapshot_path(event.thread) if is_alarm else None
+        title, body = compose(
+            event, self._site.link(event.thread), is_late=event.is_alarm and not stands
+        )
+        urgent = stands and event.data["sirens"]
         kind = (
             apprise.NotifyType.WARNING if event.type.endswith(".fault") else apprise.NotifyType.INFO
         )
-        message = {
-            "title": title,
-            "body": "\n".join(filter(None, lines)),
-            "notify_type": apprise.NotifyType.FAILURE if is_urgent else kind,
-        }
-        services = self._urgent if is_urgent else self._usual
+        message = {"title": title, "notify_type": apprise.NotifyType.FAILURE if urgent else kind}
+        notify = partial(self._notify, urgent=urgent, **message)
+        path = self._site.snapshot_path(event.thread) if event.is_alarm else None
+        picture = path.read_bytes() if path else None
+        if picture is None:
+            return notify(body=body)
         try:
-            self._notify(services, attach=snapshot and str(snapshot), **message)
+            with Deadline(TIMEOUT_S) as with_picture:
+                notify(body=body, attach=_attachment(picture))
         except Undelivered:
-            if snapshot is None:
+            # Most failures pass, and the retry comes within a second.
+            if event.id not in self._failed_once and not with_picture.passed:
+                self._failed_once.add(event.id)
                 raise
             # A service that takes no picture, or none this large, must still bring the alarm.
-            self._notify(services, **message)
+            notify(body=body)
+            # It works now, so the picture may never have been the cause.
+            with contextlib.suppress(Undelivered):
+                notify(
+                    body=f"{body}\nThis is its picture.", attach=_attachment(picture), urgent=False
+                )
+        return self._failed_once.discard(event.id)
 
-    def _notify(self, services: apprise.Apprise, **message: Any) -> None:
+    def _notify(self, *, urgent: bool, **message: Any) -> None:
+        # One for each message, since several may be under way. The courier keeps the pauses.
+        service = load_service(self._url, urgent=urgent)
+        service.request_rate_per_sec = 0
         warnings: list[str] = []
-        if services.notify(
+        taken = apprise.Apprise(service).notify(
             body_format=apprise.NotifyFormat.TEXT,
             log_callback=lambda entry, _: warnings.append(entry.message),
             log_level=logging.WARNING,
             **message,
-        ):
+        )
+        # An HTTP reply that was cut short can look whole. A mail server's answer cannot.
+        if has_passed() and not (taken and _is_mail(self._url)):
+            raise Undelivered("the service did not answer in time")
+        if taken:
             return
         cause = warnings[0] if warnings else "the service did not take the message"
         for secret in self._secrets:
@@ -134,20 +125,9 @@ class AppriseSender(Sender):
         raise Undelivered(cause[:300])
 
 
-def _plume_lines(scene: Mapping[str, Any]) -> list[str]:
-    sensed = (scene["sensing_time"] or "")[:16].replace("T", " ")
-    lines = [f"It shows {scene['message']}{f', as seen at {sensed} UTC' if sensed else ''}."]
-    for plume in scene["plumes"][:_PLUMES_TOLD]:
-        where = ""
-        if geometry := plume["geometry"]:
-            rings = geometry["coordinates"]
-            ring = rings[0] if geometry["type"] == "Polygon" else rings[0][0]
-            longitude, latitude = map(fmean, zip(*ring[:-1], strict=True))
-            where = f" around latitude {latitude:.4f}, longitude {longitude:.4f}"
-        lines.append(f"Score {plume['properties']['score']:.2f}{where}.")
-    return [*lines, *scene["notes"]]
+def _attachment(jpeg: bytes) -> AttachMemory:
+    return AttachMemory(content=jpeg, name="snapshot.jpg", mimetype="image/jpeg")
 
 
-def _inert(text: str) -> str:
-    """A zero-width space keeps a name such as @everyone or <!channel> from calling anybody."""
-    return re.sub(r"(?<=[@<])", "\u200b", text)
+def _is_mail(url: str) -> bool:
+    return url.lower().startswith("mailto")

@@ -20,6 +20,8 @@ EventType = Literal[
     "alert.resolved",
     "camera.fault",
     "camera.recovered",
+    "camera.muted",
+    "camera.unmuted",
     "service.fault",
     "service.recovered",
     "scene.scanned",
@@ -35,6 +37,7 @@ DEFAULT_EVENTS: tuple[EventType, ...] = (
     "service.fault",
     "service.recovered",
 )
+DEFAULT_TOPIC = "plumewatch"
 _LEAST_SECRET_BYTES = 16
 
 
@@ -88,8 +91,11 @@ class Filters(Record):
         "smoke",
         "fire",
     )
-    events: Annotated[tuple[EventType, ...], Field(min_length=1, max_length=11)] = DEFAULT_EVENTS
-    """With `alert.reminder` alone it is a second contact, who hears what nobody acknowledged."""
+    events: Annotated[tuple[EventType, ...], Field(min_length=1, max_length=13)] = DEFAULT_EVENTS
+    """With `alert.reminder` alone it is a second contact, who hears what nobody acknowledged.
+
+    Each `alert.*` brings its `drill.*`, and `camera.fault` brings `camera.muted` and `.unmuted`.
+    """
 
 
 class _Login(Filters):
@@ -132,7 +138,7 @@ class MqttSettings(_Login):
 
     kind: Literal["mqtt"]
     url: Annotated[_Url, _url_of("mqtt", "mqtts")]
-    topic: _Topic = "plumewatch"
+    topic: _Topic = DEFAULT_TOPIC
     discovery_topic: _Topic | None = "homeassistant"
 
 

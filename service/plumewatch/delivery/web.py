@@ -1,6 +1,7 @@
 """Channels on HTTP: signed webhooks, and a siren's relay."""
 
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,6 +14,7 @@ from plumewatch.delivery.events import (
     TEST,
     TIMEOUT_S,
     Event,
+    Peers,
     Refused,
     Sender,
     Site,
@@ -25,6 +27,8 @@ from plumewatch.delivery.settings import RelaySettings, WebhookSettings
 # These are about the event. Any other status is about the receiver or its settings, and may pass.
 _REFUSALS = (400, 410, 413, 415, 422)
 _TEST_BLAST_S = 1.0
+# A relay forgets its state when it loses power, and only a call shows that it is still there.
+REPEAT_OFF_S, REPEAT_ON_S = 30.0, 10.0
 
 
 class _Caller(Sender):
@@ -33,7 +37,12 @@ class _Caller(Sender):
         # A siren is on the site's own network, which a proxy cannot reach.
         outside = isinstance(settings, WebhookSettings)
         self._client = net.http_client(
-            TIMEOUT_S, settings.username, settings.password, tls, use_proxy=outside
+            TIMEOUT_S,
+            settings.username,
+            settings.password,
+            tls,
+            use_proxy=outside,
+            login_at_once=True,
         )
 
     def _call(self, method: str, url: str, **options: Any) -> int:
@@ -70,11 +79,14 @@ class WebhookSender(_Caller):
 class RelaySender(_Caller):
     """It follows how things stand, so a backlog never sounds for a fire that is long over."""
 
-    def __init__(self, settings: RelaySettings, site: Site) -> None:
+    holds_state = True
+
+    def __init__(self, settings: RelaySettings, site: Site, peers: Peers) -> None:
         super().__init__(settings)
-        self._settings, self._site = settings, site
+        self._settings, self._site, self._peers = settings, site, peers
         self._is_on: bool | None = None
         """None until it has been told."""
+        self._repeat_at = 0.0
 
     def send(self, event: Event) -> None:
         if event.type == TEST:
@@ -85,25 +97,29 @@ class RelaySender(_Caller):
             self._is_on = None
         self.sync()
 
-    def sync(self) -> bool:
-        alerts = [a for a in self._site.standing_alerts() if concerns(self._settings, a)]
-        at_once = "alert.opened" in self._settings.events
-        wanted = any(
-            a["state"] == "open" and trips(a) and (at_once or a["reminders"]) for a in alerts
-        )
-        if wanted != self._is_on:
+    def sync(self) -> None:
+        # Channels that share a relay would otherwise switch each other's alarms off.
+        sharing, alerts = sharing_relay(self._settings, self._peers), self._site.standing_alerts()
+        wanted = any(_sounds(settings, alert) for settings in sharing for alert in alerts)
+        if wanted != self._is_on or time.monotonic() >= self._repeat_at:
             self._switch(wanted)
-        return True
-
-    def close(self, *, forget: bool) -> None:
-        if forget and self._is_on is not False:
-            self._switch(False)
-        super().close(forget=forget)
 
     def _switch(self, on: bool) -> None:
         settings, self._is_on = self._settings, None
+        self.may_sound |= on
         status = self._call(settings.method, settings.on_url if on else settings.off_url)
         # A redirect may as well lead to a login page.
         if not httpx.codes.is_success(status):
             raise Undelivered(f"the relay answered with status {status}")
-        self._is_on = on
+        self._is_on = self.may_sound = on
+        self._repeat_at = time.monotonic() + (REPEAT_ON_S if on else REPEAT_OFF_S)
+
+
+def sharing_relay(relay: RelaySettings, peers: Peers) -> list[RelaySettings]:
+    """The channels in use that switch this relay. One that was deleted is not among them."""
+    return [p for p in peers() if isinstance(p, RelaySettings) and p.off_url == relay.off_url]
+
+
+def _sounds(settings: RelaySettings, alert: Mapping[str, Any]) -> bool:
+    is_due = "alert.opened" in settings.events or alert["reminders"] > 0
+    return alert["state"] == "open" and is_due and trips(alert) and concerns(settings, alert)

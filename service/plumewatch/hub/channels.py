@@ -2,8 +2,9 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -11,16 +12,19 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import select
 
-from plumewatch.delivery.courier import Courier, Result
-from plumewatch.delivery.events import Site
+from plumewatch.delivery.courier import Courier
+from plumewatch.delivery.events import Event, Site
 from plumewatch.delivery.people import load_service
+from plumewatch.delivery.results import Parked, Refusal, Result
 from plumewatch.delivery.settings import (
     AppriseSettings,
     ChannelSettings,
     Filters,
     MqttSettings,
+    RelaySettings,
     origins,
 )
+from plumewatch.delivery.web import sharing_relay
 from plumewatch.errors import (
     ConflictError,
     InputError,
@@ -28,6 +32,7 @@ from plumewatch.errors import (
     UnavailableError,
     describe_invalid,
 )
+from plumewatch.hub.channel_log import ChannelLog
 from plumewatch.hub.faults import Faults
 from plumewatch.hub.feed import Feed
 from plumewatch.store.journal import Journal, Transaction
@@ -40,7 +45,8 @@ _TEST_TIMEOUT_S = 30.0
 _STOP_TIMEOUT_S = 1.0
 # Passing over events is worth storing only now and then.
 _CURSOR_STEP = 100
-_KEPT_PARKED = 20
+# In the settings of a relay that is no longer in use, and is kept only until it is off.
+_RETIRED = "retired"
 _SETTINGS: TypeAdapter[ChannelSettings] = TypeAdapter(ChannelSettings)
 _SHOWN = {"username", "method", "topic", "discovery_topic"}
 
@@ -56,10 +62,14 @@ class Channel(Filters):
     pending: int
     """Events that it still owes."""
     failing: bool
-    """Its last attempt failed. A test does not count."""
+    """Its last attempt failed, an alarm is being refused, or the log cannot be read."""
+    cause: str | None
+    """Why it is failing. A test does not count."""
     last_result: Result | None
-    parked: list[Result]
-    """The latest events that the receiver refused for good."""
+    parked: list[Refusal]
+    """The latest events that the receiver has refused, and not taken since."""
+    retired: bool
+    """A relay that was deleted or given another address, but cannot be switched off."""
     created_at: datetime
 
 
@@ -79,24 +89,28 @@ class Channels:
         site: Site,
         camera_exists: Callable[[str], bool],
     ) -> None:
-        self._journal, self._feed, self._faults, self._site = journal, feed, faults, site
-        self._camera_exists = camera_exists
+        self._journal, self._faults, self._site = journal, faults, site
+        self._log, self._camera_exists = ChannelLog(journal, feed), camera_exists
         with journal.read() as session:
             rows = session.scalars(select(ChannelRow).order_by(ChannelRow.number))
             self._rows = {row.id: row for row in rows}
         self._couriers: dict[str, Courier] = {}
+        self._peers: dict[str, ChannelSettings] = {}
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._in_use())
 
     def all_failing(self) -> bool:
-        couriers = self._couriers.copy().values()
-        return bool(couriers) and all(courier.failing_since for courier in couriers)
+        couriers = [self._couriers.get(row.id) for row in self._in_use()]
+        return bool(couriers) and all(courier and courier.trouble for courier in couriers)
 
     def start(self) -> None:
         with self._journal.write():
-            for row in list(self._rows.values()):
-                self._start(row)
+            rows = list(self._rows.values())
+            # First, since a relay's courier asks who shares its relay.
+            self._peers = {row.id: _settings(row) for row in self._in_use()}
+            for row in rows:
+                self._start(row, may_sound=True)
 
     def stop(self) -> None:
         """What is still owed is sent after the next start."""
@@ -105,20 +119,20 @@ class Channels:
             courier.stop()
         for courier in couriers:
             courier.join(max(0.0, deadline - time.monotonic()))
-        with self._journal.write(urgent=True) as tx:
+        with suppress(UnavailableError), self._journal.write(urgent=True) as tx:
             self.tend(tx)
 
     def all(self) -> list[Channel]:
-        return [self._show(row) for row in self._rows.copy().values()]
+        return [self._show(row) for row in self._rows.copy().values() if self._is_shown(row)]
 
     def get(self, channel_id: str) -> Channel:
-        return self._show(self._require(channel_id))
+        return self._show(self._require(channel_id, retired_too=True))
 
     def add(self, settings: ChannelSettings, by: str) -> MadeChannel:
         """It starts at the present."""
         self._check(settings, (), None)
         with self._journal.write() as tx:
-            if len(self._rows) >= MAX_CHANNELS:
+            if len(self) >= MAX_CHANNELS:
                 raise ConflictError(f"a service takes {MAX_CHANNELS} channels at most")
             row = ChannelRow(id=uuid.uuid4().hex, cursor=self._journal.last_seq, parked=[])
             row.settings, row.created_at = settings.model_dump(mode="json"), tx.now
@@ -132,7 +146,7 @@ class Channels:
         """What it owes goes to the new place."""
         with self._journal.write() as tx:
             row = self._progressed(self._require(channel_id))
-            old = _SETTINGS.validate_python(row.settings)
+            old = _settings(row)
             if changes.get("kind", old.kind) != old.kind:
                 raise InputError("a channel keeps its kind: add another")
             try:
@@ -156,47 +170,87 @@ class Channels:
                 getattr(old, k, None) != getattr(new, k, None) for k in topics
             )
             tx.afterwards.append(partial(self._start, row, moved=moved))
+            if moved and isinstance(old, RelaySettings):
+                self._retire(tx, old, self._couriers[row.id])
         return self._show(row)
 
     def delete(self, channel_id: str, by: str) -> None:
+        """A relay is kept until it is off. Deleting it once more gives that up."""
         with self._journal.write() as tx:
-            row = self._require(channel_id)
-            tx.remove(row)
-            tx.audit(by, "channel.deleted", row.id, row.settings["name"])
-            self._faults.set_service(tx, "channel", None, row.id)
-            tx.afterwards += [
-                partial(self._rows.pop, row.id),
-                lambda: self._couriers.pop(row.id).stop(forget=True),
-            ]
+            row = self._require(channel_id, retired_too=True)
+            settings, courier = _settings(row), self._couriers[row.id]
+            action = "channel.given_up" if _RETIRED in row.settings else "channel.deleted"
+            tx.audit(by, action, row.id, settings.name)
+            self._remove(tx, row)
+            if isinstance(settings, RelaySettings) and _RETIRED not in row.settings:
+                self._retire(tx, settings, courier)
 
     def test(self, channel_id: str) -> Result:
-        try:
-            return self._couriers[self._require(channel_id).id].test().result(_TEST_TIMEOUT_S)
-        except (TimeoutError, KeyError):
-            raise UnavailableError("the channel is still busy with an earlier attempt") from None
+        return _outcome(self._couriers[self._require(channel_id).id].test())
+
+    def send_again(self, channel_id: str, event_id: str, by: str) -> Result:
+        """Try a parked event once more."""
+        with self._journal.write(urgent=True) as tx:
+            courier = self._couriers[self._require(channel_id).id]
+            text = next((entry.text for entry in courier.parked if entry.id == event_id), None)
+            if not text:
+                raise NotFoundError("this channel has no such parked event")
+            tx.audit(by, "channel.sent_again", channel_id, event_id)
+        return _outcome(courier.send(Event.parse(text)))
 
     def tend(self, tx: Transaction) -> None:
         """Store each courier's progress, and report those that keep failing on the others."""
         for channel_id, courier in self._couriers.items():
-            old, since, result = self._rows[channel_id], courier.failing_since, courier.last_result
-            row = self._progressed(old)
-            # A failure that only repeats itself is not worth a write each time.
-            news = _gist(row) != _gist(old) or old.cursor < courier.settled_seq <= row.cursor
-            if news or row.cursor - old.cursor >= _CURSOR_STEP:
-                tx.put(row)
-                tx.afterwards.append(partial(self._rows.update, {row.id: row}))
-            if result and result.ok and not since:
+            old, settings = self._rows[channel_id], courier.settings
+            what = f"the channel {settings.name} does not deliver"
+            if _RETIRED not in old.settings:
+                self._store_progress(tx, old, courier)
+            elif courier.may_sound and not self._is_taken_over(settings):
+                what = f"the former siren of {settings.name} cannot be switched off, and may sound"
+            else:
+                self._remove(tx, old)
+                continue
+            trouble = courier.trouble
+            if trouble and time.monotonic() - trouble.since >= _FAULT_AFTER_S:
+                self._faults.set_service(tx, "channel", f"{what}: {trouble.message}", channel_id)
+            elif not trouble and courier.has_worked:
                 self._faults.set_service(tx, "channel", None, channel_id)
-            elif result and since and time.monotonic() - since >= _FAULT_AFTER_S:
-                message = f"the channel {row.settings['name']} does not deliver: {result.message}"
-                self._faults.set_service(tx, "channel", message, channel_id)
+
+    def _store_progress(self, tx: Transaction, old: ChannelRow, courier: Courier) -> None:
+        row = self._progressed(old)
+        # A failure that only repeats itself is not worth a write each time.
+        news = _gist(row) != _gist(old) or old.cursor < min(courier.settled_seq, row.cursor)
+        if news or row.cursor - old.cursor >= _CURSOR_STEP:
+            tx.put(row)
+            tx.afterwards.append(partial(self._rows.update, {row.id: row}))
+
+    def _retire(self, tx: Transaction, relay: RelaySettings, after: Courier) -> None:
+        """Keep a relay's settings in a new row, until it is known to be off."""
+        row = ChannelRow(id=uuid.uuid4().hex, cursor=self._journal.last_seq, created_at=tx.now)
+        row.settings, row.parked = relay.model_dump(mode="json") | {_RETIRED: True}, []
+        tx.put(row)
+        tx.afterwards.append(partial(self._start, row, after=after))
+
+    def _is_taken_over(self, settings: ChannelSettings) -> bool:
+        return isinstance(settings, RelaySettings) and bool(
+            sharing_relay(settings, self._all_settings)
+        )
+
+    def _remove(self, tx: Transaction, row: ChannelRow) -> None:
+        tx.remove(row)
+        self._faults.set_service(tx, "channel", None, row.id)
+        tx.afterwards += [
+            partial(self._rows.pop, row.id),
+            partial(self._peers.pop, row.id, None),
+            lambda: self._couriers.pop(row.id).stop(forget=True),
+        ]
 
     def _check(
         self, settings: ChannelSettings, known_cameras: Iterable[str], own_id: str | None
     ) -> None:
         if isinstance(settings, MqttSettings) and any(
             (row.settings.get("url"), row.settings.get("topic")) == (settings.url, settings.topic)
-            for row in self._rows.copy().values()
+            for row in self._in_use()
             if row.id != own_id
         ):
             raise ConflictError("another channel has this broker and topic: choose another topic")
@@ -206,56 +260,94 @@ class Channels:
         if not all(map(self._camera_exists, set(settings.cameras or ()) - set(known_cameras))):
             raise InputError("cameras: there is no camera with one of these ids")
 
-    def _start(self, row: ChannelRow, *, moved: bool = False) -> None:
+    def _start(
+        self,
+        row: ChannelRow,
+        *,
+        moved: bool = False,
+        may_sound: bool = False,
+        after: Courier | None = None,
+    ) -> None:
         if earlier := self._couriers.get(row.id):
             earlier.stop(forget=moved)
-        settings = _SETTINGS.validate_python(row.settings)
+        settings = _settings(row)
+        if _RETIRED not in row.settings:
+            self._peers[row.id] = settings
         self._couriers[row.id] = Courier(
-            row.id, settings, row.cursor, self._site, self._reading, earlier
+            row.id,
+            settings,
+            row.cursor,
+            self._site,
+            self._log,
+            self._all_settings,
+            parked=tuple(map(Parked.model_validate, row.parked)),
+            may_sound=may_sound,
+            after=earlier or after,
         )
         self._rows[row.id] = row
 
-    @contextmanager
-    def _reading(
-        self, cursor: int, wake: Callable[[], object]
-    ) -> Iterator[Callable[[], Iterable[str]]]:
-        with self._feed.waking(wake):
-            yield partial(self._feed.read, self._feed.place_at(cursor))
+    def _in_use(self) -> list[ChannelRow]:
+        return [row for row in self._rows.copy().values() if _RETIRED not in row.settings]
+
+    def _all_settings(self) -> list[ChannelSettings]:
+        return list(self._peers.copy().values())
 
     def _progressed(self, stored: ChannelRow) -> ChannelRow:
         """A copy, with what its courier has done since."""
         row = stored.copy()
         if courier := self._couriers.get(row.id):
             row.cursor = courier.cursor
-            row.last_result = (
-                courier.last_result.model_dump(mode="json")
-                if courier.last_result
-                else row.last_result
-            )
-            parked = (result.model_dump(mode="json") for result in courier.parked)
-            row.parked = [*row.parked, *(p for p in parked if p not in row.parked)][-_KEPT_PARKED:]
+            row.parked = [entry.model_dump(mode="json") for entry in courier.parked]
+            if result := courier.last_result:
+                row.last_result = result.model_dump(mode="json")
         return row
 
-    def _require(self, channel_id: str) -> ChannelRow:
-        if row := self._rows.get(channel_id):
+    def _is_shown(self, row: ChannelRow) -> bool:
+        """A retired relay is, once it has failed to go off."""
+        courier = self._couriers.get(row.id)
+        return _RETIRED not in row.settings or bool(
+            courier and courier.may_sound and courier.trouble
+        )
+
+    def _require(self, channel_id: str, *, retired_too: bool = False) -> ChannelRow:
+        row = self._rows.get(channel_id)
+        if row and (retired_too or _RETIRED not in row.settings):
             return row
         raise NotFoundError("there is no such channel")
 
     def _show(self, stored: ChannelRow) -> Channel:
         row, courier = self._progressed(stored), self._couriers.get(stored.id)
+        trouble = courier.trouble if courier else None
         return Channel.model_validate(
             {name: row.settings[name] for name in (*Filters.model_fields, "kind")}
             | {
                 "id": row.id,
-                "target": ", ".join(origins(_SETTINGS.validate_python(row.settings))),
+                "target": ", ".join(origins(_settings(row))),
                 "options": {name: value for name, value in row.settings.items() if name in _SHOWN},
                 "pending": courier.pending if courier else 0,
-                "failing": bool(courier and courier.failing_since),
+                "failing": trouble is not None,
+                "cause": trouble.message if trouble else None,
                 "last_result": row.last_result,
-                "parked": row.parked,
+                "parked": [_without(entry, "text") for entry in row.parked],
+                "retired": _RETIRED in row.settings,
                 "created_at": row.created_at,
             }
         )
+
+
+def _settings(row: ChannelRow) -> ChannelSettings:
+    return _SETTINGS.validate_python(_without(row.settings, _RETIRED))
+
+
+def _without(fields: Mapping[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key != name}
+
+
+def _outcome(attempt: Future[Result]) -> Result:
+    try:
+        return attempt.result(_TEST_TIMEOUT_S)
+    except TimeoutError:
+        raise UnavailableError("the channel is still busy with an earlier attempt") from None
 
 
 def _gist(row: ChannelRow) -> tuple[object, ...]:

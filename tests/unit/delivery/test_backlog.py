@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from plumewatch.delivery.backlog import Backlog
 from plumewatch.delivery.events import Event
-from plumewatch.delivery.settings import Filters
+from plumewatch.delivery.settings import AppriseSettings, Filters
 
 
 def event(kind, subject, seq, time=None, **data):
-    data = {"id" if kind.startswith("alert") else "camera_id": subject, **data}
+    data = {"id" if kind.startswith(("alert", "drill")) else "camera_id": subject, **data}
     return Event.parse(
         json.dumps({"type": kind, "time": str(time or seq), "data": data, "seq": seq})
     )
@@ -22,9 +22,13 @@ def backlog(*events, **filters):
     return made
 
 
-def drain(made):
+def first(made, now=0):
+    return made.next(now, burning=True) or made.next(now, burning=False)
+
+
+def drain(made, now=0):
     order = []
-    while one := made.next():
+    while one := first(made, now):
         made.settle(one)
         order.append(one.seq)
     return order
@@ -40,10 +44,57 @@ def test_a_fire_that_still_burns_goes_ahead_of_the_backlog():
 
 
 def test_an_event_that_keeps_failing_holds_up_no_other_thread():
-    made = backlog(event("alert.opened", "a", 1), event("camera.fault", "c", 2))
-    for _ in range(2):
-        made.failed(made.next())
-    assert (made.next().seq, made.cursor) == (2, 0)
+    made = backlog(event("alert.opened", "a", 1), event("alert.opened", "b", 2))
+    made.failed(first(made))
+    assert (first(made).seq, made.cursor) == (2, 0)
+
+
+def test_a_refused_alarm_is_owed_while_its_alert_stands_and_lets_its_end_pass():
+    opened = event("alert.opened", "a", 1)
+    made = backlog(opened)
+    for now in range(0, 1500, 15):
+        assert first(made, now) == opened
+        made.refused(opened, now, {"a"})
+        assert first(made, now) is None
+    made.add(event("alert.resolved", "a", 2))
+    assert (drain(made), made.cursor) == ([2], 0)
+    made.give_up_ended(set())
+    assert (len(made), made.cursor) == (0, 2)
+
+
+def test_any_other_refused_event_has_three_tries_in_its_place():
+    made = backlog(event("camera.fault", "c", 1), event("camera.recovered", "c", 2))
+    for now in (0, 1, 3):
+        assert first(made, now).seq == 1
+        made.refused(first(made, now), now, set())
+    assert drain(made) == [2]
+
+
+def test_a_quiet_drill_and_a_muting_pass_the_filters_that_were_stored_before_them():
+    drills = [event(f"drill.{news}", "a", n) for n, news in enumerate(("opened", "reminder"), 1)]
+    mutings = [event("camera.muted", "c", 3), event("camera.unmuted", "c", 4)]
+    assert drain(backlog(*drills, *mutings)) == [1, 2, 3, 4]
+    assert drain(backlog(*drills, *mutings, events=["alert.reminder"])) == [2]
+    assert drain(backlog(*drills, *mutings, events=["camera.fault"])) == [3, 4]
+
+
+def test_people_hear_of_a_downtime_once_and_programs_get_both_events():
+    both = [
+        event(f"service.{news}", None, seq, reason="downtime")
+        for seq, news in enumerate(("fault", "recovered"), 1)
+    ]
+    people = Backlog("own", AppriseSettings(kind="apprise", name="x", url="json://a"), 0)
+    for one in both:
+        people.add(one)
+    assert (drain(people), drain(backlog(*both))) == ([1], [1, 2])
+
+
+def test_an_end_that_overtook_its_alarm_is_owed_again_after_it():
+    made = backlog(event("alert.resolved", "a", None, "noon"))
+    assert drain(made) == [None]
+    made.add(event("alert.opened", "a", 1))
+    made.add(event("alert.resolved", "a", 2, "noon"))
+    assert drain(made) == [1, 2]
 
 
 def test_filters_and_muting():
@@ -51,8 +102,8 @@ def test_filters_and_muting():
         event("alert.opened", "smoke", 1, label="smoke", camera_id="c"),
         event("alert.escalated", "smoke", 2, label="fire", camera_id="c"),
         event("alert.opened", "other", 3, label="fire", camera_id="d"),
-        event("alert.opened", "muted", 4, label="fire", camera_id="c", muted=True),
-        event("alert.resolved", "muted", 5, label="fire", camera_id="c", muted=True),
+        event("alert.muted", "muted", 4, label="fire", camera_id="c", muted=True),
+        event("alert.resolved", "muted", 5, label="fire", camera_id="c", announced=False),
         event(
             "alert.resolved", "smoke", 6, label="fire", camera_id="c", muted=True, announced=True
         ),
@@ -63,14 +114,13 @@ def test_filters_and_muting():
     assert (drain(made), made.cursor) == ([2, 6, 8], 8)
 
 
-def test_who_heard_of_smoke_hears_of_its_flames_and_a_muted_alert_opens_when_it_is_unmuted():
+def test_who_heard_of_smoke_hears_of_its_flames_and_reminders_do_not_pile_up():
     flames = event("alert.escalated", "a", 1, label="fire", began_as_smoke=True)
     assert drain(
         backlog(flames, event("alert.opened", "b", 2, label="fire"), labels=["smoke"])
     ) == [1]
-    reminders = [event("alert.reminder", "a", count + 1, reminders=count) for count in range(5)]
-    assert drain(backlog(*reminders, events=["alert.opened"])) == [1]
-    assert drain(backlog(*reminders, events=["alert.reminder"])) == [2, 5]
+    reminders = [event("alert.reminder", "a", count, reminders=count) for count in range(1, 6)]
+    assert drain(backlog(*reminders, events=["alert.reminder"])) == [1, 5]
 
 
 def test_what_went_out_unstored_is_not_sent_twice_nor_lost():
@@ -93,7 +143,7 @@ def test_nothing_is_lost_each_thread_keeps_its_order_and_the_cursor_passes_nothi
         if isinstance(step, tuple):
             added[len(added) + 1] = event(*step, len(added) + 1)
             made.add(added[len(added)])
-        elif (one := made.next()) and step == "fail":
+        elif (one := first(made)) and step == "fail":
             made.failed(one)
         elif one:
             made.settle(one)

@@ -14,7 +14,7 @@ const EVENTS = {
   "alert.escalated": "It grows",
   "alert.reminder": "Nobody has acknowledged it",
   "alert.resolved": "It is over",
-  "camera.fault": "A camera has a fault",
+  "camera.fault": "A camera has a fault, or is muted",
   "camera.recovered": "A camera recovers",
   "service.fault": "The service has a fault",
   "service.recovered": "The service recovers",

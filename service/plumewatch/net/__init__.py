@@ -13,6 +13,7 @@ import httpx
 
 from plumewatch import __version__
 from plumewatch.errors import InputError
+from plumewatch.net import deadlines
 
 _REFUSAL = "link-local addresses are refused"
 # Cloud machines give out their credentials at link-local addresses, and at these.
@@ -79,26 +80,57 @@ def check_certificate(pem: str) -> str:
 
 
 class _BasicOrDigest(httpx.Auth):
-    """Answers in the way that the server asks, so a digest server never sees the password."""
+    """Logs in as the server last asked. Until it has, with Basic if `at_once`, or else not."""
 
-    def __init__(self, username: str, password: str) -> None:
+    def __init__(self, username: str, password: str, *, at_once: bool) -> None:
         self._basic, self._digest = (
             httpx.BasicAuth(username, password),
             httpx.DigestAuth(username, password),
         )
-        self._takes_basic = False
+        self._takes_basic = at_once
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
-        if not self._takes_basic:
-            flow = self._digest.auth_flow(request)
-            response = yield next(flow)
+        flow, sent_basic = self._digest.auth_flow(request), self._takes_basic
+        next(flow)
+        response = yield next(self._basic.auth_flow(request)) if sent_basic else request
+        try:
+            answer = flow.send(response)
+        except StopIteration:
+            if response.status_code == httpx.codes.UNAUTHORIZED and not sent_basic:
+                self._takes_basic = True
+                yield from self._basic.auth_flow(request)
+        else:
+            self._takes_basic = False
+            yield answer
+
+
+class _Client(httpx.Client):
+    """Its timeout also bounds each request as a whole, but for a body that is streamed."""
+
+    def __init__(self, timeout_s: float, **options: Any) -> None:
+        super().__init__(timeout=timeout_s, event_hooks={"response": [self._keep]}, **options)
+        self._timeout_s = timeout_s
+        self._kept: dict[bytes, socket.socket] = {}
+        """The latest connection to each host, which the next request may use again."""
+
+    def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        with deadlines.Deadline(self._timeout_s) as deadline:
+            for connection in self._kept.copy().values():
+                deadlines.watch(connection)
             try:
-                yield flow.send(response)
-                return
-            except StopIteration:
-                self._takes_basic = response.status_code == httpx.codes.UNAUTHORIZED
-        if self._takes_basic:
-            yield from self._basic.auth_flow(request)
+                response = super().send(request, **options)
+            except httpx.TransportError:
+                if not deadline.passed:
+                    raise
+            else:
+                if not deadline.passed:
+                    return response
+                response.close()
+        raise httpx.ReadTimeout("the reply took too long", request=request)
+
+    def _keep(self, response: httpx.Response) -> None:
+        stream = response.extensions["network_stream"]
+        self._kept[response.url.netloc] = stream.get_extra_info("socket")
 
 
 def http_client(
@@ -108,12 +140,16 @@ def http_client(
     tls: ssl.SSLContext | None = None,
     *,
     use_proxy: bool = True,
+    login_at_once: bool = False,
 ) -> httpx.Client:
-    """It follows no redirect unless a request asks for that."""
-    return httpx.Client(
-        auth=_BasicOrDigest(username, password or "") if username else None,
+    """It follows no redirect unless a request asks for that.
+
+    Without `login_at_once` it waits to be asked, so a digest server never sees the password.
+    """
+    return _Client(
+        timeout_s,
+        auth=_BasicOrDigest(username, password or "", at_once=login_at_once) if username else None,
         headers={"User-Agent": f"Plumewatch/{__version__}", "Accept-Encoding": "identity"},
-        timeout=timeout_s,
         verify=tls or tls_context(),
         trust_env=use_proxy,
         max_redirects=5,

@@ -1,0 +1,80 @@
+"""Real channels on a real log, at a site whose alerts a test makes up."""
+
+from types import SimpleNamespace
+
+from pydantic import TypeAdapter
+
+from plumewatch.delivery.settings import ChannelSettings
+from plumewatch.hub.channels import Channels
+from plumewatch.hub.faults import Faults
+from plumewatch.hub.feed import Feed
+from plumewatch.store.database import open_database
+from plumewatch.store.journal import Journal
+
+JPEG = b"\xff\xd8 a picture \xff\xd9"
+ALERT = {
+    "camera_id": "yard",
+    "camera_name": "Yard",
+    "label": "fire",
+    "state": "open",
+    "score": 0.9,
+    "drill": False,
+    "sirens": True,
+    "muted": False,
+    "announced": True,
+    "reminders": 0,
+    "resolution": None,
+    "opened_at": "2026-03-01T10:00:00Z",
+}
+
+
+class Site:
+    def __init__(self, folder):
+        self._engine, self.alerts = open_database(f"sqlite:///{folder}/hub.db"), {}
+        self.cameras = [{"id": "yard", "name": "Yard", "state": "online", "muted": None}]
+        self.start()
+
+    def start(self):
+        self.journal = Journal(self._engine)
+        self.faults, self.feed = Faults(self.journal, lambda _: None), Feed(self.journal)
+        self.channels = Channels(self.journal, self.feed, self.faults, self, lambda _: True)
+        self.channels.start()
+
+    def close(self):
+        self.channels.stop()
+        self._engine.dispose()
+
+    def add(self, kind, **settings):
+        settings = TypeAdapter(ChannelSettings).validate_python(
+            {"kind": kind, "name": "Gate", **settings}
+        )
+        return self.channels.add(settings, "test").id
+
+    def alert(self, alert_id, kind="alert.opened", **fields):
+        self.alerts[alert_id] = ALERT | {"id": alert_id} | fields
+        self.record(kind, self.alerts[alert_id])
+
+    def resolve(self, alert_id):
+        self.alert(alert_id, "alert.resolved", state="resolved", resolution="operator")
+
+    def record(self, kind, *subjects):
+        with self.journal.write(urgent=True) as tx:
+            for data in subjects:
+                tx.record(kind, "subject", data)
+
+    def channel_faults(self):
+        with self.journal.write(urgent=True) as tx:
+            self.channels.tend(tx)
+        return [fault.message for fault in self.faults.of_service()]
+
+    def camera_summaries(self):
+        return self.cameras
+
+    def standing_alerts(self):
+        return [alert for alert in self.alerts.copy().values() if alert["state"] != "resolved"]
+
+    def snapshot_path(self, _):
+        return SimpleNamespace(read_bytes=lambda: JPEG)
+
+    def link(self, alert_id):
+        return f"http://127.0.0.1/#/alerts/{alert_id}"
