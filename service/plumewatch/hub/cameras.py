@@ -49,6 +49,7 @@ from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.tables import CameraRow, utc_now
 from plumewatch.watch.judge import KnownAlert
+from plumewatch.watch.picture import Memory
 from plumewatch.worker.messages import (
     AlertReport,
     Assignment,
@@ -171,7 +172,10 @@ class Cameras:
             row = self._require(camera_id)
             tx.audit(by, "camera.view_accepted", row.id)
             self._alerts.follow_view(tx, row.id, by)
-            self._place(tx, row, keep_view=False)
+            self._faults.set_picture(tx, row, None)
+            accepted = Memory(is_accepted=True).to_bytes()
+            tx.afterwards.append(partial(self._outlines.keep, row.id, accepted))
+            self._place(tx, row)
         return self._show(row)
 
     def delete(self, camera_id: str, by: str) -> None:
