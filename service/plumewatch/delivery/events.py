@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol
 
 from plumewatch.delivery.settings import ChannelSettings, Filters
@@ -73,7 +72,7 @@ class Site(Protocol):
 
     def camera_summaries(self) -> Sequence[Mapping[str, Any]]: ...
     def standing_alerts(self) -> Sequence[Mapping[str, Any]]: ...
-    def snapshot_path(self, alert_id: str) -> Path | None: ...
+    def snapshot_jpeg(self, alert_id: str) -> bytes | None: ...
     def link(self, alert_id: str) -> str: ...
 
 

@@ -82,8 +82,7 @@ class AppriseSender(Sender):
         )
         message = {"title": title, "notify_type": apprise.NotifyType.FAILURE if urgent else kind}
         notify = partial(self._notify, urgent=urgent, **message)
-        path = self._site.snapshot_path(event.thread) if event.is_alarm else None
-        picture = path.read_bytes() if path else None
+        picture = self._site.snapshot_jpeg(event.thread) if event.is_alarm else None
         if picture is None:
             return notify(body=body)
         try:

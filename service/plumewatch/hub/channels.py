@@ -105,7 +105,7 @@ class Channels:
         return bool(couriers) and all(courier and courier.trouble for courier in couriers)
 
     def start(self) -> None:
-        with self._journal.write():
+        with self._journal.write(urgent=True):
             rows = list(self._rows.values())
             # First, since a relay's courier asks who shares its relay.
             self._peers = {row.id: _settings(row) for row in self._in_use()}

@@ -1,7 +1,5 @@
 """Real channels on a real log, at a site whose alerts a test makes up."""
 
-from types import SimpleNamespace
-
 from pydantic import TypeAdapter
 
 from plumewatch.delivery.settings import ChannelSettings
@@ -73,8 +71,8 @@ class Site:
     def standing_alerts(self):
         return [alert for alert in self.alerts.copy().values() if alert["state"] != "resolved"]
 
-    def snapshot_path(self, _):
-        return SimpleNamespace(read_bytes=lambda: JPEG)
+    def snapshot_jpeg(self, _):
+        return JPEG
 
     def link(self, alert_id):
         return f"http://127.0.0.1/#/alerts/{alert_id}"
