@@ -53,3 +53,9 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Plumewatch's disk is nearly full, or cannot be written
+
+      - alert: PlumewatchLosingRecords
+        expr: max by (instance, reason) (plumewatch_service_fault{reason=~"damage|internal"}) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "Plumewatch has the fault {{ $labels.reason }}, and may lose records"

@@ -39,13 +39,14 @@ class _Kind(NamedTuple):
 
 _KINDS = {
     "alerts": _Kind(AlertRow.id, AlertRow.resolved_at, AlertRow.id.not_in(_REAL.correlate(None))),
+    "audit entries": _Kind(AuditRow.id, AuditRow.time, AuditRow.subject_id.not_in(_REAL)),
+    "scenes": _Kind(SceneRow.id, SceneRow.finished_at, true()),
+    # Last, since a service goes on when these are damaged.
     "events": _Kind(
         EventRow.seq,
         EventRow.time,
         EventRow.subject_id.not_in(STANDING) & EventRow.subject_id.not_in(_REAL),
     ),
-    "audit entries": _Kind(AuditRow.id, AuditRow.time, AuditRow.subject_id.not_in(_REAL)),
-    "scenes": _Kind(SceneRow.id, SceneRow.finished_at, true()),
 }
 
 

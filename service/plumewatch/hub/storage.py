@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 
 from plumewatch.hub.settings import Settings
 from plumewatch.hub.workers import Tenure
-from plumewatch.store.database import erase_plain_copies, make_engine, open_database
+from plumewatch.store.database import close_sqlite, erase_plain_copies, make_engine, open_database
 from plumewatch.store.folder import DataFolder, key_path, own_database
 from plumewatch.store.hold import Hold
 from plumewatch.store.journal import Journal
@@ -42,7 +42,7 @@ def open_storage(
             own = url or own_database(folder.path)
             check_site(folder.path, own, key_file)
             engine = open_database(own, key_file)
-            stack.callback(engine.dispose)
+            stack.callback(close_sqlite, engine)
             yield Storage(folder, Journal(engine), Tenure(secrets.randbits(62), 1))
             return
         engine = make_engine(url or "", key_file)

@@ -1,5 +1,6 @@
 """Opening the database, and bringing it up to date."""
 
+import contextlib
 import logging
 import sqlite3
 from pathlib import Path
@@ -127,6 +128,24 @@ def erase_plain_copies(engine: Engine) -> None:
             connection.exec_driver_sql(f"DELETE {_PLAIN_COPIES}")
     except DBAPIError as error:
         log.warning(_NOT_ERASED, cause_of(error))
+
+
+def read_only(file: Path) -> URL:
+    """The URL of a SQLite file, for connections that never write to it."""
+    query = {"mode": "ro", "uri": "true"}
+    return URL.create("sqlite", database=file.absolute().as_uri(), query=query)
+
+
+def close_sqlite(engine: Engine) -> None:
+    """Move the log into the file, and leave the side files that the next start needs.
+
+    A full disk would have no room for them. SQLite deletes them, but not when it may only read.
+    """
+    engine.dispose()
+    reader = make_engine(read_only(Path(engine.url.database or "")))
+    with contextlib.suppress(DBAPIError), reader.connect() as connection:
+        connection.exec_driver_sql("PRAGMA schema_version")
+    reader.dispose()
 
 
 def cause_of(error: DBAPIError) -> str:

@@ -3,17 +3,20 @@
 import contextlib
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, inspect, literal, select, table, text
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy import URL, Connection, Engine, inspect, literal, select, table
+from sqlalchemy.exc import DBAPIError
 
 from plumewatch.errors import InputError
-from plumewatch.store.database import cause_of, make_engine, parse_url, unopenable
+from plumewatch.store.damage import is_damage
+from plumewatch.store.database import cause_of, make_engine, parse_url, read_only, unopenable
 from plumewatch.store.folder import POSTGRESQL_MARK, SUBFOLDERS
+from plumewatch.store.reading import PRUNED_MARK
 from plumewatch.store.secret_columns import KEYS, check_key
+from plumewatch.store.tables import MarkRow
 
 _RECORDS = ("cameras", "channels", "alerts", "look_alikes", "audit")
 # Retention has deleted something, so the site may rightly have nothing left.
-_HAS_PRUNED = text("SELECT count(*) FROM marks WHERE id = 'pruned_seq'")
+_HAS_PRUNED = select(MarkRow.id).where(MarkRow.id == PRUNED_MARK)
 _SQLITE_HEADER_BYTES = 100
 
 
@@ -28,15 +31,14 @@ def check_site(folder: Path, url: str | URL, key_file: Path | None) -> None:
                 raise _lost(f"{file} is {'empty' if file.exists() else 'missing'}", signs)
             return
         # Or closing it would move its log into it, however damaged it is.
-        url = URL.create("sqlite", database=file.as_uri(), query={"mode": "ro", "uri": "true"})
+        url = read_only(file)
     engine = make_engine(url, key_file)
     try:
         check_database(folder, engine)
     except DBAPIError as error:
         if engine.dialect.name != "sqlite":
             raise unopenable(engine, error) from None
-        # A lock or a full disk raises an `OperationalError`, and damage does not.
-        if isinstance(error, OperationalError):
+        if not is_damage(error):
             raise InputError(f"the database {file} cannot be opened: {cause_of(error)}") from None
         raise _lost(f"{file} is damaged ({cause_of(error)})", []) from None
     finally:

@@ -74,3 +74,18 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: plumewatch }
             exp_annotations: *down
+
+  - name: a damaged database, and a downtime that needs no rule
+    interval: 15s
+    input_series:
+      - series: plumewatch_service_fault{instance="a", reason="damage"}
+        values: 0x3 1x8
+      - series: plumewatch_service_fault{instance="a", reason="downtime"}
+        values: 1x12
+    alert_rule_test:
+      - { eval_time: 30s, alertname: PlumewatchLosingRecords, exp_alerts: [] }
+      - eval_time: 2m
+        alertname: PlumewatchLosingRecords
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, reason: damage }
+            exp_annotations: { summary: "Plumewatch has the fault damage, and may lose records" }

@@ -76,9 +76,10 @@ class Site:
         self.settle()
 
     def settle(self):
-        done = threading.Event()
-        self.hub.clerk.submit(lambda _: done.set())
-        eventually(done.is_set, pause_s=0.005)
+        """The second entry runs once the first one's transaction is stored."""
+        for done in (threading.Event(), threading.Event()):
+            self.hub.clerk.submit(lambda _, done=done: done.set())
+            eventually(done.is_set, pause_s=0.005)
 
     def add_camera(self):
         return self.hub.cameras.add(NewCamera(name="Yard", url="rtsp://127.0.0.1/a"), "a").id

@@ -101,7 +101,7 @@ def test_by_age_all_goes_but_what_stands_or_is_real_and_the_log_says_so(site, ca
     assert site.after(0.2) == site.after(1000) == {real, standing}
     assert site.audit() == [("alert.changed", real)]
     assert f"Deleting the old alerts {old}" in caplog.text
-    assert "older than 90 days: look-alike offers 1, alerts 1, events" in caplog.text
+    assert "older than 90 days: look-alike offers 1, alerts 1, audit entries" in caplog.text
     assert json.loads(Feed(site.hub._journal).open(1)[1][0])["type"] == "gap"
     site.hub.change_alert(real, AlertChange(verdict=None), "guard")
     site.after(1)
@@ -232,7 +232,7 @@ def test_a_site_that_stops_each_night_counts_whole_days(tmp_path, monkeypatch):
     clocks, journal = Clocks(monkeypatch), Journal(open_database(f"sqlite:///{tmp_path}/a.db"))
     stamp, old = clocks.now(), []
     for _ in range(12):
-        (counting := Ages(journal, timedelta(10))).store()
+        (counting := Ages(journal, timedelta(90))).store()
         old.append(counting.is_older(stamp, timedelta(10)))
         clocks.wall_s += DAY_S
     assert old == [False] * 11 + [True]

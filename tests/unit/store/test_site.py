@@ -12,6 +12,7 @@ from plumewatch.cli import checks
 from plumewatch.errors import InputError
 from plumewatch.store.backup import back_up
 from plumewatch.store.tables import Table
+from tests.support.disk import filled, small_disk
 from tests.unit.store.test_secrets import ALL, add_secrets, fill, opened, secrets_of
 
 SNAPSHOT = f"evidence/{'a' * 32}.jpg"
@@ -80,6 +81,15 @@ def test_a_log_that_is_left_alone_is_kept(tmp_path, lose):
     lose(tmp_path / "lost/plumewatch.db")
     assert_refused(tmp_path / "lost")
     assert secrets_of(tmp_path / "crashed") == ALL
+
+
+@pytest.mark.usefixtures("needs_mount")
+def test_a_site_that_was_stopped_opens_on_a_disk_that_has_filled_since(tmp_path):
+    with small_disk(data := tmp_path / "data"):
+        fill(data)
+        assert (data / "plumewatch.db-wal").stat().st_size == 0
+        with filled(data):
+            assert secrets_of(data) == secrets_of(data) == ALL
 
 
 def test_an_empty_postgresql_database_is_refused_and_gets_no_tables(tmp_path, postgres):
