@@ -78,6 +78,7 @@ class Reader:
         return None
 
     def _read_live(self) -> None:
+        self._gate.check(self._address)
         turn = partial(self._gate.turn, self._address)
         with connect(self._source, self._pace, self._stop, turn) as stream:
             self._gate.accepted(self._address)

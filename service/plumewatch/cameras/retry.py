@@ -65,12 +65,14 @@ class _Login:
 
     has_worked: bool = False
     trusted_until: float = -math.inf
+    doubted_until: float = -math.inf
+    """Until then its cameras fail without trying, except those that are `admitted`."""
     closed_until: float = -math.inf
-    """Until then its cameras fail without trying."""
+    """Until then all of them do."""
     in_flight: int = 0
     admitted: set[str] = field(default_factory=set)
     """Their last login was accepted."""
-    refused: set[str] = field(default_factory=set)
+    refused_at: dict[str, float] = field(default_factory=dict)
     """Since the last login that was accepted."""
     barred: set[str] = field(default_factory=set)
     """Refused while another was let in, so their refusals say nothing of the password."""
@@ -79,6 +81,19 @@ class _Login:
     waiting: set[str] = field(default_factory=set)
     released: set[str] = field(default_factory=set)
     """They may try at once, since one that waited with them has got in."""
+
+    def holds_back(self, url: str, now: float) -> bool:
+        until = max(
+            self.closed_until,
+            -math.inf if url in self.admitted else self.doubted_until,
+            self.refused_at.get(url, -math.inf) + _FIRST_PASSWORD_DELAY_S,
+        )
+        return now < until
+
+    def open_to(self, url: str) -> None:
+        self.doubted_until = self.closed_until = -math.inf
+        if url in self.refused_at:
+            self.refused_at[url] = -math.inf
 
 
 @dataclass
@@ -113,7 +128,16 @@ class PasswordGate:
 
     def forgive(self, address: Address) -> None:
         """Have this password tried, even if it was refused a moment ago."""
-        self._login(address).closed_until = -math.inf
+        with self._changed:
+            self._login(address).open_to(address.url)
+
+    def check(self, address: Address) -> None:
+        """Raise for a camera that may not try its password now."""
+        with self._changed:
+            login = self._login(address)
+            login.sent.discard(address.url)
+            if login.holds_back(address.url, self._clock()):
+                raise refused_password(address)
 
     @contextmanager
     def turn(self, address: Address) -> Iterator[None]:
@@ -128,10 +152,8 @@ class PasswordGate:
         login, url = self._login(address), address.url
         with self._changed:
             self._changed.wait_for(lambda: self._may_go(login, 1), _SLOW_LOGIN_S)
-            self._changed.wait_for(lambda: self._may_go(login, 2 - len(login.refused)))
-            if self._clock() < login.closed_until:
-                login.sent.discard(url)
-                raise refused_password(address)
+            self._changed.wait_for(lambda: self._may_go(login, 2 - len(login.refused_at)))
+            self.check(address)
             login.in_flight += 1
             login.sent.add(url)
         reason = None
@@ -170,7 +192,8 @@ class PasswordGate:
             due = host.retry_at(has_worked=login.has_worked and address.url not in login.barred)
             if now < due + _HEAD_START_S * (address.url == host.last_refused):
                 return False
-            host.tried_at, host.has_retried, login.closed_until = now, True, -math.inf
+            host.tried_at, host.has_retried = now, True
+            login.open_to(address.url)
             return True
 
     def accepted(self, address: Address) -> None:
@@ -189,22 +212,23 @@ class PasswordGate:
         return self._logins.setdefault((address.host, address.username, address.password), _Login())
 
     def _may_go(self, login: _Login, most_in_flight: int) -> bool:
-        settled = self._clock() < max(login.trusted_until, login.closed_until)
-        return settled or login.in_flight < max(1, most_in_flight)
+        return self._clock() < login.trusted_until or login.in_flight < max(1, most_in_flight)
 
     def _note_answer(self, login: _Login, url: str, reason: Reason | None) -> None:
         now = self._clock()
         if reason is None:
-            login.trusted_until, login.closed_until = now + _TRUSTED_S, -math.inf
-            login.barred, login.refused = (login.barred | login.refused) - {url}, set()
+            login.open_to(url)
+            login.barred = (login.barred | login.refused_at.keys()) - {url}
+            login.trusted_until, login.refused_at = now + _TRUSTED_S, {}
             login.admitted.add(url)
         elif reason is not Reason.WRONG_PASSWORD or url in login.barred:
             return
         elif now < login.trusted_until and url not in login.admitted:
             login.barred.add(url)
         else:
-            login.refused.add(url)
-            login.trusted_until = -math.inf
-            if url in login.admitted or len(login.refused) > 1:
+            login.trusted_until, login.refused_at[url] = -math.inf, now
+            if url in login.admitted:
+                login.admitted.remove(url)
                 login.closed_until = now + _FIRST_PASSWORD_DELAY_S
-            login.admitted.discard(url)
+            elif len(login.refused_at) > 1:
+                login.doubted_until = now + _FIRST_PASSWORD_DELAY_S

@@ -30,6 +30,7 @@ class Recorder:
     def connect(self, channel):
         camera = self.cameras[channel]
         try:
+            self.gate.check(camera)
             if not self.asks and not self.accepts(channel, self.now):
                 raise refused_password(camera)
             with self.gate.turn(camera):
@@ -88,6 +89,21 @@ def test_a_forbidden_channel_keeps_no_other_out(forbidden):
     assert len(recorder.online_at) == 3
     assert len(recorder.run(2000).connect_all().online_at) == 3
     assert min(later - at for at, later in pairwise(recorder.refused_at[1:-1])) >= 900
+
+
+def test_nor_do_forbidden_channels_that_are_added_later():
+    recorder = Recorder(3, lambda channel, _: channel == 0)
+    recorder.connect(0)
+    recorder.now = 100
+    for channel in (1, 2, 0):
+        recorder.connect(channel)
+    assert recorder.online_at == {0: 100}
+
+
+def test_cameras_with_one_url_try_a_wrong_password_once():
+    recorder = Recorder(8, lambda *_: False)
+    recorder.cameras = recorder.cameras[:1] * 8
+    assert recorder.connect_all().refused_at == [0]
 
 
 def test_a_password_that_is_given_again_is_tried_at_once():
