@@ -17,6 +17,7 @@ from plumewatch.api.parameters import (
     Who,
 )
 from plumewatch.cameras.makes import MAKES, Make
+from plumewatch.hub.camera_rows import without_path
 from plumewatch.hub.importing import Imported
 from plumewatch.hub.records import (
     Camera,
@@ -29,7 +30,7 @@ from plumewatch.hub.records import (
     Probe,
     SuggestedZone,
 )
-from plumewatch.hub.tokens import Role
+from plumewatch.hub.tokens import Caller, Role
 
 router = APIRouter(prefix="/api/v1/cameras", tags=["Cameras"])
 
@@ -41,9 +42,12 @@ def add_camera(hub: TheHub, who: Who, camera: NewCamera) -> Camera:
 
 
 @router.get("")
-def list_cameras(hub: TheHub, cursor: Cursor = None, limit: Limit = DEFAULT_LIMIT) -> Page[Camera]:
+def list_cameras(
+    hub: TheHub, who: Who, cursor: Cursor = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[Camera]:
     """Oldest first."""
-    return hub.cameras.page(cursor, limit)
+    page = hub.cameras.page(cursor, limit)
+    return Page(items=[_shown_to(who, camera) for camera in page.items], next=page.next)
 
 
 @router.post("/probe")
@@ -68,8 +72,8 @@ def list_makes() -> Page[Make]:
 
 
 @router.get("/{camera_id}")
-def get_camera(hub: TheHub, camera_id: str) -> Camera:
-    return hub.cameras.get(camera_id)
+def get_camera(hub: TheHub, who: Who, camera_id: str) -> Camera:
+    return _shown_to(who, hub.cameras.get(camera_id))
 
 
 @router.patch("/{camera_id}")
@@ -77,7 +81,7 @@ def change_camera(hub: TheHub, who: Who, camera_id: str, change: CameraChange) -
     """A new URL, password, transport or preset reconnects at once. Its open alerts carry on."""
     if change.model_fields_set - {"snooze_s"} and not who.role.covers(Role.ADMIN):
         raise HTTPException(403, "an operator may change only snooze_s")
-    return hub.cameras.change(camera_id, change, who.name)
+    return _shown_to(who, hub.cameras.change(camera_id, change, who.name))
 
 
 @router.delete("/{camera_id}", status_code=204)
@@ -118,4 +122,10 @@ def get_suggested_zones(hub: TheHub, camera_id: str) -> Page[SuggestedZone]:
 @router.post("/{camera_id}/accept-view")
 def accept_view(hub: TheHub, who: Who, camera_id: str) -> Camera:
     """It was turned or refocused on purpose: what it shows now becomes its usual view."""
-    return hub.cameras.accept_view(camera_id, who.name)
+    return _shown_to(who, hub.cameras.accept_view(camera_id, who.name))
+
+
+def _shown_to(who: Caller, camera: Camera) -> Camera:
+    if who.role.covers(Role.ADMIN):
+        return camera
+    return camera.model_copy(update={"url": without_path(camera.url)})

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from plumewatch.hub.camera_rows import stored_policy, stored_source
+from plumewatch.hub.camera_rows import stored_policy, without_path
 from plumewatch.hub.muting import Schedule, muting
 from plumewatch.store.journal import Transaction
 from plumewatch.store.tables import CameraRow
@@ -30,7 +30,7 @@ def changed_values(old: CameraRow, new: CameraRow) -> str:
         "ca_certificate": (old.ca_certificate, new.ca_certificate),
     }
     if before["url"] == after["url"]:
-        hidden["url's secret"] = (old.url, new.url)
+        hidden["url's path"] = (old.url, new.url)
     for name, (was, now) in hidden.items():
         if was != now:
             changes.append(f"{name}: {'changed' if was and now else 'set' if now else 'removed'}")
@@ -98,7 +98,7 @@ def _tell(
 def _shown(row: CameraRow) -> dict[str, Any]:
     return {
         **{name: getattr(row, name) for name in _PLAIN},
-        "url": stored_source(row).address.public_url,
+        "url": without_path(row.url),
         "snoozed_until": _stamp(row.snoozed_until),
         **stored_policy(row).model_dump(mode="json"),
     }

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
+from urllib.parse import urlsplit
 
 from pydantic import SecretStr, ValidationError
 
@@ -21,6 +22,14 @@ def stored_source(row: CameraRow) -> Source:
 def source_of(given: Connection) -> Source:
     address = Address.parse(given.url, given.username, _reveal(given.password))
     return Source(address, given.transport, given.verify_tls, given.ca_certificate)
+
+
+def without_path(url: str) -> str:
+    """A camera's scheme, host and port. Some makes' path is all that it takes to watch them."""
+    if Address(url).is_file:
+        return url
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc}"
 
 
 def stored_policy(row: CameraRow) -> Policy:

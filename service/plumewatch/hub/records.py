@@ -178,7 +178,7 @@ class Camera(Policy, Record):
     id: str
     name: str
     url: str
-    """Without its password."""
+    """Without its password. Only an admin gets its path and query, which may be a key."""
     username: str | None
     has_password: bool
     transport: Transport

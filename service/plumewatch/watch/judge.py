@@ -179,8 +179,12 @@ class Watch:
         self, incident: Incident, own: list[Track], elapsed_s: float, ask: Ask | None
     ) -> Finding | None:
         if ask and incident.is_due_for_check(elapsed_s, self.rules):
+            parts = incident.latest.parts
+            if incident.camera_changed:
+                # What somebody has since left out of the watch must not keep its alarm going.
+                parts = [(k, box) for k, box in parts if self.screen.passes(Detection(k, 1.0, box))]
             # The soot of a dead fire can pass for one in a crop, but it holds still.
-            boxes = [b for label, b in incident.latest.parts if (self._stir(label, b) or 0) > STILL]
+            boxes = [box for label, box in parts if (self._stir(label, box) or 0) > STILL]
             if still_burns(boxes, ask, self.rules):
                 incident.put_off_end()
         finding = incident.follow(own, elapsed_s, self._now_s, self.rules)

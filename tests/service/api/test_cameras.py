@@ -97,3 +97,18 @@ def test_a_masked_url_can_be_sent_back_unchanged(service):
     assert shown == f"{URL}?password=***"
     service.patch(f"cameras/{camera}", url=shown)
     assert stored(service, camera)[0].endswith(SECRET)
+
+
+def test_only_an_admin_gets_the_path_of_a_url(service):
+    camera = service.add(f"{URL}/{SECRET}", paused=True)
+    made = service.http.post("/api/v1/tokens", json={"name": "gate", "role": "operator"}).json()
+    path, guard = f"/api/v1/cameras/{camera}", {"Authorization": f"Bearer {made['token']}"}
+    replies = [
+        service.http.get("/api/v1/cameras", headers=guard),
+        service.http.get(path, headers=guard),
+        service.http.patch(path, json={"snooze_s": 0}, headers=guard),
+        service.http.post(f"{path}/accept-view", headers=guard),
+    ]
+    assert [(reply.status_code, SECRET in reply.text) for reply in replies] == [(200, False)] * 4
+    assert replies[1].json()["url"] == "rtsp://127.0.0.1:9"
+    assert SECRET in service.get(f"cameras/{camera}")["url"]

@@ -5,12 +5,14 @@ import io
 import random
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
 from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.hub.exports import history_csv
 from plumewatch.hub.records import AlertFilter
 from plumewatch.store.tables import AlertRow, AuditRow
+from plumewatch.vision.opinions import Opinion
 from plumewatch.watch.incidents import Change
 from tests.support.scene import ABOVE, FAR, LARGE, fire, smoke
 from tests.unit.hub.managed import ManagedScene
@@ -120,15 +122,15 @@ def test_each_muting_and_its_end_is_announced_but_no_turn_of_a_schedule(scene):
 
 def test_the_audit_has_old_and_new_values_and_no_secret(scene):
     scene.set(snooze_s=30 * 86_400, sensitivity="low", name="Yard")
-    scene.set(url="rtsp://guard:first-secret@127.0.0.1/b?password=second-secret")
-    scene.set(url="rtsp://127.0.0.1/b?password=third-secret", password="fourth-secret")
+    scene.set(url="rtsp://guard:first-secret@127.0.0.1:8554/path-secret?password=second-secret")
+    scene.set(url="rtsp://127.0.0.1:8554/b?password=third-secret", password="fourth-secret")
     with scene.journal.read() as session:
         details = [row.detail for row in session.query(AuditRow).order_by(AuditRow.number)]
     assert details[1] == (
         'snoozed_until: null → "2027-02-03T12:00:00Z"; sensitivity: "normal" → "low"'
     )
-    assert 'url: "rtsp://127.0.0.1/a" → "rtsp://127.0.0.1/b' in details[2]
-    assert details[3] == "password: changed; url's secret: changed"
+    assert 'url: "rtsp://127.0.0.1" → "rtsp://127.0.0.1:8554"' in details[2]
+    assert details[3] == "password: changed; url's path: changed"
     assert "-secret" not in "".join(details)
 
 
@@ -199,6 +201,16 @@ def test_an_end_is_clear_only_if_the_camera_still_watched_the_fire(
         scene.restart()
     scene.show(scene.watch.rules.resolve_after_s + 10)
     assert scene.alerts.get("1").resolution == resolution
+
+
+def test_the_verifier_keeps_no_alarm_going_for_what_a_zone_now_leaves_out(scene):
+    scene.ask = lambda asked: [
+        Opinion(-6.0 if q.is_earlier else 5.0, 5.0, np.ones(4)) for q in asked
+    ]
+    scene.show(10, fire())
+    scene.set(exclude=[LEFT])
+    assert scene.show(40, fire()) == ["ended 1"]
+    assert scene.alerts.get("1").resolution == "camera_changed"
 
 
 @pytest.mark.parametrize("correction", [{"verdict": None}, {"verdict": "real"}])

@@ -10,7 +10,7 @@ import { Picture } from "../parts/picture.js";
 import { alertsOf, alertTone, CameraState, Faults, Muted } from "../parts/states.js";
 
 const SNOOZES = { 900: "15 minutes", 3600: "1 hour", 28800: "8 hours", 86400: "1 day", 604800: "1 week" };
-const MOVED = ["turned_away", "out_of_focus", "covered"];
+const MOVED = ["turned_away", "out_of_focus", "covered", "partly_covered", "placeholder", "frozen"];
 
 export function Snooze({ camera }) {
   const [form, action] = [useForm({ seconds: "3600" }), useAction()];
