@@ -5,7 +5,9 @@ import logging
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from plumewatch.errors import UnavailableError
 from plumewatch.store.journal import Journal, Transaction
@@ -19,6 +21,14 @@ _STUCK_AFTER_S = 10.0
 # The fault of a failed entry stands for this long, and the same failure is not logged again.
 _FAILURE_STANDS_S = 60.0
 _STOP_TIMEOUT_S = 1.0
+# An alarm waits while so many lesser entries are applied.
+_LESSER_AT_ONCE = 100
+
+
+class _Submitted(NamedTuple):
+    entry: Entry
+    at: float
+    is_first: bool
 
 
 class Clerk:
@@ -29,7 +39,7 @@ class Clerk:
 
     def __init__(self, journal: Journal, chores: Sequence[Entry]) -> None:
         self._journal, self._chores = journal, chores
-        self._inbox: queue.SimpleQueue[tuple[float, Entry] | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[_Submitted | None] = queue.SimpleQueue()
         self._busy_since: float | None = None
         self._failed_at: dict[str, float] = {}
         """When each kind of failure was last seen."""
@@ -38,8 +48,9 @@ class Clerk:
     def start(self) -> None:
         self._thread.start()
 
-    def submit(self, entry: Entry) -> None:
-        self._inbox.put((time.monotonic(), entry))
+    def submit(self, entry: Entry, *, first: bool = False) -> None:
+        """Entries keep their order, but those that come `first` go ahead of all the others."""
+        self._inbox.put(_Submitted(entry, time.monotonic(), first))
 
     def problem(self) -> str | None:
         """Why nothing is recorded. It cannot report being stuck as an event, so others must ask."""
@@ -58,28 +69,33 @@ class Clerk:
         self._thread.join(_STOP_TIMEOUT_S)
 
     def _run(self) -> None:
-        chores_at, is_stopping = 0.0, False
-        while not is_stopping:
+        chores_at, is_stopping, lesser = 0.0, False, deque[Entry]()
+        while lesser or not is_stopping:
             taken = []
             with contextlib.suppress(queue.Empty):
-                taken.append(self._inbox.get(timeout=max(0.0, chores_at - time.monotonic())))
+                wait_s = 0.0 if lesser else max(0.0, chores_at - time.monotonic())
+                taken.append(self._inbox.get(timeout=wait_s))
             taken += [self._inbox.get() for _ in range(self._inbox.qsize())]
-            waiting, is_stopping = list(filter(None, taken)), None in taken
+            is_stopping |= None in taken
+            first = [item for item in taken if item and item.is_first]
+            lesser += (item.entry for item in taken if item and not item.is_first)
+            entries = [item.entry for item in first]
+            entries += [lesser.popleft() for _ in range(min(len(lesser), _LESSER_AT_ONCE))]
             if (now := time.monotonic()) >= chores_at:
-                waiting += [(now, chore) for chore in self._chores]
+                entries += self._chores
                 chores_at = now + _CHORE_INTERVAL_S
                 self._journal.retry(timeout_s=0)
             self._busy_since = now
-            while waiting:
+            while entries:
                 # Only the wait for a turn can raise, and no entry may be lost to that.
                 with contextlib.suppress(UnavailableError):
-                    self._write(waiting)
+                    self._write(entries, since=first[0].at if first else now)
                     break
             self._busy_since = None
 
-    def _write(self, waiting: Sequence[tuple[float, Entry]]) -> None:
-        with self._journal.batch(since=waiting[0][0]) as begin:
-            for _, entry in waiting:
+    def _write(self, entries: Sequence[Entry], since: float) -> None:
+        with self._journal.batch(since) as begin:
+            for entry in entries:
                 try:
                     with begin() as tx:
                         entry(tx)

@@ -19,6 +19,7 @@ from plumewatch.store.damage import is_damage
 from plumewatch.store.disk_queue import DiskQueue
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import EventRow, utc_now
+from plumewatch.store.unstored import MOST_EVENTS
 
 _TAIL_EVENTS = 1000
 _PAGE_EVENTS = 200
@@ -54,7 +55,7 @@ class Feed:
         self._tail: deque[tuple[int, str]] = deque(maxlen=_TAIL_EVENTS)
         self._before_tail = journal.last_seq
         """The seq of the last event that only the database has."""
-        self._unstored: deque[tuple[int, str]] = deque(maxlen=_TAIL_EVENTS)
+        self._unstored: deque[tuple[int, str]] = deque(maxlen=MOST_EVENTS)
         self._stats: list[tuple[int, str]] = []
         self._passing_count = 0
         """Numbers the messages that have no seq."""
@@ -105,7 +106,7 @@ class Feed:
     def place_at(self, seq: int) -> Place:
         """The place after a stored event, before all that has gone out unstored."""
         with self._lock:
-            passed = min((n - 1 for n, _ in self._unstored), default=self._passing_count)
+            passed = self._unstored[0][0] - 1 if self._unstored else self._passing_count
             return Place(seq, passed, self._tail[-1][0] if self._tail else self._before_tail)
 
     def open(self, since: int | None) -> tuple[Place, list[str]]:

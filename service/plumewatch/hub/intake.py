@@ -63,7 +63,8 @@ class Intake:
 
     def on_report(self, report: Report) -> None:
         if not isinstance(report, HeldBackReport):
-            self._hub.clerk.submit(partial(self._record, report, time.monotonic()))
+            entry = partial(self._record, report, time.monotonic())
+            self._hub.clerk.submit(entry, first=isinstance(report, AlertReport))
         elif camera := self._hub.cameras.row(report.camera_id):
             self._hub.metrics.add_held_back(report.candidate.label, reason_of(report))
             self._hub.held_back.keep(report, camera.name)
@@ -112,11 +113,14 @@ class Intake:
 
     def check_recovery(self, tx: Transaction) -> None:
         """A new worker is no all-clear until each camera is watched, or has a fault of its own."""
-        if self._recovered_by is None or self._hub.fleet.worker_problem():
+        fleet, by = self._hub.fleet, self._recovered_by
+        if by is None or (time.monotonic() <= by and self._hub.cameras.any_undecided()):
             return
-        if time.monotonic() > self._recovered_by or not self._hub.cameras.any_undecided():
+        # In a cluster, one node's fault may stand for good while the others watch every camera.
+        self._has_started |= not fleet.problem()
+        if not fleet.worker_problem():
             self._hub.faults.set_service(tx, "worker", None)
-            self._recovered_by, self._has_started = None, True
+            self._recovered_by = None
 
     def has_started(self) -> bool:
         """Whether a first worker has had the time to watch each camera, or to say why not."""

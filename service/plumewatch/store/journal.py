@@ -4,6 +4,7 @@ Commits are made on a thread of their own, each for all that is waiting, so that
 holds up nobody for long: events that are not stored within `PATIENCE_S` go out without that.
 """
 
+import math
 import threading
 import time
 import uuid
@@ -94,6 +95,8 @@ class Journal:
         self._progress = threading.Condition()
         """Guards all that waits for a commit, and is notified as that changes."""
         self._proposal: _Proposal | None = None
+        self._wanted_by: list[float] = []
+        """For each who waits for a turn, the time by which it needs it."""
         self._is_commit_due = self._is_catching_up = False
         self._applied_count = self._stored_count = 0
         """Of transactions."""
@@ -156,7 +159,7 @@ class Journal:
 
         Their events go out by `PATIENCE_S` after the monotonic time `since`, stored or not.
         """
-        with self._turn():
+        with self._turn(by=since + _DECIDING_S):
             yield self._transaction
             count = self._applied_count
         with self._progress:
@@ -175,7 +178,10 @@ class Journal:
         with self._progress:
             if self._unstored or (self._hold and self._committer.failure):
                 self._commit_soon()
-        self._disk.flush(timeout_s - self._disk.busy_s)
+        deadline = time.monotonic() + timeout_s - self._disk.busy_s
+        # After a long outage, the commit of each part queues that of the next.
+        while self._disk and time.monotonic() < deadline:
+            self._disk.flush(deadline - time.monotonic())
 
     def events_after(self, seq: int, limit: int) -> list[EventRow]:
         with self.read() as session:
@@ -211,11 +217,21 @@ class Journal:
         return self._hold.session() if self._hold else Session(self._engine, expire_on_commit=False)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Hold `_changing`. Whoever has just had it cannot take it again ahead of one who waits."""
-        with _holding(self._next_in_line, _HUNG_S):
-            if not self._changing.acquire(timeout=_HUNG_S):
-                raise UnavailableError("nothing was changed: an earlier change is stuck")
+    def _turn(self, by: float = math.inf) -> Iterator[None]:
+        """Hold `_changing`. Whoever has just had it cannot take it again ahead of one who waits.
+
+        A change that holds it only to await its commit lets go by the monotonic time `by`.
+        """
+        with self._progress:
+            self._wanted_by.append(by)
+            self._progress.notify_all()
+        try:
+            with _holding(self._next_in_line, _HUNG_S):
+                if not self._changing.acquire(timeout=_HUNG_S):
+                    raise UnavailableError("nothing was changed: an earlier change is stuck")
+        finally:
+            with self._progress:
+                self._wanted_by.remove(by)
         try:
             yield
         finally:
@@ -249,7 +265,11 @@ class Journal:
             with self._progress:
                 proposal = self._proposal = _Proposal(tx)
                 self._commit_soon()
-                self._progress.wait_for(lambda: proposal.is_answered, _DECIDING_S)
+                until = time.monotonic() + _DECIDING_S
+                while not proposal.is_answered:
+                    if (left_s := min([until, *self._wanted_by]) - time.monotonic()) <= 0:
+                        break
+                    self._progress.wait(left_s)
                 if proposal.is_refused:
                     self._proposal = None
                     raise UnavailableError(f"nothing was changed: {self.trouble}")

@@ -8,7 +8,7 @@ from plumewatch.store.commits import Rows
 from plumewatch.store.tables import EventRow
 
 # Days of an outage. Beyond it the oldest events go; the alerts themselves are still kept.
-_MOST_EVENTS = 100_000
+MOST_EVENTS = 100_000
 _EVENTS_IN_A_COMMIT = 1000
 
 
@@ -17,7 +17,7 @@ class Unstored:
 
     def __init__(self) -> None:
         self.rows: Rows = {}
-        self.events: deque[EventRow] = deque(maxlen=_MOST_EVENTS)
+        self.events: deque[EventRow] = deque(maxlen=MOST_EVENTS)
         self.sent_count = 0
         """How many of the first events have gone out to subscribers already."""
 
@@ -25,7 +25,7 @@ class Unstored:
         return bool(self.rows or self.events)
 
     def add(self, rows: Rows, events: Sequence[EventRow]) -> None:
-        dropped = max(0, len(self.events) + len(events) - _MOST_EVENTS)
+        dropped = max(0, len(self.events) + len(events) - MOST_EVENTS)
         self.sent_count = max(0, self.sent_count - dropped)
         self.rows |= rows
         self.events += events

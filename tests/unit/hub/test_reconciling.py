@@ -1,5 +1,6 @@
 """Whatever is lost between a worker and the hub, the two come to agree."""
 
+import threading
 from dataclasses import replace
 
 import pytest
@@ -45,6 +46,17 @@ def test_an_opening_whose_recording_raised_is_a_fault_and_goes_out_with_its_pict
     report_twice(site, BURNING)
     (opened,) = site.events("alert.opened")
     assert site.hub.snapshot_jpeg(opened["data"]["id"]) == SNAPSHOT.annotated
+
+
+def test_an_alarm_goes_ahead_of_lesser_entries(site):
+    released = threading.Event()
+    site.hub.clerk.submit(lambda _: released.wait())
+    for _ in range(500):
+        site.hub.clerk.submit(lambda tx: tx.record("scene.done", "s", {}))
+    site.report_alert(site.camera, fire())
+    released.set()
+    site.await_event("alert.opened")
+    assert [event["type"] for event in site.seen].index("alert.opened") < 200
 
 
 def test_a_report_that_is_only_on_its_way_is_not_anticipated(site):

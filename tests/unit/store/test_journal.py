@@ -76,6 +76,26 @@ def test_on_a_hung_disk_alarms_go_out_and_are_stored_in_order_afterwards(log):
     assert not log.journal.is_behind
 
 
+def test_a_burst_on_a_hung_disk_hides_no_alarm_and_one_retry_stores_it_all(log):
+    with log.hung():
+        with log.journal.write(urgent=True) as tx:
+            for number in range(2500):
+                tx.record("camera.fault" if number else "alert.opened", "s", {"id": number})
+        assert log.read()[0] == (0, False)
+    log.journal.retry(PATIENCE_S)
+    assert log.journal.last_seq == 2500
+
+
+def test_a_change_lets_go_for_an_alarm_that_has_already_waited(log, monkeypatch):
+    monkeypatch.setattr(journal_module, "_DECIDING_S", 600)
+    with log.hung():
+        ThreadPoolExecutor().submit(log.write, "change", urgent=False)
+        eventually(lambda: log.journal._disk.busy_s)
+        with log.journal.batch(since=time.monotonic() - 600) as begin, begin() as tx:
+            tx.record("alert.opened", "fire", {"id": "fire"})
+        assert ("fire", False) in log.read()
+
+
 def test_a_change_that_hangs_keeps_no_alarm_waiting_and_is_confirmed_only_once_stored(log):
     with log.hung():
         change = ThreadPoolExecutor().submit(log.write, "change", urgent=False)
