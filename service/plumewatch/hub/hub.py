@@ -8,7 +8,6 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 
 from plumewatch.cameras.faults import FIXES, Fault
@@ -323,12 +322,6 @@ class Hub:
 
     def snapshot_jpeg(self, alert_id: str) -> bytes | None:
         return self.archive.latest_jpeg(alert_id)
-
-    def snapshot_path(self, alert_id: str) -> Path | None:
-        paths = (
-            self.folder.evidence(alert_id, escalation).snapshot for escalation in (True, False)
-        )
-        return next(filter(Path.exists, paths), None)
 
     def link(self, alert_id: str) -> str:
         return f"{self.url}/#/alerts/{alert_id}"

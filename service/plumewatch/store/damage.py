@@ -57,7 +57,7 @@ def find_damage(engine: Engine) -> bool:
 
 def readable_events(session: Session, seqs: Iterable[int]) -> list[EventRow]:
     """Those of these events that can still be read. It is slow, since each is tried alone."""
-    events = []
+    events: list[EventRow] = []
     for seq in seqs:
         try:
             events += session.scalars(select(EventRow).where(EventRow.seq == seq)).all()

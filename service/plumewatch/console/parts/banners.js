@@ -10,7 +10,7 @@ import {
   serviceTroubles,
   silence,
 } from "../lib/attention.js";
-import { count, headline, sentence, when } from "../lib/format.js";
+import { count, headline, mayStillBurn, sentence, when } from "../lib/format.js";
 import { changed, may, useLive } from "../lib/live.js";
 import { html, Icon } from "../lib/ui.js";
 
@@ -86,7 +86,7 @@ export function Notices({ path }) {
           tone="burning"
           icon="history"
           title=${headline(alert)}
-          detail="ended at ${when(alert.resolved_at)} before anybody looked.${andMore(missed)}"
+          detail="${mayStillBurn(alert) ? "may still burn: its camera was changed or deleted, and its alert ended" : "ended"} at ${when(alert.resolved_at)} before anybody looked.${andMore(missed)}"
         >
           <a class="button" href="#/alerts/${alert.id}" onClick=${see(alert)}>Show</a>
           ${missed.length > 1 && html`
