@@ -27,6 +27,7 @@ from plumewatch.vision.changes import ChangeDetector
 from plumewatch.watch.appearances import Appearance
 from plumewatch.watch.incidents import Change, Finding
 from plumewatch.watch.judge import KnownAlert, Watch
+from plumewatch.watch.picture import Trouble
 from plumewatch.watch.policy import Policy
 from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.crops import crop_jpeg
@@ -39,7 +40,6 @@ from plumewatch.worker.messages import (
     HealthReport,
     HeldBackReport,
     Mode,
-    PictureReport,
     Report,
     WorkerConfig,
 )
@@ -105,9 +105,7 @@ class Camera:
         self._nvdec_pace = pace_of(assignment.policy.preset, config.patrol_s, nvdec=True)
         self._nvdec = on_gpu and config.nvdec
         self._blind_after_s = _BLIND_AFTER_GAPS * self._pace.frame_gap_s
-        self.trouble = assignment.trouble
-        """The fault of the picture that stands, for other threads to read."""
-        self._picture = PictureWatch(assignment, self._report_picture)
+        self._picture = PictureWatch(assignment, shared.report)
         self._recorder = Recorder(
             shared.report, lambda work: shared.clip_pool.submit(shared.on_behalf, self._id, work)
         )
@@ -153,6 +151,11 @@ class Camera:
     def mode(self) -> Mode:
         connection = self._connection
         return Mode(self.watching, connection.sampler.decoder.name if connection else None)
+
+    @property
+    def trouble(self) -> Trouble | None:
+        """The fault of the picture that stands."""
+        return self._picture.trouble
 
     def stop(self) -> None:
         """Returns at once; the reader ends with its next packet or deadline."""
@@ -306,16 +309,12 @@ class Camera:
             if finding.change in (Change.OPENED, Change.ESCALATED):
                 self._recorder.begin(finding, connection.sampler, frame)
         self._recorder.observe(connection.sampler, frame, detections, self._watch.alert_boxes)
-        self._picture.observe(time_s, look.grey, calm=self._watch.is_calm)
+        keyframe = connection.sampler.buffer.keyframe_before(frame.time_s)
+        self._picture.observe(time_s, look.grey, calm=self._watch.is_calm, keyframe=keyframe)
         self._watch.sighted = self._picture.is_sighted
         if (self._watch.watching and not was_watching) or len(by_part) > 1:
             self._post_look()
         self._report_held_back(frame)
-
-    def _report_picture(self, report: Report) -> None:
-        if isinstance(report, PictureReport):
-            self.trouble = report.trouble
-        self._shared.report(report)
 
     def _report_held_back(self, frame: Frame) -> None:
         if candidates := self._watch.take_held_back():

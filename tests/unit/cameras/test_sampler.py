@@ -141,3 +141,10 @@ def test_nothing_built_on_a_cut_keyframe_is_looked_at(tmp_path, codec, watching)
             looks += [frame.time_s for frame in sampler.take(watching).frames]
     assert looks[0] == pytest.approx(4)
     assert sampler.decoder.damaged >= 2
+
+
+def test_the_buffer_tells_which_keyframe_a_time_follows(tmp_path):
+    rig = Rig(tmp_path)
+    list(rig.feed(20))
+    found = [rig.sampler.buffer.keyframe_before(time_s) for time_s in (1, 17.9, 18, 19.9)]
+    assert found == [None, 16 * FPS, 18 * FPS, 18 * FPS]
