@@ -16,6 +16,7 @@ from tests.support.service import Service
 from tests.support.web import Web
 
 NAME = '<b>Yard</b> @everyone "+#/ é'
+ALERTS = ["alert.opened", "alert.resolved"]
 
 
 def types(events):
@@ -26,7 +27,7 @@ def test_a_webhook_is_signed_and_gets_all_across_an_outage_and_a_kill(tmp_path, 
     service, receiver = Service(tmp_path, "--media-dir", media), Web()
     with service, service.events() as events:
         assert "There is no channel" in service.log()
-        made = service.channel("webhook", url=f"{receiver.url}/?key=hush")
+        made = service.channel("webhook", url=f"{receiver.url}/?key=hush", events=ALERTS)
         service.add("file://burning.mp4")
         opened = events.next("alert.opened")
         service.patch(f"alerts/{opened['data']['id']}", verdict="harmless")

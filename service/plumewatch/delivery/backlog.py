@@ -1,6 +1,6 @@
 """The events that one channel still owes, and the order in which it pays."""
 
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass, field
 
@@ -8,7 +8,8 @@ from plumewatch.delivery.events import Event, concerns
 from plumewatch.delivery.settings import AppriseSettings, Filters
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 1.0, 15.0
-_REMEMBERED = 1000
+# As many as the journal keeps waiting for its disk.
+_REMEMBERED = 100_000
 # Of one camera's faults and recoveries, a receiver that was away gets the latest so many.
 _MOST_FAULTS = 100
 # For all but the alarm of an alert that stands.
@@ -52,7 +53,7 @@ class Backlog:
     def __init__(self, channel_id: str, filters: Filters, cursor: int) -> None:
         self._channel_id, self._filters, self.read_seq = channel_id, filters, cursor
         self._threads: dict[str, _Thread] = {}
-        self._ahead_of_store: deque[str] = deque(maxlen=_REMEMBERED)
+        self._ahead_of_store: OrderedDict[str, None] = OrderedDict()
         """The ids of events that came without a seq, and will come again with one."""
 
     def __len__(self) -> int:
@@ -80,10 +81,13 @@ class Backlog:
             return False
         if event.id in self._ahead_of_store:
             if event.seq:
+                del self._ahead_of_store[event.id]
                 self._number(event)
             return False
         if event.seq is None:
-            self._ahead_of_store.append(event.id)
+            self._ahead_of_store[event.id] = None
+            if len(self._ahead_of_store) > _REMEMBERED:
+                self._ahead_of_store.popitem(last=False)
         thread = self._threads.setdefault(event.thread, _Thread())
         queue = thread.queue
         # After an outage, one reminder says as much as a hundred in a row. So does one update.

@@ -103,9 +103,8 @@ class AppriseSender(Sender):
         return self._failed_once.discard(event.id)
 
     def _notify(self, *, urgent: bool, **message: Any) -> None:
-        # One for each message, since several may be under way. The courier keeps the pauses.
+        # A new one, since several messages may be under way, and a used one would sleep first.
         service = load_service(self._url, urgent=urgent)
-        service.request_rate_per_sec = 0
         warnings: list[str] = []
         taken = apprise.Apprise(service).notify(
             body_format=apprise.NotifyFormat.TEXT,

@@ -133,6 +133,14 @@ def test_what_went_out_unstored_is_not_sent_twice_nor_lost():
     assert (owed.cursor, drain(owed)) == (4, [5])
 
 
+def test_nor_after_a_long_outage_of_the_store():
+    made = backlog()
+    for stored in (False, True):
+        for seq in range(1, 1201):
+            made.add(event("alert.opened", f"a{seq}", seq if stored else None, "noon"))
+            assert drain(made) == ([] if stored else [None])
+
+
 kinds = st.sampled_from(["alert.opened", "alert.escalated", "alert.resolved", "camera.fault"])
 
 

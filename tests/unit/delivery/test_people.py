@@ -8,6 +8,7 @@ from plumewatch.delivery.events import Event
 from plumewatch.delivery.wording import compose
 from tests.support.mail import mailbox
 from tests.support.network import eventually
+from tests.support.web import Web
 from tests.unit.delivery.site import ALERT, JPEG
 
 
@@ -33,6 +34,14 @@ def test_passing_failures_of_a_mail_server_do_not_cost_the_picture(site, failure
 
 def test_a_server_that_takes_no_picture_still_brings_the_alarm(site):
     assert mail_alarm(site, lambda mail: "552 Too large" if pictures(mail) else None) == [[]]
+
+
+def test_a_push_message_has_the_picture_and_the_highest_priority(site):
+    with Web() as phone:
+        site.add("apprise", url=f"ntfy://127.0.0.1:{phone.port}/fires")
+        site.alert("a")
+        call = eventually(lambda: phone.calls, 5)[0]
+    assert (call.body, call.headers["x-priority"]) == (JPEG, "max")
 
 
 def told(kind, **data):
