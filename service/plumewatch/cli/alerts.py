@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 # `stats` comes every second, so silence means that the service is gone.
 _SILENCE_S, _RETRY_S = 10.0, 2.0
 _UNSEEN_ENDS = {
-    "camera_changed": "camera changed, may still burn",
-    "camera_deleted": "camera deleted, may still burn",
+    "camera_changed": "resolved, but may still burn (camera changed)",
+    "camera_deleted": "resolved, but may still burn (camera deleted)",
 }
 
 
