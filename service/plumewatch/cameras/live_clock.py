@@ -42,7 +42,8 @@ class _Steps:
         stamps_s = self._stamps_s
         if stamp_s is None or (stamps_s and stamp_s == stamps_s[-1]):
             return None
-        if not stamps_s or stamp_s < min(stamps_s):
+        # A stray one that lay far ahead has left the window, or the stream has begun anew.
+        if not stamps_s or self._reached_s > max(stamps_s) or stamp_s < min(stamps_s):
             stamps_s.clear()
             self._depths.clear()
             stamps_s.append(stamp_s)

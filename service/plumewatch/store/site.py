@@ -63,7 +63,9 @@ def check_database(folder: Path, engine: Engine) -> None:
 
 def _signs_of_use(folder: Path) -> list[Path]:
     """The subfolders that hold what only a site with cameras writes."""
-    return [folder / name for name in SUBFOLDERS if any((folder / name).glob("[!.]*"))]
+    # A volume that is mounted there brings folders of its own, such as `lost+found`.
+    used = (folder / name for name in SUBFOLDERS)
+    return [path for path in used if any(map(Path.is_file, path.glob("[!.]*")))]
 
 
 def _has_content(path: Path) -> bool:

@@ -135,3 +135,12 @@ def test_a_stream_without_timestamps_loses_no_time():
     times_s, behind_s = play(frames, None)
     assert times_s[-1] == pytest.approx(frames[-1][1] - frames[0][1])
     assert not any(behind_s)
+
+
+@pytest.mark.parametrize("stated_fps", [None, 15, 25])
+def test_one_stray_timestamp_far_ahead_puts_no_camera_behind(stated_fps):
+    frames = stream(60, fps=15)
+    frames[150] = (frames[150][0] + 3600, frames[150][1])
+    times_s, behind_s = play(frames, stated_fps)
+    assert max(behind_s) < 3
+    assert times_s[-1] == pytest.approx(60, abs=2)

@@ -63,6 +63,11 @@ def test_a_lost_sqlite_file_beside_evidence_is_refused_and_not_backed_up(tmp_pat
         back_up(data, data / "plumewatch.db", tmp_path / "backup")
 
 
+def test_a_new_site_starts_with_a_volume_mounted_for_its_evidence(tmp_path):
+    (tmp_path / "evidence/lost+found").mkdir(parents=True)
+    assert secrets_of(tmp_path) == ([], [])
+
+
 def test_a_site_that_never_had_an_alert_is_known_by_its_cameras_views(tmp_path):
     fill(tmp_path)
     (tmp_path / "outlines/c").write_bytes(b"view")
