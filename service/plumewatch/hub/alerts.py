@@ -238,6 +238,15 @@ class Alerts:
         note(row, "opened" if change is Change.OPENED else "escalated", tx.now)
         self._call(tx, row, change.value)
 
+    def remind_of_open(self, tx: Transaction) -> None:
+        """Have each open alert announced again at once.
+
+        A crash may have lost the record of its end, after the channels were told of that. A new
+        fire in its place would then join an alert which everybody believes to be over.
+        """
+        unanswered = (key for key in self._remind_at if self._recent[key].state == "open")
+        tx.afterwards.append(partial(self._remind_at.update, dict.fromkeys(unanswered, 0.0)))
+
     def remind(self, tx: Transaction) -> None:
         """Announce again each alert that nobody has attended to in time."""
         due = [key for key, due_at in self._remind_at.items() if due_at <= time.monotonic()]

@@ -28,7 +28,7 @@ class Downtime:
             watched, running = (session.get(MarkRow, key) for key in (_WATCHED_AT, _IS_RUNNING))
         self._since = datetime.fromtimestamp(watched.value, UTC) if watched else None
         """When the gap began, until it has ended."""
-        self._has_crashed = bool(running and running.value)
+        self.has_crashed = bool(running and running.value)
         self._mark_at = 0.0
 
     def begin(self, tx: Transaction, has_cameras: bool) -> None:
@@ -59,8 +59,8 @@ class Downtime:
 
     def _report(self, tx: Transaction) -> None:
         since = self._since
-        if since and (self._has_crashed or (tx.now - since).total_seconds() >= _LEAST_GAP_S):
-            cause = "ended unexpectedly" if self._has_crashed else "was stopped"
+        if since and (self.has_crashed or (tx.now - since).total_seconds() >= _LEAST_GAP_S):
+            cause = "ended unexpectedly" if self.has_crashed else "was stopped"
             message = f"the service {cause} and is starting; the site was blind {self._span(tx)}"
             self._faults.set_service(tx, "downtime", message)
 

@@ -193,6 +193,8 @@ class Hub:
             journal.yield_while(self._is_stuck)
             is_needed = any(camera.state != "paused" for camera in self.cameras.summaries())
             self.clerk.submit(partial(self._downtime.begin, has_cameras=is_needed))
+            if self._downtime.has_crashed:
+                self.clerk.submit(self.alerts.remind_of_open)
             self.clerk.start()
             stack.callback(self._finish_writing)
             stack.callback(self.channels.stop)

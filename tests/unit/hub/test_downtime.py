@@ -8,7 +8,7 @@ import pytest
 
 from plumewatch.hub.downtime import in_words
 from tests.support.network import eventually
-from tests.unit.hub.played import site_in
+from tests.unit.hub.played import fire, site_in
 
 
 @pytest.fixture
@@ -45,6 +45,19 @@ def test_a_crash_or_a_gap_is_told_before_any_camera_is_watched(
         site.report_health(camera)
         message = site.await_event("service.recovered", reason="downtime")["data"]["message"]
         assert "it was blind for" in message
+
+
+@pytest.mark.parametrize("has_crashed", [False, True])
+def test_after_a_crash_an_open_alert_is_announced_again(tmp_path, stopped, has_crashed):
+    camera = stopped()
+    with site_in(tmp_path) as site:
+        site.report_alert(camera, fire())
+        site.await_event("alert.opened")
+    stopped(is_running=has_crashed)
+    with site_in(tmp_path) as site:
+        site.settle()
+        site.read_from(0)
+        assert len(site.events("alert.reminder")) == has_crashed
 
 
 def test_a_quick_restart_that_was_asked_for_is_no_news(tmp_path, stopped):
