@@ -145,6 +145,23 @@ def test_a_camera_that_burns_from_its_first_frame_gives_no_all_clear_once_it_is_
         assert check.is_sighted == is_sighted
 
 
+def test_a_sky_whose_clouds_never_come_back_is_no_fault():
+    def clouds(time_s):
+        shapes = np.random.default_rng(time_s).normal(128, 50, (18, 32))
+        return spoiling.noisy(cv2.resize(shapes, (384, 216), interpolation=cv2.INTER_CUBIC), time_s)
+
+    assert first_fault(clouds, 120)[1] is None
+    assert first_fault(clouds, 60, SOUND)[1] is not None
+
+
+def test_a_cover_stays_a_fault_when_the_light_changes():
+    film, check = spoiling.covered("left", 12, LOOKS), PictureCheck(2)
+    for time_s in range(-10, 70, 2):
+        grey = SOUND(time_s) if time_s < 0 else film(time_s)
+        check.observe(time_s, grey // 3 if time_s > 40 else grey)
+    assert check.trouble == "partly_covered"
+
+
 def test_an_accepted_view_may_be_half_blank():
     masked = spoiling.covered("left", 0, LOOKS)
     check = PictureCheck(2, Memory.from_bytes(Memory(is_accepted=True).to_bytes()))

@@ -54,11 +54,12 @@ def is_card(grey: Picture, *, is_blank: bool) -> bool:
     return bool((~even & ~lettering).sum() < _SHADING_SHARE * lettering.sum())
 
 
-def is_partly_covered(seen: Outline, usual: Outline) -> bool:
+def is_partly_covered(seen: Outline, usual: Outline, *, was_covered: bool) -> bool:
     """Whether a large part at the picture's rim has gone blank, while the rest is as it was.
 
     What is on the lens is out of focus, and a parked lorry is not. Dusk and fog come slowly
-    enough to be learnt, and infrared changes the rest too.
+    enough to be learnt, and infrared changes the rest too. Once it `was_covered`, the rest may
+    change as it likes.
     """
     if seen.cells is None or usual.cells is None:
         return False
@@ -78,12 +79,13 @@ def is_partly_covered(seen: Outline, usual: Outline) -> bool:
     exposure = np.median(change[rest])
     relit = np.abs(change - exposure) > np.log(_OTHER_BRIGHTNESS)
     news = cover & (relit | lost & (usual_texture > _TEXTURED))
+    if news.mean() < _NEWLY_BLANK_SHARE:
+        return False
     # An infrared lamp leaves the distance black too, at the top, but fades out towards it.
     is_distance = cover[0].mean() > 0.8 and np.median(light[cover]) < _UNLIT
     compared = rest & _grown(~rest) if is_distance else rest
-    return bool(
-        news.mean() >= _NEWLY_BLANK_SHARE
-        and np.median(np.abs(change - exposure)[compared]) < _SAME_LIGHT
+    return was_covered or bool(
+        np.median(np.abs(change - exposure)[compared]) < _SAME_LIGHT
         and abs(exposure) < np.log(_OTHER_BRIGHTNESS)
         and _likeness(np.sqrt(texture[rest]), np.sqrt(usual_texture[rest])) > 0.5
     )

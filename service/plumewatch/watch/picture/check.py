@@ -19,7 +19,7 @@ _BLURRED_SHARE, _LEAST_SHARPNESS, _LEAST_DETAIL = 0.45, 0.13, 0.02
 # Under a clear sky all the detail is in a few cells, which then have this much texture.
 _SKYLINE_TEXTURE = 3.0
 # Agreement of the edges' directions with the usual view: below the first it is another view.
-_OTHER_VIEW, _SAME_VIEW, _SAME_PART = 0.35, 0.5, 0.65
+_OTHER_VIEW, _SAME_VIEW, _SAME_PART, _SETTLED = 0.35, 0.5, 0.65, 0.8
 # Lights that go on or off show other edges than before, so less agreement will do.
 _RELIT, _RELIT_VIEW = 2.5, 0.2
 # The spread of the cells' changes in brightness, as when an infrared lamp takes over from the sky.
@@ -41,7 +41,7 @@ class PictureCheck:
         memory = memory or Memory()
         self._usual, self._is_accepted = memory.usual, memory.is_accepted
         self._tally, self._stillness = Tally(trouble, memory.verdicts), Stillness()
-        self._motion = Motion()
+        self._motion, self._is_settled = Motion(), memory.is_settled
         self._interval_s, self._looked_s, self._owed_looks = interval_s, -math.inf, 0.0
         self._latest = trouble
         self._is_provisional = False
@@ -56,7 +56,8 @@ class PictureCheck:
     @property
     def memory(self) -> Memory:
         """What another check needs to carry on from here."""
-        return Memory(self._usual, self._is_accepted, tuple(self._tally.verdicts))
+        verdicts = tuple(self._tally.verdicts)
+        return Memory(self._usual, self._is_accepted, self._is_settled, verdicts)
 
     @property
     def is_sighted(self) -> bool:
@@ -113,7 +114,8 @@ class PictureCheck:
         return _SOUND
 
     def _compare(self, seen: Outline, usual: Outline, calm: bool) -> Verdict:
-        if blanks.is_partly_covered(seen, usual):
+        was_covered = self._tally.verdicts[-2:] == [Verdict(Trouble.PARTLY_COVERED)] * 2
+        if blanks.is_partly_covered(seen, usual, was_covered=was_covered):
             return Verdict(Trouble.PARTLY_COVERED)
         agreement = seen.agreement(usual)
         if agreement < _SAME_VIEW and seen.agreement_beside(usual) >= _SAME_PART:
@@ -126,20 +128,29 @@ class PictureCheck:
         is_blurred = share < _BLURRED_SHARE and not relit
         if is_blurred or _is_featureless(seen):
             trouble = Trouble.OUT_OF_FOCUS if agreement >= _OTHER_VIEW else Trouble.COVERED
-            return Verdict(trouble, is_sure=is_blurred)
+            return Verdict(trouble, is_blurred and (self._is_settled or agreement >= _OTHER_VIEW))
         self._has_jumped |= self._motion.has_jumped
         is_away = self.trouble in (Trouble.TURNED_AWAY, Trouble.MOVING)
         if agreement < (_RELIT_VIEW if relit and not is_away else _OTHER_VIEW):
-            trouble = Trouble.MOVING if self._motion.is_touring else Trouble.TURNED_AWAY
-            return Verdict(trouble, is_sure=self._has_jumped and self._motion.is_steady)
+            return self._judge_other_view(seen)
         self._has_jumped = False
-        if (calm and relit) or self._is_provisional:
-            usual, self._is_provisional = seen, not calm
-        elif calm and agreement >= _SAME_VIEW:
-            usual = usual.towards(seen)
-        # Smoke that slowly hides half of the view is an alert, and no cover.
-        self._usual = usual.lit_like(seen)
+        self._is_settled |= self._motion.is_steady and agreement >= _SETTLED
+        if self._is_provisional or (calm and relit):
+            self._usual, self._is_provisional = seen, not calm
+        elif not relit:
+            # The cells follow even smoke: where it slowly hides half of the view, it is no cover.
+            learns = calm and agreement >= _SAME_VIEW
+            self._usual = (usual.towards(seen) if learns else usual).lit_like(seen)
         return _SOUND
+
+    def _judge_other_view(self, seen: Outline) -> Verdict:
+        is_sure = self._has_jumped and self._motion.is_held
+        recent = self._tally.verdicts[-_LOOKS_TO_BE_SURE:]
+        is_sky = seen.is_soft and not (self._is_settled or is_sure or self.trouble)
+        if is_sky and sum(bool(v.trouble) and not v.is_sure for v in recent) == _LOOKS_TO_BE_SURE:
+            self._usual = seen
+            return _SOUND
+        return Verdict(Trouble.MOVING if self._motion.is_touring else Trouble.TURNED_AWAY, is_sure)
 
 
 def _is_featureless(seen: Outline) -> bool:

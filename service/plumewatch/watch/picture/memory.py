@@ -13,8 +13,8 @@ from plumewatch.watch.picture.tally import Verdict
 from plumewatch.watch.picture.troubles import Trouble
 
 _MARK = b"view2"
-# Whether it is accepted, and the number of verdicts. Those follow, then the outline.
-_HEAD = struct.Struct("<?H")
+# Whether it is accepted and settled, and the number of verdicts. Those follow, then the outline.
+_HEAD = struct.Struct("<??H")
 # Stored by position, so a new trouble goes last in `Trouble`.
 _VERDICTS = [Verdict(trouble, sure) for trouble in (None, *Trouble) for sure in (True, False)]
 _EDGES_END = 3 + 2 * math.prod(LAYOUT)
@@ -25,6 +25,8 @@ class Memory:
     usual: Outline | None = None
     is_accepted: bool = False
     """Somebody has said that the view to be learnt is right, however blank a part of it is."""
+    is_settled: bool = False
+    """The usual view has been seen to hold still, which a sky full of clouds does not."""
     verdicts: tuple[Verdict, ...] = ()
 
     @classmethod
@@ -32,15 +34,15 @@ class Memory:
         """Also reads the bare outline of earlier releases. Damaged bytes give an empty one."""
         with contextlib.suppress(ValueError, IndexError, struct.error, zlib.error):
             if not data.startswith(_MARK):
-                return cls(_outline(data))
+                return cls(usual, is_settled=True) if (usual := _outline(data)) else cls()
             body = zlib.decompress(data.removeprefix(_MARK))
-            is_accepted, count = _HEAD.unpack_from(body)
+            is_accepted, is_settled, count = _HEAD.unpack_from(body)
             codes, rest = body[_HEAD.size :][:count], body[_HEAD.size + count :]
-            return cls(_outline(rest), is_accepted, tuple(_VERDICTS[c] for c in codes))
+            return cls(_outline(rest), is_accepted, is_settled, tuple(_VERDICTS[c] for c in codes))
         return cls()
 
     def to_bytes(self) -> bytes:
-        body = _HEAD.pack(self.is_accepted, len(self.verdicts))
+        body = _HEAD.pack(self.is_accepted, self.is_settled, len(self.verdicts))
         body += bytes(map(_VERDICTS.index, self.verdicts))
         if usual := self.usual:
             parts = [usual.sharpness, usual.detail, usual.brightness], usual.edges, usual.cells

@@ -14,10 +14,11 @@ _SIZE = (128, 72)
 _LOOKS_BACK, _LEAST_SHIFT_PX = 5, 3.5
 # The shift must explain the picture this well, and this much better than standing still does.
 _RIGID, _GAIN = 0.6, 0.2
-# Clouds drift as one too, but are softer than anything on the ground.
-_SOLID_SHARPNESS = 0.42
+# Clouds drift as one too, but are soft and change shape. A soft view must first match this well,
+# which then holds for so many looks.
+_SOLID, _SOLID_LOOKS = 0.9, 15
 # Agreement of one look with the next: over the first it holds a view, under the second it jumps.
-_STEADY, _JUMP = 0.8, 0.4
+_STEADY, _JUMP, _STILL = 0.7, 0.4, 0.9
 _TOUR_JUMPS, _TOUR_LOOKS = 4, 120
 
 
@@ -25,9 +26,10 @@ class Motion:
     """Follows the view from look to look."""
 
     def __init__(self) -> None:
-        self.is_panning = self.is_steady = self.has_jumped = False
+        self.is_panning = self.is_steady = self.is_held = self.has_jumped = False
         self._last: Outline | None = None
         self._details: deque[Floats] = deque(maxlen=_LOOKS_BACK)
+        self._matches: deque[float] = deque(maxlen=_SOLID_LOOKS)
         self._departures: deque[bool] = deque(maxlen=_TOUR_LOOKS)
 
     @property
@@ -38,14 +40,20 @@ class Motion:
     def follow(self, grey: Picture, seen: Outline) -> None:
         agreement = seen.agreement(self._last) if self._last else 0.0
         self._departures.append(self.is_steady and agreement < _JUMP)
+        # Leaves or people before the lens may hold still for one look.
+        self.is_held = agreement >= (_STEADY if self.is_steady else _STILL)
         self._last, self.is_steady, self.has_jumped = seen, agreement >= _STEADY, agreement < _JUMP
         details, earlier = _details(grey), self._details
-        self.is_panning = (
-            bool(earlier)
-            and seen.sharpness >= _SOLID_SHARPNESS
-            and (_is_shifted(earlier[-1], details) or _is_shifted(earlier[0], details))
-        )
+        match = _shifted_match(earlier[-1], details) if earlier else 0.0
+        if match:
+            # One nudge must not count again against each older look.
+            earlier.clear()
+        elif len(earlier) > 1:
+            match = _shifted_match(earlier[0], details)
         earlier.append(details)
+        self._matches.append(match)
+        is_solid = not seen.is_soft or max(self._matches) >= _SOLID
+        self.is_panning = match > 0 and is_solid
 
 
 def _details(grey: Picture) -> Floats:
@@ -55,14 +63,16 @@ def _details(grey: Picture) -> Floats:
     return np.asarray(fine / (cv2.blur(np.abs(fine), (9, 9)) + 1), np.float32)
 
 
-def _is_shifted(before: Floats, after: Floats) -> bool:
+def _shifted_match(before: Floats, after: Floats) -> float:
+    """How well one matches the other once it is shifted; 0 unless a shift explains the change."""
     unmoved = correlation(before, after)
     if unmoved > 1 - _GAIN:
-        return False
+        return 0.0
     # The clock and the encoder's blocks stay put, and would win at a shift of nothing.
     (x, y), _ = cv2.phaseCorrelate(before, after - unmoved * before)
     if math.hypot(x, y) < _LEAST_SHIFT_PX:
-        return False
+        return 0.0
     moved = cv2.warpAffine(before, np.array([[1, 0, x], [0, 1, y]]), _SIZE)
     shared = moved != 0
-    return correlation(moved[shared], after[shared]) >= max(_RIGID, unmoved + _GAIN)
+    match = correlation(moved[shared], after[shared])
+    return match if match >= max(_RIGID, unmoved + _GAIN) else 0.0

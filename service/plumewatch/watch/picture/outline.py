@@ -15,6 +15,7 @@ _LOOKS_TO_LEARN_CELLS = 6
 # A part with less of the picture or its edges than this may hold only a clock, as any view does.
 _TELLING_SHARE = 0.3
 _SAME_LIGHT = 0.08
+_CLOUD_SHARPNESS = 0.42
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class Outline:
         texture = cv2.absdiff(small, cv2.blur(small, (3, 3)))
         cells = np.array([shrunk(texture, CELLS), shrunk(small, CELLS)])
         return cls(edges, sharpness, detail, float(pixels.mean()), cells)
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether it could be all clouds, which are softer than most things on the ground."""
+        return self.sharpness < _CLOUD_SHARPNESS
 
     def agreement(self, other: "Outline") -> float:
         """1 for the same view, and about 0 for another."""

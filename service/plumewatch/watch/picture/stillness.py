@@ -19,7 +19,7 @@ _CLOCK_LEVELS, _CLOCK_SHARE = 40, 0.06
 # An encoder's rate control goes to and fro, so a cell may equal that of any recent keyframe.
 _KEYFRAMES, _LEAST_TEXTURE = 12, 0.5
 # At its finest quality it comes this near instead, in grey levels a pixel.
-_NEAR_LEVELS = 0.08
+_NEAR_LEVELS = 0.12
 # Shares of the textured cells that repeat: over the first it is frozen, and under the second live.
 _FROZEN_SHARE, _LIVE_SHARE = 0.8, 0.6
 
