@@ -2,7 +2,8 @@
 
 import pytest
 
-from benchmarks import chaos, leaks
+from benchmarks import leaks
+from benchmarks.chaos import run as chaos
 from plumewatch.vision.pictures import resize
 from tests.support.footage import write_clip, yard_pictures
 from tests.support.network import eventually
@@ -13,9 +14,10 @@ starts_first = pytest.mark.xdist_group("endurance")
 
 
 @starts_first
+@pytest.mark.needs("mosquitto")
 @pytest.mark.usefixtures("needs_mount")
 def test_one_fault_of_each_kind_breaks_no_promise(tmp_path):
-    assert chaos.run(tmp_path, minutes=0, seed=0) == []
+    assert chaos.run(tmp_path, faults=0, seed=0) == []
 
 
 def test_cameras_that_come_reconnect_and_go_leak_nothing(tmp_path):
