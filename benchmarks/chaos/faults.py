@@ -17,7 +17,7 @@ from benchmarks.chaos.cable import Trouble
 from benchmarks.chaos.ledger import Fault, Ledger, after_calm, outside_s
 from benchmarks.chaos.pages import destroy_owed_page, newest_page_zeroed
 from benchmarks.chaos.receivers import Receiver
-from benchmarks.chaos.record import Record
+from benchmarks.chaos.record import BLIND_SITE, Record
 from benchmarks.chaos.site import Camera, Site
 from benchmarks.chaos.witness import Witness
 from plumewatch.store.folder import DATABASE_FILE
@@ -92,7 +92,7 @@ class Storm:
             "RTSP server frozen": self._freeze_rtsp,
         }
         lanes = [
-            Lane("service", (2, 16), service),
+            Lane("service", (2, 30), service),
             Lane("disk", (2, 8), disk),
             Lane("clock", (4, 14), {"clock set": self._set_clock}),
             Lane("recorder", (30, 200), recorder),
@@ -295,7 +295,7 @@ class Storm:
 
         def is_sound() -> bool:
             is_live = time.monotonic() - camera.cable.video_at < 1
-            return is_live and not self.record.stands(camera.id, "worker")
+            return is_live and not self.record.stands(camera.id, *BLIND_SITE)
 
         if self._until(lambda: is_sound() or self.stop.is_set(), 200) and is_sound():
             with camera.cable.troubled(how):

@@ -15,6 +15,8 @@ from benchmarks.chaos.receivers import identity
 from plumewatch.watch.picture import Trouble
 from tests.support.service import Json, Service
 
+BLIND_SITE = ("worker", "downtime")
+"""The service's faults that say that no camera is watched."""
 _WRITE_INTERVAL_S = 3.0
 
 

@@ -15,7 +15,7 @@ from benchmarks.chaos.checks import ALARM_LIMIT_S, Checks
 from benchmarks.chaos.faults import Lane, Storm
 from benchmarks.chaos.fires import Fires
 from benchmarks.chaos.ledger import Fault, Ledger
-from benchmarks.chaos.record import Record
+from benchmarks.chaos.record import BLIND_SITE, Record
 from benchmarks.chaos.site import Site
 from benchmarks.chaos.summary import summary
 from benchmarks.chaos.witness import Witness
@@ -144,7 +144,7 @@ def _check(storm: Storm) -> Checks:
             checks.check_shown(fault, record.shown(*fault.shown_by))
     for camera in site.cameras:
         looks = [*(at for at in witness.looks[camera.id] if at < ended_at), ended_at]
-        checks.check_sight(camera.name, looks, record.shown(camera.id, "worker"))
+        checks.check_sight(camera.name, looks, record.shown(camera.id, *BLIND_SITE))
     if not (record.stored and record.confirmed_names and len(checks.delays_s) == len(site.alarmed)):
         ledger.broken.append("this run is no proof: it lacks events, writes or timed alarms")
     return checks
