@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.chaos.cable import Trouble
+from benchmarks.chaos.checks import ALARM_LIMIT_S
 from benchmarks.chaos.ledger import Fault, Ledger, after_calm, outside_s
 from benchmarks.chaos.pages import destroy_owed_page, newest_page_zeroed
 from benchmarks.chaos.receivers import Receiver
@@ -264,7 +265,12 @@ class Storm:
     def _last_on_disk(self, fault: Fault, rng: random.Random, shown_by: tuple[str, ...]) -> None:
         fault.hit()
         fault.shown_by, fault.shown_within_s = shown_by, _SHOWN_WITHIN_S
-        time.sleep(rng.uniform(3, _SHOWN_WITHIN_S + 3))
+        alarms, earlier = self.witness.alarms, len(self.witness.alarms)
+        time.sleep(rng.uniform(2, _SHOWN_WITHIN_S + 3))
+        # It proves little unless an alarm falls into it, and has to get through before it ends.
+        if self._until(lambda: len(alarms) > earlier, fault.began_at + 10 - time.monotonic()):
+            kind, alert_id, _ = alarms[earlier]
+            self._until(lambda: bool(self.site.steady.receipts(kind, alert_id)), ALARM_LIMIT_S + 1)
         self.ledger.disk_troubles.append((fault.began_at - 0.2, time.monotonic()))
 
     def _set_clock(self, fault: Fault, rng: random.Random) -> None:
