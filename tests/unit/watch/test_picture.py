@@ -88,6 +88,7 @@ REASONS = {
     "pale cover, left": "partly_covered",
     "mostly black": "too_dark",
     "mostly white": "too_bright",
+    "mostly blurred": "out_of_focus",
     "each by turns": "too_dark",
     "slow pan": "moving",
     "pan": "moving",

@@ -82,10 +82,13 @@ def is_partly_covered(seen: Outline, usual: Outline, *, was_covered: bool) -> bo
     if news.mean() < _NEWLY_BLANK_SHARE:
         return False
     # An infrared lamp leaves the distance black too, at the top, but fades out towards it.
-    is_distance = cover[0].mean() > 0.8 and np.median(light[cover]) < _UNLIT
+    is_distance = cover[0].mean() > 0.8 and np.median(light[:3]) < _UNLIT
     compared = rest & _grown(~rest) if is_distance else rest
+    is_fading = is_distance and (light[cover] > _UNLIT).mean() > 0.1
     return was_covered or bool(
-        np.median(np.abs(change - exposure)[compared]) < _SAME_LIGHT
+        not is_fading
+        and np.median(np.abs(change - exposure)[compared]) < _SAME_LIGHT
+        and texture[rest].sum() > usual_texture[rest].sum() / 2
         and abs(exposure) < np.log(_OTHER_BRIGHTNESS)
         and _likeness(np.sqrt(texture[rest]), np.sqrt(usual_texture[rest])) > 0.5
     )

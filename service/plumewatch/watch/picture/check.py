@@ -23,7 +23,7 @@ _OTHER_VIEW, _SAME_VIEW, _SAME_PART, _SETTLED = 0.35, 0.5, 0.65, 0.8
 # Lights that go on or off show other edges than before, so less agreement will do.
 _RELIT, _RELIT_VIEW = 2.5, 0.2
 # The spread of the cells' changes in brightness, as when an infrared lamp takes over from the sky.
-_OTHER_LIGHTING = 0.6
+_OTHER_LIGHTING, _SAME_LIGHTING = 0.6, 0.12
 # A view that is darker than this at its best is black between lightning or headlights.
 _LIT = 30
 _LONGEST_STEP_LOOKS = 3.0
@@ -135,7 +135,12 @@ class PictureCheck:
             return self._judge_other_view(seen)
         self._has_jumped = False
         self._is_settled |= self._motion.is_steady and agreement >= _SETTLED
-        if self._is_provisional or (calm and relit):
+        # The first looks may have been blurred ones.
+        is_sharper = (
+            usual.detail < _BLURRED_SHARE * seen.detail
+            and seen.lighting(usual).std() < _SAME_LIGHTING
+        )
+        if self._is_provisional or (calm and (relit or is_sharper)):
             self._usual, self._is_provisional = seen, not calm
         elif not relit:
             # The cells follow even smoke: where it slowly hides half of the view, it is no cover.
