@@ -46,6 +46,8 @@ class RtspCamera:
     tls: ssl.SSLContext | None = None
     instead: Callable[[Request], str | None] = lambda _: None
     """May give a status, with lines of headers, to a request that has passed the login."""
+    more_headers: str = ""
+    """Lines for the reply that holds its description."""
     requests: list[Request] = field(default_factory=list)
     refusals: int = 0
     """Of passwords."""
@@ -111,7 +113,9 @@ class RtspCamera:
             return status, ""
         if request.method == "SETUP":
             return f"200 OK\r\nSession: 1\r\nTransport: {request.headers['Transport']}", ""
-        return "200 OK", _DESCRIPTION if request.method == "DESCRIBE" else ""
+        if request.method == "DESCRIBE":
+            return f"200 OK\r\n{self.more_headers}".strip(), _DESCRIPTION
+        return "200 OK", ""
 
     def _play(self, link: socket.socket, udp_port: int | None) -> None:
         """Until the viewer leaves. Each NAL unit must fit into one RTP packet."""

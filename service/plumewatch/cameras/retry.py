@@ -27,6 +27,8 @@ _MOST_REFUSALS, _LOCK_OUT_S = 4, 1800.0
 _FIRST_PASSWORD_DELAY_S = 60.0
 # For a password that has worked. Its recorder is probably booting, and says 401 meanwhile.
 _KNOWN_PASSWORD_DELAY_S = 110.0
+# The last try before a long wait comes later, so that it outlasts a slow boot.
+_LAST_KNOWN_PASSWORD_DELAY_S = 200.0
 _PASSWORD_DELAY_S = 900.0
 # A retry goes to another camera first, since the last one may be refused for its own channel.
 _HEAD_START_S = 2.0
@@ -106,7 +108,9 @@ class _Host:
 
     def retry_at(self, *, has_worked: bool) -> float:
         if has_worked:
-            delay_s = _KNOWN_PASSWORD_DELAY_S
+            recent = sum(self.tried_at - at < _LOCK_OUT_S for at in self.refused_at)
+            is_last = recent == _MOST_REFUSALS - 1
+            delay_s = _LAST_KNOWN_PASSWORD_DELAY_S if is_last else _KNOWN_PASSWORD_DELAY_S
         else:
             delay_s = _PASSWORD_DELAY_S if self.has_retried else _FIRST_PASSWORD_DELAY_S
         if len(self.refused_at) < _MOST_REFUSALS:
@@ -123,8 +127,11 @@ class PasswordGate:
         self._logins: dict[tuple[str, str | None, str | None], _Login] = {}
 
     def vouch(self, address: Address) -> None:
-        """Note that this password worked before this process began."""
-        self._login(address).has_worked = True
+        """Note that this camera was let in before this process began."""
+        with self._changed:
+            login = self._login(address)
+            login.has_worked = True
+            login.admitted.add(address.url)
 
     def forgive(self, address: Address) -> None:
         """Have this password tried, even if it was refused a moment ago."""

@@ -19,7 +19,7 @@ Signer = Callable[[str, str], str]
 _HASHES = {"MD5": "md5", "SHA-256": "sha256", "SHA-512-256": "sha512_256"}
 
 
-def answer_challenge(address: Address, offers: Sequence[str]) -> Signer:
+def answer_challenge(address: Address, offers: Sequence[str], next_nonce: str = "") -> Signer:
     """The login for a reply's `WWW-Authenticate` headers. A digest is preferred to basic."""
     digests = [_fields(offer[7:]) for offer in offers if offer.lower().startswith("digest ")]
     if not address.username or not offers:
@@ -30,7 +30,7 @@ def answer_challenge(address: Address, offers: Sequence[str]) -> Signer:
     # FFmpeg 8 heeds only the last offer, even if an earlier one is for MD5.
     for offer in digests if SPEAKS_SHA_DIGEST else digests[-1:]:
         if _hash_of(offer) == "md5" or (SPEAKS_SHA_DIGEST and _hash_of(offer)):
-            return _digest_signer(address, offer)
+            return _digest_signer(address, offer | {"nonce": next_nonce} if next_nonce else offer)
     raise _unsupported(address, digests[-1])
 
 

@@ -1,7 +1,7 @@
 """Finding where an RTSP camera's stream really is, and over which transport it comes.
 
-FFmpeg follows any redirect with the password, to wherever it leads, and no option stops that. So
-all the requests that a camera can redirect (OPTIONS, DESCRIBE and SETUP) are first made from here.
+FFmpeg follows any redirect, to wherever it leads, and no option stops that. So all the requests
+that a camera can redirect (OPTIONS, DESCRIBE and SETUP) are first made from here.
 """
 
 import contextlib
@@ -143,6 +143,7 @@ class _Dialogue:
         self._link, self._address, self._turn = link, address, turn
         self._numbers = itertools.count(1)
         self._sign: Signer | None = None
+        self._offers: list[str] = []
         parts = urlsplit(address.url)
         # FFmpeg always names the port.
         host = parts.netloc if parts.port else f"{parts.netloc}:{address.endpoint[1]}"
@@ -160,7 +161,7 @@ class _Dialogue:
         offers = reply.headers.get_all("www-authenticate", [])
         stale = any(re.search(r'stale="?true', offer, re.I) for offer in offers)
         if reply.status == _UNAUTHORIZED and (stale or not self._sign):
-            self._sign = answer_challenge(self._address, offers)
+            self._sign, self._offers = answer_challenge(self._address, offers), offers
             with self._turn():
                 reply = self._logged_in(self._exchange(method, url, headers))
         if self._logged_in(reply).status // 100 == 3:
@@ -186,7 +187,11 @@ class _Dialogue:
         lines = [f"{method} {url} RTSP/1.0", *map(": ".join, headers.items()), "", ""]
         self._link.settimeout(timeout_s)
         self._link.sendall("\r\n".join(lines).encode())
-        return self._read_reply(io.BufferedReader(_Timed(self._link, timeout_s)))
+        reply = self._read_reply(io.BufferedReader(_Timed(self._link, timeout_s)))
+        info = reply.headers.get("authentication-info", "")
+        if self._sign and (nonce := re.search(r'nextnonce="?([^",\s]+)', info, re.I)):
+            self._sign = answer_challenge(self._address, self._offers, nonce[1])
+        return reply
 
     def _read_reply(self, reader: io.BufferedReader) -> _Reply:
         host = self._address.host

@@ -118,6 +118,18 @@ def test_a_redirect_within_a_camera_that_takes_one_connection_keeps_the_login(ca
         assert works(source(mock.url))
 
 
+def test_a_redirect_that_only_ffmpeg_gets_takes_no_password_along(camera):
+    describes = itertools.count()
+
+    def moved(request):
+        later = request.method == "DESCRIBE" and next(describes)
+        return f"302 Moved\r\nLocation: {target.url}" if later else None
+
+    with camera(host=OTHER_HOST, locked=True) as target, camera(locked=True, instead=moved) as mock:
+        knock(source(mock.url))
+    assert {"Authorization" in request.headers for request in target.requests} == {False}
+
+
 def test_a_redirect_in_a_circle_ends(camera):
     with camera(instead=lambda request: f"302 Moved\r\nLocation: {request.url}") as mock:
         assert "redirects too often" in knock(source(mock.url)).message
@@ -164,6 +176,20 @@ def test_a_digest_is_that_of_the_standard(monkeypatch):
     header = answer_challenge(address, ['Basic realm="a"', offer])("GET", "/dir/index.html")
     assert 'response="6629fae49393a05397450978507c4ef1"' in header
     assert 'opaque="5ccc069c403ebaf9f0171e9517f40e41"' in header
+
+
+@pytest.mark.parametrize("announces", [True, False], ids=["nextnonce", "stale"])
+def test_a_camera_that_changes_its_nonce_after_the_login(camera, announces):
+    def instead(request):
+        nonce, login = request.method[:4], request.headers.get("Authorization", "")
+        if request.method in ("DESCRIBE", "SETUP") and f'nonce="{nonce}"' not in login:
+            stale = "" if announces or not login else ", stale=true"
+            return f'401 No\r\nWWW-Authenticate: Digest realm="a", nonce="{nonce}"{stale}'
+        return None
+
+    with camera(instead=instead) as mock:
+        mock.more_headers = 'Authentication-Info: nextnonce="SETU"\r\n' * announces
+        assert works(source(mock.url))
 
 
 def refusing(transport, answer):

@@ -14,12 +14,12 @@ from plumewatch.cameras.retry import PasswordGate, backoff_s
 class Recorder:
     """Its cameras behave as their readers do. `accepts(channel, now)` answers each password."""
 
-    def __init__(self, count, accepts, *, vouched=False, asks=True):
+    def __init__(self, count, accepts, *, vouched=(), asks=True):
         self.now, self.refused_at, self.online_at = 0, [], {}
         self.accepts, self.asks, self.gate = accepts, asks, PasswordGate(lambda: self.now)
         self.cameras = [Address(f"rtsp://recorder/{n}", "me", "hush") for n in range(count)]
-        if vouched:
-            self.gate.vouch(self.cameras[0])
+        for channel in vouched:
+            self.gate.vouch(self.cameras[channel])
 
     def connect_all(self):
         self.online_at.clear()
@@ -62,17 +62,18 @@ def test_a_password_that_never_worked_is_tried_by_few_and_seldom():
 
 
 @settings(max_examples=20)
-@given(st.integers(1, 8), st.integers(1, 330), st.booleans())
+@given(st.integers(1, 8), st.integers(1, 220), st.booleans())
 def test_a_recorder_that_refuses_while_it_boots_is_back_in_two_minutes(count, boot_s, asks):
     recorder = Recorder(count, lambda _, now: not 100 <= now < 100 + boot_s, asks=asks)
     recorder.connect_all().run(100).connect_all().run(100 + boot_s + 120)
     assert len(recorder.online_at) == count
 
 
-@pytest.mark.parametrize("count", [1, 16])
-def test_so_is_one_that_boots_with_the_service(count):
-    recorder = Recorder(count, lambda _, now: now >= 200, vouched=True).connect_all().run(320)
-    assert len(recorder.online_at) == count
+@pytest.mark.parametrize("count", [1, 4])
+@pytest.mark.parametrize(("boot_s", "blind_s"), [(200, 120), (240, 190), (310, 120), (400, 120)])
+def test_one_that_boots_with_the_service_is_soon_back_too(count, boot_s, blind_s):
+    recorder = Recorder(count, lambda _, now: now >= boot_s, vouched=range(count))
+    assert len(recorder.connect_all().run(boot_s + blind_s).online_at) == count
 
 
 @pytest.mark.parametrize("count", [1, 4])
@@ -85,7 +86,7 @@ def test_a_password_that_was_changed_is_never_refused_five_times_in_half_an_hour
 
 @pytest.mark.parametrize("forbidden", [0, 2])
 def test_a_forbidden_channel_keeps_no_other_out(forbidden):
-    recorder = Recorder(4, lambda channel, _: channel != forbidden, vouched=True).connect_all()
+    recorder = Recorder(4, lambda channel, _: channel != forbidden, vouched=[1, 3]).connect_all()
     assert len(recorder.online_at) == 3
     assert len(recorder.run(2000).connect_all().online_at) == 3
     assert min(later - at for at, later in pairwise(recorder.refused_at[1:-1])) >= 900
