@@ -58,5 +58,8 @@ def test_channel(hub: TheHub, channel_id: str) -> Result:
 
 @router.post("/{channel_id}/parked/{event_id}/send")
 def send_again(hub: TheHub, who: Who, channel_id: str, event_id: str) -> Result:
-    """Send a refused event once more, and wait for the outcome. Once taken, it leaves `parked`."""
+    """Send a refused event once more, and wait for the outcome. Once taken, it leaves `parked`.
+
+    One that is no longer true, such as the alarm of an alert that is over, gets a 409.
+    """
     return hub.channels.send_again(channel_id, event_id, who.name)

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 from plumewatch.delivery.events import Event, concerns
 from plumewatch.delivery.settings import AppriseSettings, Filters
+from plumewatch.store.unstored import MOST_EVENTS
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 1.0, 15.0
-# As many as the journal keeps waiting for its disk.
-_REMEMBERED = 100_000
 # Of one camera's faults and recoveries, a receiver that was away gets the latest so many.
 _MOST_FAULTS = 100
 # For all but the alarm of an alert that stands.
@@ -86,7 +85,7 @@ class Backlog:
             return False
         if event.seq is None:
             self._ahead_of_store[event.id] = None
-            if len(self._ahead_of_store) > _REMEMBERED:
+            if len(self._ahead_of_store) > MOST_EVENTS:
                 self._ahead_of_store.popitem(last=False)
         thread = self._threads.setdefault(event.thread, _Thread())
         queue = thread.queue

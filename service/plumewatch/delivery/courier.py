@@ -74,6 +74,10 @@ class _Attempt:
     deadline: Deadline
     outcome: Future[None]
 
+    @property
+    def is_alarm(self) -> bool:
+        return bool(self.event and self.event.is_alarm)
+
 
 class Courier:
     """Other threads read its public attributes, and call its public methods.
@@ -193,9 +197,16 @@ class Courier:
         return alarms
 
     def _make_way(self, alarm: Event) -> None:
-        """Hurry the attempt that a new alarm would have to wait for."""
-        own = [a for a in self._attempts if a.event and a.event.thread == alarm.thread]
-        for attempt in own or self._attempts[: len(self._attempts) >= self._lanes]:
+        """Hurry the attempt that a new alarm would have to wait for.
+
+        An alarm of its own alert is left alone: it would only be sent again, and still come first.
+        """
+        in_the_way = [a for a in self._attempts if a.event and a.event.thread == alarm.thread]
+        if in_the_way:
+            in_the_way = [attempt for attempt in in_the_way if not attempt.is_alarm]
+        elif len(self._attempts) >= self._lanes:
+            in_the_way = [min(self._attempts, key=lambda attempt: attempt.is_alarm)]
+        for attempt in in_the_way:
             attempt.cut_at = min(attempt.cut_at, max(attempt.began_at + _GRACE_S, time.monotonic()))
 
     def _start_next(self, sender: Sender) -> bool:
@@ -281,7 +292,7 @@ class Courier:
         if event:
             self._backlog.settle(event)
             self.settled_seq = max(self.settled_seq, event.seq or 0)
-            self.parked = tuple(entry for entry in self.parked if entry.id != event.id)
+            self.parked = tuple(p.followed_by(event) for p in self.parked if p.id != event.id)
 
     def _put_off(self, attempt: _Attempt, result: Result, *, is_refused: bool) -> None:
         event, now = attempt.event, time.monotonic()

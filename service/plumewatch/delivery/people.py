@@ -90,16 +90,18 @@ class AppriseSender(Sender):
                 notify(body=body, attach=_attachment(picture))
         except Undelivered:
             # Most failures pass, and the retry comes within a second.
-            if event.id not in self._failed_once and not with_picture.passed:
+            is_first = event.id not in self._failed_once
+            if is_first and not with_picture.passed:
                 self._failed_once.add(event.id)
                 raise
             # A service that takes no picture, or none this large, must still bring the alarm.
             notify(body=body)
-            # It works now, so the picture may never have been the cause.
-            with contextlib.suppress(Undelivered):
-                notify(
-                    body=f"{body}\nThis is its picture.", attach=_attachment(picture), urgent=False
-                )
+            # It works now, so the picture may never have been the cause. But a chat may post the
+            # text each time before it refuses the picture. A mail is taken whole or not at all.
+            if is_first or _is_mail(self._url):
+                caption = f"{body}\nThis is its picture."
+                with contextlib.suppress(Undelivered):
+                    notify(body=caption, attach=_attachment(picture), urgent=False)
         return self._failed_once.discard(event.id)
 
     def _notify(self, *, urgent: bool, **message: Any) -> None:

@@ -45,6 +45,8 @@ class Parked(Refusal):
 
     text: str | None = Field(default=None, repr=False)
     """The event itself, which the log may not keep as long."""
+    outdated: bool = False
+    """The receiver has since taken the opposite news, such as the recovery from this fault."""
 
     @classmethod
     def after(cls, result: Result, event: Event) -> Self:
@@ -52,3 +54,20 @@ class Parked(Refusal):
         about |= {"id": event.id, "event_time": event.time, "text": event.text}
         about["alert_id"] = event.thread if event.is_alert else None
         return cls.model_validate(dict(result) | about)
+
+    def followed_by(self, taken: Event) -> Self:
+        """Itself, once the receiver has taken another event."""
+        if not self.text or taken.is_alert:
+            return self
+        own = Event.parse(self.text)
+        same_matter = (own.thread, own.data.get("reason")) == (
+            taken.thread,
+            taken.data.get("reason"),
+        )
+        if (
+            same_matter
+            and own.type != taken.type
+            and datetime.fromisoformat(own.time) <= datetime.fromisoformat(taken.time)
+        ):
+            return self.model_copy(update={"outdated": True})
+        return self

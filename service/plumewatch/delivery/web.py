@@ -34,7 +34,8 @@ REPEAT_OFF_S, REPEAT_ON_S = 30.0, 10.0
 class _Caller(Sender):
     def __init__(self, settings: WebhookSettings | RelaySettings) -> None:
         tls = net.tls_context(settings.ca_certificate)
-        # A siren is on the site's own network, which a proxy cannot reach.
+        # A siren is on the site's own network, which a proxy cannot reach. It mostly has no TLS
+        # and asks for Digest, so a Basic login that it has not asked for would bare the password.
         outside = isinstance(settings, WebhookSettings)
         self._client = net.http_client(
             TIMEOUT_S,
@@ -42,7 +43,7 @@ class _Caller(Sender):
             settings.password,
             tls,
             use_proxy=outside,
-            login_at_once=True,
+            login_at_once=outside,
         )
 
     def _call(self, method: str, url: str, **options: Any) -> int:
@@ -90,6 +91,8 @@ class RelaySender(_Caller):
 
     def send(self, event: Event) -> None:
         if event.type == TEST:
+            if self._wanted() is None:
+                raise Undelivered("it shares its off URL with a siren that sounds: test it later")
             self._switch(True)
             time.sleep(_TEST_BLAST_S)
         elif event.type in ALARMS and trips(event.data):
@@ -98,11 +101,19 @@ class RelaySender(_Caller):
         self.sync()
 
     def sync(self) -> None:
-        # Channels that share a relay would otherwise switch each other's alarms off.
-        sharing, alerts = sharing_relay(self._settings, self._peers), self._site.standing_alerts()
-        wanted = any(_sounds(settings, alert) for settings in sharing for alert in alerts)
-        if wanted != self._is_on or time.monotonic() >= self._repeat_at:
+        wanted = self._wanted()
+        if wanted is None:
+            self._is_on = None
+        elif wanted != self._is_on or time.monotonic() >= self._repeat_at:
             self._switch(wanted)
+
+    def _wanted(self) -> bool | None:
+        """None if it need not sound, but its off URL would silence another siren that must."""
+        sharing, alerts = sharing_relay(self._settings, self._peers), self._site.standing_alerts()
+        sounding = {peer.on_url for peer in sharing if any(_sounds(peer, a) for a in alerts)}
+        if self._settings.on_url in sounding:
+            return True
+        return None if sounding else False
 
     def _switch(self, on: bool) -> None:
         settings, self._is_on = self._settings, None
@@ -116,7 +127,7 @@ class RelaySender(_Caller):
 
 
 def sharing_relay(relay: RelaySettings, peers: Peers) -> list[RelaySettings]:
-    """The channels in use that switch this relay. One that was deleted is not among them."""
+    """The channels in use that switch this relay off. One that was deleted is not among them."""
     return [p for p in peers() if isinstance(p, RelaySettings) and p.off_url == relay.off_url]
 
 

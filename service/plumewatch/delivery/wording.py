@@ -27,6 +27,8 @@ _HEADINGS = {
 _BY_REASON = {
     ("camera.muted", "pause"): "Camera {camera} is paused",
     ("camera.unmuted", "pause"): "Camera {camera} is no longer paused",
+    ("camera.unmuted", "snooze"): "Camera {camera} is no longer snoozed",
+    ("camera.unmuted", "schedule"): "Camera {camera} no longer has a schedule",
     ("camera.muted", "schedule"): "Camera {camera} is muted outside its schedule",
     ("camera.muted", "labels"): "Camera {camera} looks for less than before",
     ("camera.unmuted", "labels"): "Camera {camera} looks for more than before",

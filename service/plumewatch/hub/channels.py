@@ -189,14 +189,22 @@ class Channels:
         return _outcome(self._couriers[self._require(channel_id).id].test())
 
     def send_again(self, channel_id: str, event_id: str, by: str) -> Result:
-        """Try a parked event once more."""
+        """Try a parked event once more, unless it would leave the receiver with a wrong state."""
         with self._journal.write(urgent=True) as tx:
             courier = self._couriers[self._require(channel_id).id]
-            text = next((entry.text for entry in courier.parked if entry.id == event_id), None)
-            if not text:
+            parked = next((entry for entry in courier.parked if entry.id == event_id), None)
+            if not (parked and parked.text):
                 raise NotFoundError("this channel has no such parked event")
+            event = Event.parse(parked.text)
+            if parked.outdated:
+                raise ConflictError("the receiver has had later news of this, so it is not sent")
+            if event.is_alert:
+                stands = any(alert["id"] == event.thread for alert in self._site.standing_alerts())
+                if stands == (event.kind == "alert.resolved"):
+                    now = "open again" if stands else "over"
+                    raise ConflictError(f"its alert is {now}, so this would mislead the receiver")
             tx.audit(by, "channel.sent_again", channel_id, event_id)
-        return _outcome(courier.send(Event.parse(text)))
+        return _outcome(courier.send(event))
 
     def tend(self, tx: Transaction) -> None:
         """Store each courier's progress, and report those that keep failing on the others."""
@@ -232,8 +240,8 @@ class Channels:
         tx.afterwards.append(partial(self._start, row, after=after))
 
     def _is_taken_over(self, settings: ChannelSettings) -> bool:
-        return isinstance(settings, RelaySettings) and bool(
-            sharing_relay(settings, self._all_settings)
+        return isinstance(settings, RelaySettings) and any(
+            peer.on_url == settings.on_url for peer in sharing_relay(settings, self._all_settings)
         )
 
     def _remove(self, tx: Transaction, row: ChannelRow) -> None:
@@ -328,7 +336,7 @@ class Channels:
                 "failing": trouble is not None,
                 "cause": trouble.message if trouble else None,
                 "last_result": row.last_result,
-                "parked": [_without(entry, "text") for entry in row.parked],
+                "parked": [_without(entry, "text", "outdated") for entry in row.parked],
                 "retired": _RETIRED in row.settings,
                 "created_at": row.created_at,
             }
@@ -339,8 +347,8 @@ def _settings(row: ChannelRow) -> ChannelSettings:
     return _SETTINGS.validate_python(_without(row.settings, _RETIRED))
 
 
-def _without(fields: Mapping[str, Any], name: str) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if key != name}
+def _without(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key not in names}
 
 
 def _outcome(attempt: Future[Result]) -> Result:

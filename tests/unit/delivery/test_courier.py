@@ -3,14 +3,17 @@
 import base64
 import json
 import threading
+import time
 from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
+from plumewatch.delivery import courier
 from plumewatch.delivery.events import Sender
 from plumewatch.delivery.people import AppriseSender
 from plumewatch.delivery.reading import Reader
+from plumewatch.errors import ConflictError
 from plumewatch.hub import channels
 from plumewatch.hub.feed import Feed
 from tests.support.network import eventually
@@ -87,6 +90,24 @@ def test_a_siren_that_comes_back_is_not_waited_for_on_its_old_connection(site):
         eventually(lambda: any(call.path == "/on" for call in relay.calls), PROMISE_S)
 
 
+def test_an_escalation_does_not_cut_off_its_own_opening(site, monkeypatch):
+    monkeypatch.setattr(courier, "_GRACE_S", 0)
+    begun = []
+
+    def slowly(_, body):
+        begun.append(json.loads(body)["type"])
+        time.sleep(0.7)
+        return 200
+
+    with Web(slowly) as web:
+        site.add("webhook", url=web.url)
+        site.alert("a")
+        eventually(lambda: begun)
+        site.alert("a", "alert.escalated")
+        eventually(lambda: "alert.escalated" in begun)
+    assert begun == ["alert.opened", "alert.escalated"]
+
+
 def test_alarms_at_one_time_do_not_queue_for_a_slow_receiver(site):
     together = threading.Barrier(5)
     with Web(lambda *_: together.wait(PROMISE_S) * 0 + 200) as web:
@@ -111,7 +132,7 @@ def test_a_refused_alarm_is_tried_again_even_after_a_restart(site):
         assert (told(web), site.channels.get(channel).failing) == ([("alert.opened", "a")], False)
 
 
-def test_it_holds_up_nothing_stays_a_failure_and_can_be_sent_again_after_its_end(site):
+def test_it_holds_up_nothing_stays_a_failure_and_is_sent_again_only_if_it_stands(site):
     def picky(_, body):
         event = json.loads(body)
         return 422 if (event["type"], event["data"]["id"]) == ("alert.opened", "a") else 200
@@ -131,9 +152,26 @@ def test_it_holds_up_nothing_stays_a_failure_and_can_be_sent_again_after_its_end
         (parked,) = site.channels.get(channel).parked
         assert not parked.retrying
         web.answer = lambda *_: 200
+        with pytest.raises(ConflictError, match="its alert is over"):
+            site.channels.send_again(channel, parked.id, "test")
+        site.alerts["a"]["state"] = "open"
         assert site.channels.send_again(channel, parked.id, "test").ok
         assert (told(web)[2:], site.channels.get(channel).parked) == ([("alert.opened", "a")], [])
         assert web.calls[-1].headers["webhook-id"] == web.calls[0].headers["webhook-id"]
+
+
+def test_a_refused_fault_is_not_sent_again_after_its_recovery(site, monkeypatch):
+    monkeypatch.setattr("plumewatch.delivery.backlog._MOST_REFUSALS", 1)
+    with Web(lambda _, body: 400 if b"camera.fault" in body else 200) as web:
+        channel = site.add("webhook", url=web.url)
+        site.record("camera.fault", *faults(2))
+        site.record("camera.recovered", *faults(1))
+        eventually(lambda: len(web.calls) == 3 and not site.channels.get(channel).pending)
+        web.answer = lambda *_: 200
+        recovered, standing = site.channels.get(channel).parked
+        with pytest.raises(ConflictError, match="later news"):
+            site.channels.send_again(channel, recovered.id, "test")
+        assert site.channels.send_again(channel, standing.id, "test").ok
 
 
 def test_a_refusal_that_an_earlier_release_stored_is_still_shown(site):

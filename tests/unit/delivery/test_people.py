@@ -36,6 +36,14 @@ def test_a_server_that_takes_no_picture_still_brings_the_alarm(site):
     assert mail_alarm(site, lambda mail: "552 Too large" if pictures(mail) else None) == [[]]
 
 
+def test_a_picture_that_a_chat_has_refused_twice_is_given_up(site):
+    with Web(lambda _, body: 413 if json.loads(body)["attachments"] else 200) as chat:
+        channel = site.add("apprise", url=chat.url.replace("http", "json"))
+        site.alert("a")
+        eventually(lambda: chat.events() and not site.channels.get(channel).pending)
+    assert [call.status for call in chat.calls] == [413, 413, 200]
+
+
 def test_a_push_message_has_the_picture_and_the_highest_priority(site):
     with Web() as phone:
         site.add("apprise", url=f"ntfy://127.0.0.1:{phone.port}/fires")
@@ -69,6 +77,9 @@ def test_a_fire_that_began_while_muted_gives_its_beginning():
         ("camera.muted", {"reason": "snooze"}, "Camera Yard is muted"),
         ("camera.muted", {"reason": "pause"}, "Camera Yard is paused"),
         ("camera.muted", {"reason": "deleted"}, "Camera Yard was deleted"),
+        ("camera.unmuted", {"reason": "snooze"}, "Camera Yard is no longer snoozed"),
+        ("camera.unmuted", {"reason": "schedule"}, "Camera Yard no longer has a schedule"),
+        ("camera.muted", {"reason": "labels"}, "Camera Yard looks for less than before"),
         ("camera.unmuted", {"reason": "pause"}, "Camera Yard is no longer paused"),
         (
             "camera.recovered",

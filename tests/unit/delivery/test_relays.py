@@ -6,7 +6,7 @@ from plumewatch.delivery import web
 from plumewatch.errors import NotFoundError
 from plumewatch.hub import channels
 from tests.support.network import eventually
-from tests.support.web import Web
+from tests.support.web import Web, begin
 
 
 class Relay(Web):
@@ -58,6 +58,30 @@ def test_channels_that_share_a_relay_never_switch_each_others_alarm_off(site, re
     site.channels.delete(other, "test")
     eventually(lambda: len(relay.calls) >= 6)
     assert ({call.path for call in relay.calls}, site.channel_faults()) == ({"/on"}, [])
+
+
+def test_sirens_that_share_only_their_off_url_neither_sound_nor_silence_each_other(site, relay):
+    site.alert("a")
+    site.add("relay", cameras=["yard"], **relay.urls)
+    other = site.add("relay", cameras=["roof"], **relay.urls | {"on_url": f"{relay.url}/roof"})
+    assert "test it later" in site.channels.test(other).message
+    eventually(lambda: len(relay.calls) >= 2)
+    assert {call.path for call in relay.calls} == {"/on"}
+    site.resolve("a")
+    eventually(lambda: relay.calls[-1].path == "/off")
+
+
+def test_a_relay_that_asks_for_digest_never_sees_the_password(site):
+    def answer(request, _):
+        if request.headers.get("authorization", "").startswith("Digest"):
+            return 200
+        return begin(request, 401, www_authenticate='Digest realm="r", nonce="n"')
+
+    with Web(answer) as relay:
+        urls = {"on_url": f"{relay.url}/on", "off_url": f"{relay.url}/off"}
+        site.add("relay", username="me", password="hush", **urls)
+        eventually(lambda: len(relay.calls) >= 2)
+    assert {call.headers.get("authorization", "")[:6] for call in relay.calls} == {"", "Digest"}
 
 
 @pytest.mark.parametrize("how", ["deleted", "moved"])
