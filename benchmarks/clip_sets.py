@@ -12,10 +12,10 @@ from benchmarks.encoding import encode
 from benchmarks.halves import half_of
 from benchmarks.zoomed import zoomed_clips
 from plumewatch.cameras.recordings import every_frame
+from plumewatch.judgement.policy import Policy, Preset
+from plumewatch.offline.scoring import Onsets, is_true_alert
 from plumewatch.vision.boxes import Box, Picture
 from plumewatch.vision.pictures import resize
-from plumewatch.watch.policy import Policy, Preset
-from plumewatch.worker.scoring import Onsets, is_true_alert
 
 WORK = Path("runs/clips")
 # Around each clip's flames and smoke, from its start to its end. Model-labelled.

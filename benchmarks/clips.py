@@ -22,15 +22,15 @@ import numpy as np
 
 from benchmarks.clip_sets import SETS, Case
 from plumewatch.assets import SHIPPED_CHANGE_MODEL, SHIPPED_MODEL, SHIPPED_VERIFIER
+from plumewatch.judgement.episodes import Change
+from plumewatch.judgement.rules import Rules
+from plumewatch.offline.replay import Replay, openings
 from plumewatch.vision.boxes import Floats, Picture
 from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
 from plumewatch.vision.opinions import Opinion
 from plumewatch.vision.verifier import Verifier
-from plumewatch.watch.incidents import Change
-from plumewatch.watch.rules import Rules
-from plumewatch.worker.replay import Replay, openings
 
 RULES = Rules()
 WITHOUT: dict[str, Rules | None] = {

@@ -22,10 +22,10 @@ import psutil
 from sqlalchemy import insert
 from websockets.sync.client import connect
 
+from plumewatch.judgement.policy import Policy
 from plumewatch.store.database import open_database
 from plumewatch.store.keys import KEY_FILE
 from plumewatch.store.tables import CameraRow, utc_now
-from plumewatch.watch.policy import Policy
 from tests.support.network import eventually, free_port
 from tests.support.postgres import Postgres
 from tests.support.service import environment

@@ -19,8 +19,8 @@ from benchmarks import spoiling
 from benchmarks.halves import half_of
 from benchmarks.spoiling import LOOK_S, Change, Film, playing
 from plumewatch.cameras.recordings import every_frame
+from plumewatch.judgement.tamper import TamperCheck, TamperKind
 from plumewatch.vision.boxes import Picture
-from plumewatch.watch.picture import PictureCheck, Trouble
 
 _CACHE = Path("runs/picture-looks")
 _VIEW_PX, _SOUND_S, _PROMISED_S, _HARMLESS_S = 384, 20, 60, 360
@@ -46,9 +46,9 @@ def looks_of(clip: Path) -> list[Picture]:
 
 def first_fault(
     film: Film, for_s: float, before: Film | None = None, keyframe_gap_s: float = LOOK_S
-) -> tuple[float, Trouble | None]:
+) -> tuple[float, TamperKind | None]:
     """When a film gives its first fault and which, after 20 s of another if one is given."""
-    check = PictureCheck(LOOK_S)
+    check = TamperCheck(LOOK_S)
     for time_s in range(-_SOUND_S if before else 0, round(for_s) + 1, round(LOOK_S)):
         grey = before(time_s) if before and time_s < 0 else film(time_s)
         check.observe(time_s, grey, keyframe=math.floor(time_s / keyframe_gap_s))
@@ -82,7 +82,7 @@ def _time_fault(name: str, change: Change, scenes: Scenes) -> None:
     print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
-def _count_false(name: str, troubles: dict[Path, Trouble | None]) -> None:
+def _count_false(name: str, troubles: dict[Path, TamperKind | None]) -> None:
     cells = [
         f"{sum(bool(troubles[clip]) for clip in own)} of {len(own)}"
         for own in ([clip for clip in troubles if half_of(clip) == half] for half in (0, 1))
@@ -91,8 +91,8 @@ def _count_false(name: str, troubles: dict[Path, Trouble | None]) -> None:
     print("|", " | ".join([name, *cells, which]), "|", flush=True)
 
 
-def _lookout_fault(looks: Sequence[Picture]) -> Trouble | None:
-    check = PictureCheck(_LOOKOUT_INTERVAL_S)
+def _lookout_fault(looks: Sequence[Picture]) -> TamperKind | None:
+    check = TamperCheck(_LOOKOUT_INTERVAL_S)
     for number, grey in enumerate(looks):
         check.observe(number * _LOOKOUT_FRAME_S, grey)
         if check.trouble:

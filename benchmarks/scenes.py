@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from plumewatch.vision.boxes import iou
-from plumewatch_models.orbit.ground import farmland
+from plumewatch_models.synth.satellite.ground import farmland
 from tests.support.scenes import metadata, raised, split, write_raster
 from tests.support.service import PLUMEWATCH
 

@@ -18,13 +18,13 @@ from plumewatch.cluster.fleet import RayFleet
 from plumewatch.cluster.messages import Joined, Measured, RayState, Ready, Seat
 from plumewatch.cluster.settings import ClusterSettings
 from plumewatch.hub.settings import Settings
+from plumewatch.judgement.baselines import Baseline
+from plumewatch.judgement.episodes import Change, Finding
+from plumewatch.judgement.subjects import Subject
 from plumewatch.logs import configure_logging
 from plumewatch.vision.devices import Device
-from plumewatch.watch.baselines import Baseline
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.subjects import Subject
 from plumewatch.worker import messages
-from plumewatch.worker.process import as_child
+from plumewatch.worker.server import as_child
 from plumewatch.worker.wire import Reply
 
 CAMERAS_A_WORKER, FIRES_A_SECOND = 80, 5

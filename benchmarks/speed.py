@@ -19,9 +19,9 @@ from av.video.reformatter import VideoReformatter
 from benchmarks.streams import FPS, Kind, cores_used, staggered
 from plumewatch.assets import SHIPPED_MODEL
 from plumewatch.cameras.recordings import every_frame
+from plumewatch.judgement.rules import Rules
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
-from plumewatch.watch.rules import Rules
 from tests.support.mediamtx import MediaMtx
 from tests.support.network import eventually
 from tests.support.service import Service

@@ -12,7 +12,7 @@ from typing import Literal, Self
 
 from tests.support.network import free_port
 
-Trouble = Literal["cut", "silent", "no video"]
+TamperKind = Literal["cut", "silent", "no video"]
 
 
 class Cable:
@@ -20,7 +20,7 @@ class Cable:
 
     def __init__(self, server_port: int) -> None:
         self.port, self._server_port = free_port(), server_port
-        self._trouble: Trouble | None = None
+        self._trouble: TamperKind | None = None
         self._clients: set[socket.socket] = set()
 
     def __enter__(self) -> Self:
@@ -43,7 +43,7 @@ class Cable:
         return bool(self._clients)
 
     @contextlib.contextmanager
-    def troubled(self, trouble: Trouble) -> Iterator[None]:
+    def troubled(self, trouble: TamperKind) -> Iterator[None]:
         """A `silent` one holds back all that the server sends, and keeps its connections."""
         self._trouble = trouble
         for client in self._clients.copy() if trouble == "cut" else ():

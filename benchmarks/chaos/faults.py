@@ -13,14 +13,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from benchmarks.chaos.cable import Trouble
+from benchmarks.chaos.cable import TamperKind
 from benchmarks.chaos.checks import ALARM_LIMIT_S
 from benchmarks.chaos.ledger import Fault, Ledger, after_calm, outside_s
 from benchmarks.chaos.pages import destroy_owed_page, newest_page_zeroed
 from benchmarks.chaos.receivers import Receiver
 from benchmarks.chaos.record import BLIND_SITE, Record
 from benchmarks.chaos.site import Camera, Site
-from benchmarks.chaos.witness import Witness
+from benchmarks.chaos.witness import CrashReporter
 from plumewatch.store.folder import DATABASE_FILE
 from tests.support.disk import Shim, filled
 from tests.support.network import eventually
@@ -56,7 +56,7 @@ class Storm:
     service: Service
     shim: Shim
     site: Site
-    witness: Witness
+    witness: CrashReporter
     record: Record
     ledger: Ledger
     stop: threading.Event
@@ -296,7 +296,7 @@ class Storm:
             self.stop.wait(rng.uniform(10, 35))
         camera.cable.clock_rate = 1
 
-    def _lose_stream(self, camera: Camera, how: Trouble, fault: Fault, _: random.Random) -> None:
+    def _lose_stream(self, camera: Camera, how: TamperKind, fault: Fault, _: random.Random) -> None:
         """Only one that is shown as sound, since a fault that still stands would prove nothing."""
 
         def is_sound() -> bool:
@@ -317,7 +317,7 @@ class Storm:
             if self._until(lambda: fault.has_hit, 20) and how != 400:
                 self._last_on_channel(receiver, fault, rng)
 
-    def _trouble_broker(self, how: Trouble, fault: Fault, rng: random.Random) -> None:
+    def _trouble_broker(self, how: TamperKind, fault: Fault, rng: random.Random) -> None:
         broker = self.site.broker
         if self._until(lambda: broker.cable.is_in_use, 20):
             fault.hit()

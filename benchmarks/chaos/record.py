@@ -12,7 +12,7 @@ from websockets.exceptions import WebSocketException
 
 from benchmarks.chaos.ledger import Span
 from benchmarks.chaos.receivers import identity
-from plumewatch.watch.picture import Trouble
+from plumewatch.judgement.tamper import TamperKind
 from tests.support.service import Json, Service
 
 BLIND_SITE = ("worker", "downtime")
@@ -92,7 +92,7 @@ class Record:
             self.unstored.setdefault(identity(event), time.monotonic())
         news = event["type"].partition(".")[2]
         # A fault of the picture does not tell of a lost stream.
-        if news in ("fault", "recovered") and data["reason"] not in list(Trouble):
+        if news in ("fault", "recovered") and data["reason"] not in list(TamperKind):
             fault = data.get("camera_id") or data.get("channel_id") or data["reason"]
             if is_stored:
                 (self._stored_faults.add if news == "fault" else self._stored_faults.discard)(fault)

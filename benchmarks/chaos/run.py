@@ -18,7 +18,7 @@ from benchmarks.chaos.ledger import Fault, Ledger
 from benchmarks.chaos.record import BLIND_SITE, Record
 from benchmarks.chaos.site import Site
 from benchmarks.chaos.summary import summary
-from benchmarks.chaos.witness import Witness
+from benchmarks.chaos.witness import CrashReporter
 from tests.support.disk import Shim, small_disk
 from tests.support.network import eventually
 from tests.support.service import Json, Service
@@ -31,7 +31,7 @@ _RECOVERY_S = 150
 
 def run(folder: Path, faults: int, seed: int) -> list[str]:
     """The promises that were broken. Each kind of fault takes effect at least once."""
-    shim, witness, ledger, stop = Shim(folder), Witness(folder), Ledger(), threading.Event()
+    shim, witness, ledger, stop = Shim(folder), CrashReporter(folder), Ledger(), threading.Event()
     service = Service(folder, *_OPTIONS, **shim.variables, **witness.variables)
     service.keeps_port = True
     with small_disk(folder / "data"), Site(folder) as site, witness, service:

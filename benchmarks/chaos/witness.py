@@ -12,9 +12,9 @@ _HOOK = """
 import json, os, sys, threading, time
 
 def note_looks():
-    from plumewatch.watch.judge import Watch
+    from plumewatch.judgement.judge import Judge
 
-    observe, log = Watch.observe, open({log!r}, "ab", buffering=0)
+    observe, log = Judge.observe, open({log!r}, "ab", buffering=0)
 
     def noting(watch, *arguments, **options):
         findings = observe(watch, *arguments, **options)
@@ -24,10 +24,10 @@ def note_looks():
         log.write(line.encode() + b"\\n")
         return findings
 
-    Watch.observe = noting
+    Judge.observe = noting
 
 def fail_an_entry_when_asked():
-    from plumewatch.hub.alerts import Alerts
+    from plumewatch.hub.alerts.lifecycle import Alerts
 
     apply = Alerts.apply
 
@@ -53,7 +53,7 @@ class Alarm(NamedTuple):
     confirmed_at: float
 
 
-class Witness:
+class CrashReporter:
     """It hears from a service that has its `variables`."""
 
     def __init__(self, folder: Path) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.gpu.figures import Figures
 from plumewatch.assets import SHIPPED_MODEL
+from plumewatch.offline.capacity import sample_fire, throughput
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device, usable_cores
-from plumewatch.worker.capacity import sample_fire, throughput
 
 TIMED_S = 2.0
 CPU_SIZES, SHIPPED_SIZES = (1, 2), (1, 8, 32, 64)

@@ -11,9 +11,9 @@ import torch
 from benchmarks.gpu.detector import CPU_SIZES, SHIPPED_SIZES, TIMED_S, compare_with_cpu, load
 from benchmarks.gpu.figures import Figures
 from plumewatch.assets import SHIPPED_MODEL
+from plumewatch.offline.capacity import sample_fire, throughput
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
-from plumewatch.worker.capacity import sample_fire, throughput
 from plumewatch_export.onnx_export import export_onnx
 from plumewatch_export.parity import check_parity, generated_pictures
 from plumewatch_export.precision import Precision

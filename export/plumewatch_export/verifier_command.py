@@ -40,7 +40,7 @@ def train_verifier(
         from plumewatch_models.changes.pairs import Pairs
         from plumewatch_models.changes.training import train_changes
         from plumewatch_models.data.dataset import Dataset
-        from plumewatch_models.synth.rising import Plumes
+        from plumewatch_models.synth.photos.rising import Plumes
         from plumewatch_models.training.material import training_examples
         from plumewatch_models.verifier import cache, network, training
         from plumewatch_models.verifier.calibration import calibrate

@@ -7,7 +7,7 @@ import time
 import pytest
 from standardwebhooks import Webhook
 
-from plumewatch.delivery.people import load_service
+from plumewatch.delivery.senders.apprise import load_service
 from plumewatch.errors import InputError
 from tests.support.mail import mailbox
 from tests.support.mosquitto import mosquitto

@@ -41,19 +41,10 @@ def hanging(path):
 shutil.disk_usage = hanging
 """
 MOVABLE_CLOCK = """
-import datetime, pathlib, time
+import pathlib, time
 
 real, step = time.time, pathlib.Path(__file__).with_name("step")
 time.time = lambda: real() + (float(step.read_text() or 0) if step.exists() else 0)
-
-import plumewatch.store.tables as tables
-
-class Moved(datetime.datetime):
-    @classmethod
-    def now(cls, tz=None):
-        return datetime.datetime.fromtimestamp(time.time(), tz)
-
-tables.datetime = Moved
 """
 
 

@@ -8,11 +8,11 @@ from PIL import Image
 
 from plumewatch.errors import InputError
 from plumewatch_models.data.dataset import Dataset
-from plumewatch_models.synth.flames import cut_flame, draw_flame
-from plumewatch_models.synth.plumes import draw_plume
-from plumewatch_models.synth.scene import Canvas
-from plumewatch_models.synth.stock import Stock, gather_backgrounds
-from plumewatch_models.synth.video import cut_smoke
+from plumewatch_models.synth.photos.flames import cut_flame, draw_flame
+from plumewatch_models.synth.photos.plumes import draw_plume
+from plumewatch_models.synth.photos.scene import Canvas
+from plumewatch_models.synth.photos.stock import Stock, gather_backgrounds
+from plumewatch_models.synth.photos.video import cut_smoke
 from tests.support.footage import write_clip, yard_pictures
 from tests.support.service import run
 from tests.support.squares import write_squares

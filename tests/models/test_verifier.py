@@ -8,14 +8,14 @@ import torch
 
 from plumewatch.assets import SHIPPED_CHANGE_MODEL
 from plumewatch.errors import InputError
+from plumewatch.judgement.rules import Rules
 from plumewatch.vision.boxes import overlap
 from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.pictures import encode_jpeg, resize
-from plumewatch.watch.rules import Rules
 from plumewatch_models.changes import disturbances
 from plumewatch_models.data.dataset import Dataset
-from plumewatch_models.synth.rising import Plumes
+from plumewatch_models.synth.photos.rising import Plumes
 from plumewatch_models.verifier.cache import Shard, claim
 from plumewatch_models.verifier.crops import Origin
 from plumewatch_models.verifier.training import Crops, checked_labels

@@ -5,12 +5,12 @@ from itertools import count
 import cv2
 import numpy as np
 
+from plumewatch.judgement.episodes import Finding
+from plumewatch.judgement.judge import AlertState, Judge, KnownAlert
+from plumewatch.judgement.policy import Policy
+from plumewatch.judgement.rules import Rules
+from plumewatch.judgement.verification import Ask
 from plumewatch.vision.boxes import Box, Detection, Picture
-from plumewatch.watch.incidents import Finding
-from plumewatch.watch.judge import KnownAlert, Standing, Watch
-from plumewatch.watch.policy import Policy
-from plumewatch.watch.rules import Rules
-from plumewatch.watch.verification import Ask
 
 RULES = Rules()
 HERE, BESIDE, FAR = (0.1, 0.6, 0.2, 0.8), (0.24, 0.6, 0.32, 0.8), (0.8, 0.1, 0.9, 0.3)
@@ -40,7 +40,7 @@ class Scene:
 
     def __init__(self, **policy: object) -> None:
         numbers, self._rng = count(1), np.random.default_rng(0)
-        self.watch = Watch(
+        self.watch = Judge(
             RULES, Policy.model_validate(policy), lambda: str(next(numbers)), self.clock
         )
         self.time_s = self.watched_s = 0.0
@@ -74,7 +74,7 @@ class Scene:
             self.time_s += 0.25 if self.watch.watching else 2.0
         return [f"{f.change} {f.alert_id}" for _, f in self.log[start:] if f.change != "updated"]
 
-    def review(self, standing: Standing, dismissed_for_s: float = 0) -> None:
+    def review(self, standing: AlertState, dismissed_for_s: float = 0) -> None:
         last = self.log[-1][1]
         alert = KnownAlert("1", last.subject, last.baseline, standing, dismissed_for_s)
         self.watch.review(alert)

@@ -13,7 +13,7 @@ from plumewatch.cameras import rtsp
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.source import Source
-from plumewatch.delivery.people import load_service
+from plumewatch.delivery.senders.apprise import load_service
 from plumewatch.delivery.settings import ChannelSettings
 from plumewatch.errors import InputError
 from tests.support.web import Web, drip

@@ -8,8 +8,8 @@ import openpyxl
 import pytest
 
 from plumewatch.errors import InputError
+from plumewatch.offline.scoring import Onsets
 from plumewatch.spreadsheets import read_sheet
-from plumewatch.worker.scoring import Onsets
 
 COLUMNS = {"name": "name", "password": "password"}
 

@@ -12,7 +12,7 @@ from plumewatch.vision.changes import CELL_PX
 from plumewatch.vision.pictures import resize
 from plumewatch_models.changes import disturbances
 from plumewatch_models.data import conditions
-from plumewatch_models.synth.rising import Plumes
+from plumewatch_models.synth.photos.rising import Plumes
 
 SIDE_PX = 128
 _KEPT_PX, _THUMBNAIL_PX = 288, 24

@@ -40,8 +40,8 @@ def synth(
 ) -> None:
     """Lay smoke, flames and look-alikes over your own backgrounds, as a labelled dataset."""
     with needs_train_extra():
-        from plumewatch_models.synth.stock import gather_backgrounds, gather_stock
-        from plumewatch_models.synth.writer import write_dataset
+        from plumewatch_models.synth.photos.stock import gather_backgrounds, gather_stock
+        from plumewatch_models.synth.photos.writer import write_dataset
 
     check_new_folder(out)
     paths = gather_backgrounds(backgrounds, repeats or ())

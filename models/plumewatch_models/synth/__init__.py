@@ -1,1 +1,1 @@
-"""Synthetic smoke and flames over real backgrounds (paper 1, section 4.1)."""
+"""Generated pictures: smoke over photos, the demo's footage, and satellite scenes."""

@@ -16,8 +16,8 @@ from plumewatch.vision.pictures import resize
 from plumewatch.vision.verifier import CROP_PX, cut, region_of
 from plumewatch_models.data import conditions
 from plumewatch_models.data.example import Example
-from plumewatch_models.synth import lookalikes
-from plumewatch_models.synth.rising import Plumes
+from plumewatch_models.synth.photos import lookalikes
+from plumewatch_models.synth.photos.rising import Plumes
 
 _SMOKE, _FIRE = range(2)
 # A box from this score is a mistake worth learning from, and from the other one worth it twice.

@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Limit, TheHub, Who
-from plumewatch.hub.records import AuditEntry, Page
-from plumewatch.hub.tokens import IssuedToken, NewToken, Token
+from plumewatch.hub.auth.tokens import IssuedToken, NewToken, Token
+from plumewatch.hub.schemas.records import AuditEntry, Page
 
 router = APIRouter(prefix="/api/v1", tags=["Access"])
 

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
-from plumewatch.hub.exports import evidence_zip, history_csv
-from plumewatch.hub.records import (
+from plumewatch.hub.alerts.exports import evidence_zip, history_csv
+from plumewatch.hub.schemas.records import (
     Alert,
     AlertChange,
     AlertFilter,

@@ -12,8 +12,8 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from plumewatch.api.console import CONSOLE_FILES
+from plumewatch.hub.auth.tokens import Caller, Role
 from plumewatch.hub.hub import Hub
-from plumewatch.hub.tokens import Caller, Role
 
 BROWSER_PROTOCOL = "bearer"
 DOCS_FILES = "/docs/files"

@@ -17,9 +17,10 @@ from plumewatch.api.parameters import (
     Who,
 )
 from plumewatch.cameras.makes import MAKES, Make
-from plumewatch.hub.camera_rows import without_path
-from plumewatch.hub.importing import Imported
-from plumewatch.hub.records import (
+from plumewatch.hub.auth.tokens import Caller, Role
+from plumewatch.hub.cameras.importing import Imported
+from plumewatch.hub.cameras.rows import without_path
+from plumewatch.hub.schemas.records import (
     Camera,
     CameraChange,
     Connection,
@@ -30,7 +31,6 @@ from plumewatch.hub.records import (
     Probe,
     SuggestedZone,
 )
-from plumewatch.hub.tokens import Caller, Role
 
 router = APIRouter(prefix="/api/v1/cameras", tags=["Cameras"])
 

@@ -10,8 +10,8 @@ from fastapi.responses import JSONResponse
 
 from plumewatch.api.auth import BROWSER_PROTOCOL
 from plumewatch.api.parameters import TheHub, Who
-from plumewatch.hub.feed import Feed, Place
-from plumewatch.hub.tokens import Caller
+from plumewatch.hub.auth.tokens import Caller
+from plumewatch.store.event_log import Cursor, EventLog
 
 router = APIRouter()
 
@@ -60,19 +60,21 @@ async def events(hub: TheHub, who: Who, socket: WebSocket, since: str | None = N
         await socket.send_denial_response(JSONResponse({"detail": detail}, 422))
         return
     with sockets.holding(who) as revoked:
-        await _serve(socket, hub.feed, None if since is None else int(since), revoked)
+        await _serve(socket, hub.event_log, None if since is None else int(since), revoked)
 
 
-async def _serve(socket: WebSocket, feed: Feed, since: int | None, revoked: asyncio.Event) -> None:
+async def _serve(
+    socket: WebSocket, event_log: EventLog, since: int | None, revoked: asyncio.Event
+) -> None:
     # The place is taken first, so a client that is connected can miss nothing.
-    place, first = await asyncio.to_thread(feed.open, since)
+    place, first = await asyncio.to_thread(event_log.open, since)
     # A browser drops the connection unless one of the subprotocols it offered comes back.
     offered = socket.scope.get("subprotocols", [])
     await socket.accept(
         BROWSER_PROTOCOL if BROWSER_PROTOCOL in offered else next(iter(offered), None)
     )
     async with asyncio.TaskGroup() as group:
-        sender = group.create_task(_send(socket, feed, place, first))
+        sender = group.create_task(_send(socket, event_log, place, first))
         closer = group.create_task(_close_when(revoked, socket, sender))
         while (await socket.receive())["type"] != "websocket.disconnect":
             pass
@@ -89,18 +91,20 @@ async def _close_when(
         await socket.close(_REVOKED, "the token was revoked")
 
 
-async def _send(socket: WebSocket, feed: Feed, place: Place, messages: list[str]) -> None:
+async def _send(socket: WebSocket, event_log: EventLog, place: Cursor, messages: list[str]) -> None:
     """Send at the subscriber's own pace. Nothing queues up for it: it only has a place."""
     loop, news = asyncio.get_running_loop(), asyncio.Event()
     # uvicorn raises RuntimeError for a send that crosses with its own close.
     gone = contextlib.suppress(WebSocketDisconnect, RuntimeError)
-    with gone, feed.waking(lambda: loop.call_soon_threadsafe(news.set)):
+    with gone, event_log.waking(lambda: loop.call_soon_threadsafe(news.set)):
         while True:
             for message in messages:
                 await socket.send_text(message)
             news.clear()
-            recent = feed.read_recent(place)
-            messages = await asyncio.to_thread(feed.read_old, place) if recent is None else recent
+            recent = event_log.read_recent(place)
+            messages = (
+                await asyncio.to_thread(event_log.read_old, place) if recent is None else recent
+            )
             if recent == []:
                 await news.wait()
             elif not messages:

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub
-from plumewatch.hub.records import HeldBackCandidate, Page
+from plumewatch.hub.schemas.records import HeldBackCandidate, Page
 
 router = APIRouter(prefix="/api/v1/held-back", tags=["Verifier"])
 

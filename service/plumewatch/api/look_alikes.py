@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
-from plumewatch.hub.records import LookAlike, LookAlikeFilter, Page
+from plumewatch.hub.schemas.records import LookAlike, LookAlikeFilter, Page
 
 router = APIRouter(prefix="/api/v1/look-alikes", tags=["Verifier"])
 

@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 
 from plumewatch.api.parameters import TheHub, Who
+from plumewatch.fleet.backend import Node
 from plumewatch.hub.nodes import NodeChange
-from plumewatch.hub.records import Page
-from plumewatch.hub.workers import Node
+from plumewatch.hub.schemas.records import Page
 
 router = APIRouter(prefix="/api/v1/nodes", tags=["Nodes"])
 

@@ -7,8 +7,8 @@ from starlette.datastructures import UploadFile
 from starlette.requests import HTTPConnection
 
 from plumewatch.errors import InputError
+from plumewatch.hub.auth.tokens import Caller
 from plumewatch.hub.hub import Hub
-from plumewatch.hub.tokens import Caller
 
 DEFAULT_LIMIT = 100
 MAX_NUMBER = 2**63 - 1

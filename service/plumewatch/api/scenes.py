@@ -4,8 +4,8 @@ from fastapi import APIRouter
 from fastapi.responses import JSONResponse
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Limit, TheHub, Who
-from plumewatch.hub.records import Page
 from plumewatch.hub.scenes import NewScene, Scene
+from plumewatch.hub.schemas.records import Page
 
 router = APIRouter(prefix="/api/v1/scenes", tags=["Scenes"])
 

@@ -23,10 +23,10 @@ from plumewatch.api.app import create_app
 from plumewatch.api.standby import Standby
 from plumewatch.errors import InputError
 from plumewatch.files import write_atomically
+from plumewatch.fleet.backend import MakeWorkers
+from plumewatch.hub.auth.tokens import OWNER, SCRAPER, Caller, Role
 from plumewatch.hub.hub import Hub
 from plumewatch.hub.settings import ADDRESS_FILE, TOKEN_VARIABLE, Settings, checked_token
-from plumewatch.hub.tokens import OWNER, SCRAPER, Caller, Role
-from plumewatch.hub.workers import MakeWorkers
 from plumewatch.net import guard_connections
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Service:
         self.server.config.timeout_graceful_shutdown = None
         threading.Thread(target=answer, name="api", daemon=True).start()
         while not (self.server.should_exit or ended.done()):
-            if self.hub.intake.deposed.wait(_POLL_S):
+            if self.hub.reports.leadership_lost.wait(_POLL_S):
                 self.server.should_exit = True
         if wait([ended], _CLOSE_TIMEOUT_S).done:
             ended.result()

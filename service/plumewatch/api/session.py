@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request, Response
 
 from plumewatch.api.auth import cookie_name
 from plumewatch.api.parameters import TheHub, Who
-from plumewatch.hub.sessions import CODE_LIFE_S
-from plumewatch.hub.tokens import Role
+from plumewatch.hub.auth.sessions import CODE_LIFE_S
+from plumewatch.hub.auth.tokens import Role
 from plumewatch.records import Record
 
 router = APIRouter(prefix="/api/v1/session", tags=["Access"])

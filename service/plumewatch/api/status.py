@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from plumewatch.api.parameters import TheHub
 from plumewatch.api.refusals import Refusal
 from plumewatch.errors import UnavailableError
-from plumewatch.hub.stats import Stats
+from plumewatch.hub.monitoring.stats import Stats
 
 router = APIRouter(tags=["Status"])
 probes = APIRouter(tags=["Status"])

@@ -56,7 +56,7 @@ def probe(source: Source, media_dir: Path | None) -> Findings | Fault:
         return error.fault
 
 
-def knock(source: Source) -> Fault | None:
+def check_login(source: Source) -> Fault | None:
     """Log in to a live camera, and leave at once."""
     try:
         with connect(source, Pace(), threading.Event()):

@@ -19,10 +19,10 @@ from plumewatch.cameras.samples import Encoding, Kind, write_sample
 from plumewatch.cli.common import AsJson, DeviceChoice, Model, PatrolS, finite
 from plumewatch.errors import InputError
 from plumewatch.hub.settings import Settings
+from plumewatch.judgement.policy import Preset
+from plumewatch.offline.capacity import USABLE_SHARE, Capacity, measure
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import usable_cores
-from plumewatch.watch.policy import Preset
-from plumewatch.worker.capacity import USABLE_SHARE, Capacity, measure
 from plumewatch.worker.looks import pace_of
 from plumewatch.worker.messages import WorkerConfig
 from plumewatch.worker.verifier_files import VerifierFiles
@@ -93,7 +93,7 @@ def _free_bytes() -> int:
 
 
 def _tell(capacity: Capacity) -> str:
-    from plumewatch.hub.fleet import Fleet
+    from plumewatch.fleet.local import Fleet
 
     quiet, burning = capacity.quiet, capacity.burning
     dearest = max(("decoding", "receiving", "detecting"), key=quiet.cores.__getitem__)

@@ -11,7 +11,7 @@ import typer
 from plumewatch.cli.client import Client, Json, ServiceUrl, print_table
 from plumewatch.cli.common import AsJson, DataDir, Username, ask_password
 from plumewatch.hub.settings import Settings
-from plumewatch.watch.policy import Preset, Sensitivity
+from plumewatch.judgement.policy import Preset, Sensitivity
 
 log = logging.getLogger(__name__)
 

@@ -14,15 +14,15 @@ from plumewatch.cameras.source import Source
 from plumewatch.cli.client import Client
 from plumewatch.cli.findings import Finding
 from plumewatch.errors import DeviceError, PlumewatchError
+from plumewatch.hub.monitoring.health import Disk
 from plumewatch.hub.settings import Retention
-from plumewatch.hub.vitals import Disk
+from plumewatch.judgement.rules import Rules
+from plumewatch.offline.capacity import sample_fire
 from plumewatch.vision.boxes import Picture
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device, usable_cores
 from plumewatch.vision.tiles import WHOLE
 from plumewatch.vision.verifier import cut
-from plumewatch.watch.rules import Rules
-from plumewatch.worker.capacity import sample_fire
 from plumewatch.worker.messages import Batching, WorkerConfig
 from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.worker import load_alarm_detector, load_verifier

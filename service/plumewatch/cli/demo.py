@@ -11,7 +11,7 @@ import typer
 
 from plumewatch.assets import DEMO_FOOTAGE, SAMPLE_FIRE, SAMPLE_QUIET
 from plumewatch.cli.common import DeviceChoice, Host, Model, Port
-from plumewatch.hub.records import NewCamera
+from plumewatch.hub.schemas.records import NewCamera
 from plumewatch.hub.settings import Settings
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ Ctrl-C stops.{ending}
 
 
 def _print_alerts(service: "Service") -> None:
-    feed, news = service.hub.feed, threading.Event()
+    feed, news = service.hub.event_log, threading.Event()
     place, messages = feed.open(None)
     with feed.waking(news.set):
         while True:

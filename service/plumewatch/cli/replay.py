@@ -25,18 +25,18 @@ from plumewatch.cli.common import (
     new_file,
 )
 from plumewatch.errors import InputError, describe_invalid
-from plumewatch.hub.records import Camera, NewCamera
+from plumewatch.hub.schemas.records import Camera, NewCamera
 from plumewatch.hub.settings import Settings
+from plumewatch.judgement.episodes import Change, Finding
+from plumewatch.judgement.policy import Policy, Preset, Sensitivity
+from plumewatch.judgement.rules import Rules
+from plumewatch.offline.annotation import write_annotated
+from plumewatch.offline.replay import Replay
+from plumewatch.offline.scoring import Onsets, Outcome, Summary, summarise
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import usable_cores
 from plumewatch.vision.pictures import is_picture, read_frames
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.policy import Policy, Preset, Sensitivity
-from plumewatch.watch.rules import Rules
-from plumewatch.worker.annotated import write_annotated
 from plumewatch.worker.messages import Batching, WorkerConfig
-from plumewatch.worker.replay import Replay
-from plumewatch.worker.scoring import Onsets, Outcome, Summary, summarise
 from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.worker import load_alarm_detector, load_verifier
 

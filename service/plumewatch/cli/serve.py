@@ -26,15 +26,15 @@ from plumewatch.cli.site_options import KeyFile
 from plumewatch.cluster.settings import ClusterSettings, check_address
 from plumewatch.errors import InputError, missing_extra
 from plumewatch.hub.settings import AlertTimes, Retention, Settings
-from plumewatch.watch.rules import Rules
+from plumewatch.judgement.rules import Rules
 from plumewatch.worker.messages import Batching
 
 if TYPE_CHECKING:
-    from plumewatch.hub.workers import MakeWorkers
+    from plumewatch.fleet.backend import MakeWorkers
 
 log = logging.getLogger(__name__)
 
-_DEPOSED = "_PLUMEWATCH_DEPOSED"
+_LOST_LEADERSHIP = "_PLUMEWATCH_LOST_LEADERSHIP"
 
 
 def _seconds(name: str, text: str, least: float = 1, most: float = 7 * 86_400) -> Any:
@@ -137,7 +137,7 @@ def serve(
         heartbeat_s=heartbeat_s,
         tls_cert=tls_cert,
         tls_key=tls_key,
-        was_deposed=_DEPOSED in os.environ,
+        lost_leadership=_LOST_LEADERSHIP in os.environ,
         rules=Rules(resolve_after_s=resolve_after_s),
         batching=Batching(batch_size, batch_deadline_s),
         patrol_s=patrol_s,
@@ -158,9 +158,9 @@ def serve(
             service.serve()
     except InterruptedError:
         return
-    if service.hub.intake.deposed.is_set():
+    if service.hub.reports.leadership_lost.is_set():
         log.error("Another hub has taken over. This one starts again, as its standby")
-        os.execve(sys.executable, sys.orig_argv, os.environ | {_DEPOSED: "1"})
+        os.execve(sys.executable, sys.orig_argv, os.environ | {_LOST_LEADERSHIP: "1"})
     # All is stored. An orderly exit would wait for any request that is still stuck in a thread.
     logging.shutdown()
     os._exit(0)

@@ -17,7 +17,7 @@ from plumewatch.cluster.settings import NO_TOKEN, has_token, is_loopback
 from plumewatch.errors import PlumewatchError, UnavailableError
 from plumewatch.logs import configure_logging
 from plumewatch.net import guard_connections
-from plumewatch.worker.crashes import Witness, find_culprit
+from plumewatch.worker.crashes import CrashReporter, find_culprit
 from plumewatch.worker.memory import keep_returning_memory, share_heaps
 from plumewatch.worker.messages import ClipReport, Engine, Report, WorkerConfig
 from plumewatch.worker.wire import Call, Reply
@@ -93,7 +93,7 @@ class WorkerActor:
         file.seek(0)
         culprit = find_culprit(file)
         file.truncate(0)
-        self._worker = Worker(config, self._report, Witness(file).on_behalf)
+        self._worker = Worker(config, self._report, CrashReporter(file).on_behalf)
         self._heard_at = time.monotonic()
         for task in (self._run, self._end_when_abandoned, keep_returning_memory):
             threading.Thread(target=task, daemon=True).start()

@@ -11,7 +11,7 @@ from typing import Any
 from plumewatch.cluster import driver
 from plumewatch.cluster.messages import Order
 from plumewatch.errors import InputError, PlumewatchError
-from plumewatch.hub.link import WorkerLink
+from plumewatch.fleet.link import WorkerLink
 
 _CONNECT_TIMEOUT_S = 30.0
 _RETRY_S = 2.0

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from plumewatch.cluster.messages import Joined, Left, Order, RayState, Seat, Superseded
 from plumewatch.cluster.settings import NO_TOKEN, has_token, is_loopback
 from plumewatch.errors import InputError, PlumewatchError, UnavailableError
-from plumewatch.worker.process import as_child
+from plumewatch.worker.server import as_child
 from plumewatch.worker.wire import Call, Reply
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def _connect(order: Order) -> None:
     try:
         ray.init(
             order.settings.address,
-            namespace=f"plumewatch-{order.tenure.site:x}",
+            namespace=f"plumewatch-{order.term.site:x}",
             log_to_driver=False,
             logging_level=logging.ERROR,
         )
@@ -105,7 +105,7 @@ class _Driver:
         """The living nodes, or None if a later hub is there. An earlier one's workers are ended."""
         import ray
 
-        term = self._order.tenure.term
+        term = self._order.term.term
         for name in ray.util.list_named_actors():
             if (other := int(str(name).partition("-")[0])) > term:
                 return None
@@ -126,7 +126,7 @@ class _Driver:
             if seat.id not in self._sittings:
                 self._send(Joined(seat))
                 # With the process's id, since the actors of a driver that died take a while to go.
-                name = f"{order.tenure.term}-{os.getpid()}-{seat.id}"
+                name = f"{order.term.term}-{os.getpid()}-{seat.id}"
                 self._sittings[seat.id] = Sitting(
                     seat, node["NodeID"], name, order.config, self._send
                 )

@@ -11,7 +11,6 @@ from statistics import fmean
 from typing import Any, cast
 
 from plumewatch.cameras.faults import Fault, Reason
-from plumewatch.cluster import placement
 from plumewatch.cluster.connection import RayConnection
 from plumewatch.cluster.messages import (
     Joined,
@@ -24,11 +23,12 @@ from plumewatch.cluster.messages import (
     Ready,
     Superseded,
 )
-from plumewatch.cluster.placement import FIRST_GUESS, Chooser, Item
 from plumewatch.cluster.posts import Post, describe_nodes
 from plumewatch.cluster.settings import ClusterSettings
-from plumewatch.hub.link import refused
-from plumewatch.hub.workers import Listener, Node, Tenure, Workers
+from plumewatch.fleet import placement
+from plumewatch.fleet.backend import LeaderTerm, Listener, Node, Workers
+from plumewatch.fleet.link import refused
+from plumewatch.fleet.placement import FIRST_GUESS, Chooser, Item
 from plumewatch.vision.devices import Device
 from plumewatch.worker.messages import Assignment, Engine, Report, Statistics, WorkerConfig
 
@@ -57,11 +57,11 @@ class RayFleet(Workers):
         settings: ClusterSettings,
         config: WorkerConfig,
         listener: Listener,
-        tenure: Tenure,
+        term: LeaderTerm,
         connect: Connect = RayConnection,
     ) -> None:
         self._settings, self._listener = settings, listener
-        self._ray = connect(Order(settings, config, tenure), self._hear, self._lose_ray)
+        self._ray = connect(Order(settings, config, term), self._hear, self._lose_ray)
         self._lock, self._numbers = threading.RLock(), itertools.count()
         self._posts: dict[str, Post] = {}
         self._items: dict[str, Item] = {}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from plumewatch.cluster.settings import ClusterSettings
-from plumewatch.hub.workers import Tenure
+from plumewatch.fleet.backend import LeaderTerm
 from plumewatch.worker.messages import Engine, Statistics, WorkerConfig
 
 
@@ -13,7 +13,7 @@ class Order:
 
     settings: ClusterSettings
     config: WorkerConfig
-    tenure: Tenure
+    term: LeaderTerm
 
 
 @dataclass(frozen=True)

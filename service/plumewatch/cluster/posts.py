@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from plumewatch.cluster.messages import Seat
-from plumewatch.cluster.placement import Bin
-from plumewatch.hub.workers import Node
+from plumewatch.fleet.backend import Node
+from plumewatch.fleet.placement import Bin
 from plumewatch.worker.messages import Engine, Statistics
 
 # A 1080p camera takes 25 MB, and several times that while it burns.

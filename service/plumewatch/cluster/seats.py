@@ -15,10 +15,10 @@ from plumewatch import __version__
 from plumewatch.cluster.actor import WorkerActor
 from plumewatch.cluster.messages import Lost, Measured, Ready, Seat
 from plumewatch.errors import PlumewatchError, UnavailableError
-from plumewatch.hub.supervisor import HUNG_AFTER_S, POLL_INTERVAL_S, ailment, start_timeout_s
+from plumewatch.fleet.supervisor import HUNG_AFTER_S, POLL_INTERVAL_S, ailment, start_timeout_s
 from plumewatch.vision.devices import Device
 from plumewatch.worker.messages import Statistics, WorkerConfig
-from plumewatch.worker.process import SLOW_METHODS
+from plumewatch.worker.server import SLOW_METHODS
 from plumewatch.worker.wire import Call, Reply
 
 _RETRY_S, _SLOW_RETRY_S = 0.5, 10.0

@@ -1,4 +1,4 @@
-"""Delivery channels: their settings, their couriers, and how far each has come."""
+"""Delivery channels: their settings, their dispatchers, and how far each has come."""
 
 import time
 import uuid
@@ -12,10 +12,11 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import select
 
-from plumewatch.delivery.courier import Courier
+from plumewatch.delivery.dispatcher import Dispatcher
 from plumewatch.delivery.events import Event, Site
-from plumewatch.delivery.people import load_service
 from plumewatch.delivery.results import Parked, Refusal, Result
+from plumewatch.delivery.senders.apprise import load_service
+from plumewatch.delivery.senders.webhook import sharing_relay
 from plumewatch.delivery.settings import (
     AppriseSettings,
     ChannelSettings,
@@ -24,7 +25,6 @@ from plumewatch.delivery.settings import (
     RelaySettings,
     origins,
 )
-from plumewatch.delivery.web import sharing_relay
 from plumewatch.errors import (
     ConflictError,
     InputError,
@@ -33,8 +33,8 @@ from plumewatch.errors import (
     describe_invalid,
 )
 from plumewatch.hub.channel_log import ChannelLog
-from plumewatch.hub.faults import Faults
-from plumewatch.hub.feed import Feed
+from plumewatch.hub.faults.registry import Faults
+from plumewatch.store.event_log import EventLog
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.tables import ChannelRow
 
@@ -84,43 +84,45 @@ class Channels:
     def __init__(
         self,
         journal: Journal,
-        feed: Feed,
+        event_log: EventLog,
         faults: Faults,
         site: Site,
         camera_exists: Callable[[str], bool],
     ) -> None:
         self._journal, self._faults, self._site = journal, faults, site
-        self._log, self._camera_exists = ChannelLog(journal, feed), camera_exists
+        self._log, self._camera_exists = ChannelLog(journal, event_log), camera_exists
         with journal.read() as session:
             rows = session.scalars(select(ChannelRow).order_by(ChannelRow.number))
             self._rows = {row.id: row for row in rows}
-        self._couriers: dict[str, Courier] = {}
+        self._dispatchers: dict[str, Dispatcher] = {}
         self._peers: dict[str, ChannelSettings] = {}
 
     def __len__(self) -> int:
         return len(self._in_use())
 
     def all_failing(self) -> bool:
-        couriers = [self._couriers.get(row.id) for row in self._in_use()]
-        return bool(couriers) and all(courier and courier.trouble for courier in couriers)
+        dispatchers = [self._dispatchers.get(row.id) for row in self._in_use()]
+        return bool(dispatchers) and all(
+            dispatcher and dispatcher.trouble for dispatcher in dispatchers
+        )
 
     def start(self) -> None:
         with self._journal.write(urgent=True):
             rows = list(self._rows.values())
-            # First, since a relay's courier asks who shares its relay.
+            # First, since a relay's dispatcher asks who shares its relay.
             self._peers = {row.id: _settings(row) for row in self._in_use()}
             for row in rows:
                 self._start(row, may_sound=True)
 
     def stop(self) -> None:
         """What is still owed is sent after the next start."""
-        couriers, deadline = list(self._couriers.values()), time.monotonic() + _STOP_TIMEOUT_S
-        for courier in couriers:
-            courier.stop()
-        for courier in couriers:
-            courier.join(max(0.0, deadline - time.monotonic()))
+        dispatchers, deadline = list(self._dispatchers.values()), time.monotonic() + _STOP_TIMEOUT_S
+        for dispatcher in dispatchers:
+            dispatcher.stop()
+        for dispatcher in dispatchers:
+            dispatcher.join(max(0.0, deadline - time.monotonic()))
         with suppress(UnavailableError), self._journal.write(urgent=True) as tx:
-            self.tend(tx)
+            self.tick(tx)
 
     def all(self) -> list[Channel]:
         return [self._show(row) for row in self._rows.copy().values() if self._is_shown(row)]
@@ -138,7 +140,7 @@ class Channels:
             row.settings, row.created_at = settings.model_dump(mode="json"), tx.now
             tx.put(row)
             tx.audit(by, "channel.added", row.id, settings.name)
-            tx.afterwards.append(partial(self._start, row))
+            tx.on_commit.append(partial(self._start, row))
         made = None if "secret" in settings.model_fields_set else row.settings.get("secret")
         return MadeChannel(**dict(self._show(row)), secret=made)
 
@@ -169,30 +171,30 @@ class Channels:
             moved = origins(new) != origins(old) or any(
                 getattr(old, k, None) != getattr(new, k, None) for k in topics
             )
-            tx.afterwards.append(partial(self._start, row, moved=moved))
+            tx.on_commit.append(partial(self._start, row, moved=moved))
             if moved and isinstance(old, RelaySettings):
-                self._retire(tx, old, self._couriers[row.id])
+                self._retire(tx, old, self._dispatchers[row.id])
         return self._show(row)
 
     def delete(self, channel_id: str, by: str) -> None:
         """A relay is kept until it is off. Deleting it once more gives that up."""
         with self._journal.write() as tx:
             row = self._require(channel_id, retired_too=True)
-            settings, courier = _settings(row), self._couriers[row.id]
+            settings, dispatcher = _settings(row), self._dispatchers[row.id]
             action = "channel.given_up" if _RETIRED in row.settings else "channel.deleted"
             tx.audit(by, action, row.id, settings.name)
             self._remove(tx, row)
             if isinstance(settings, RelaySettings) and _RETIRED not in row.settings:
-                self._retire(tx, settings, courier)
+                self._retire(tx, settings, dispatcher)
 
     def test(self, channel_id: str) -> Result:
-        return _outcome(self._couriers[self._require(channel_id).id].test())
+        return _outcome(self._dispatchers[self._require(channel_id).id].test())
 
     def send_again(self, channel_id: str, event_id: str, by: str) -> Result:
         """Try a parked event once more, unless it would leave the receiver with a wrong state."""
         with self._journal.write(urgent=True) as tx:
-            courier = self._couriers[self._require(channel_id).id]
-            parked = next((entry for entry in courier.parked if entry.id == event_id), None)
+            dispatcher = self._dispatchers[self._require(channel_id).id]
+            parked = next((entry for entry in dispatcher.parked if entry.id == event_id), None)
             if not (parked and parked.text):
                 raise NotFoundError("this channel has no such parked event")
             event = Event.parse(parked.text)
@@ -204,40 +206,40 @@ class Channels:
                     now = "open again" if stands else "over"
                     raise ConflictError(f"its alert is {now}, so this would mislead the receiver")
             tx.audit(by, "channel.sent_again", channel_id, event_id)
-        return _outcome(courier.send(event))
+        return _outcome(dispatcher.send(event))
 
-    def tend(self, tx: Transaction) -> None:
-        """Store each courier's progress, and report those that keep failing on the others."""
-        for channel_id, courier in self._couriers.items():
-            old, settings = self._rows[channel_id], courier.settings
+    def tick(self, tx: Transaction) -> None:
+        """Store each dispatcher's progress, and report those that keep failing on the others."""
+        for channel_id, dispatcher in self._dispatchers.items():
+            old, settings = self._rows[channel_id], dispatcher.settings
             what = f"the channel {settings.name} does not deliver"
             if _RETIRED not in old.settings:
-                self._store_progress(tx, old, courier)
-            elif courier.may_sound and not self._is_taken_over(settings):
+                self._store_progress(tx, old, dispatcher)
+            elif dispatcher.may_sound and not self._is_taken_over(settings):
                 what = f"the former siren of {settings.name} cannot be switched off, and may sound"
             else:
                 self._remove(tx, old)
                 continue
-            trouble = courier.trouble
+            trouble = dispatcher.trouble
             if trouble and time.monotonic() - trouble.since >= _FAULT_AFTER_S:
                 self._faults.set_service(tx, "channel", f"{what}: {trouble.message}", channel_id)
-            elif not trouble and courier.has_worked:
+            elif not trouble and dispatcher.has_worked:
                 self._faults.set_service(tx, "channel", None, channel_id)
 
-    def _store_progress(self, tx: Transaction, old: ChannelRow, courier: Courier) -> None:
+    def _store_progress(self, tx: Transaction, old: ChannelRow, dispatcher: Dispatcher) -> None:
         row = self._progressed(old)
         # A failure that only repeats itself is not worth a write each time.
-        news = _gist(row) != _gist(old) or old.cursor < min(courier.settled_seq, row.cursor)
+        news = _gist(row) != _gist(old) or old.cursor < min(dispatcher.settled_seq, row.cursor)
         if news or row.cursor - old.cursor >= _CURSOR_STEP:
             tx.put(row)
-            tx.afterwards.append(partial(self._rows.update, {row.id: row}))
+            tx.on_commit.append(partial(self._rows.update, {row.id: row}))
 
-    def _retire(self, tx: Transaction, relay: RelaySettings, after: Courier) -> None:
+    def _retire(self, tx: Transaction, relay: RelaySettings, after: Dispatcher) -> None:
         """Keep a relay's settings in a new row, until it is known to be off."""
         row = ChannelRow(id=uuid.uuid4().hex, cursor=self._journal.last_seq, created_at=tx.now)
         row.settings, row.parked = relay.model_dump(mode="json") | {_RETIRED: True}, []
         tx.put(row)
-        tx.afterwards.append(partial(self._start, row, after=after))
+        tx.on_commit.append(partial(self._start, row, after=after))
 
     def _is_taken_over(self, settings: ChannelSettings) -> bool:
         return isinstance(settings, RelaySettings) and any(
@@ -247,10 +249,10 @@ class Channels:
     def _remove(self, tx: Transaction, row: ChannelRow) -> None:
         tx.remove(row)
         self._faults.set_service(tx, "channel", None, row.id)
-        tx.afterwards += [
+        tx.on_commit += [
             partial(self._rows.pop, row.id),
             partial(self._peers.pop, row.id, None),
-            lambda: self._couriers.pop(row.id).stop(forget=True),
+            lambda: self._dispatchers.pop(row.id).stop(forget=True),
         ]
 
     def _check(
@@ -274,14 +276,14 @@ class Channels:
         *,
         moved: bool = False,
         may_sound: bool = False,
-        after: Courier | None = None,
+        after: Dispatcher | None = None,
     ) -> None:
-        if earlier := self._couriers.get(row.id):
+        if earlier := self._dispatchers.get(row.id):
             earlier.stop(forget=moved)
         settings = _settings(row)
         if _RETIRED not in row.settings:
             self._peers[row.id] = settings
-        self._couriers[row.id] = Courier(
+        self._dispatchers[row.id] = Dispatcher(
             row.id,
             settings,
             row.cursor,
@@ -301,20 +303,20 @@ class Channels:
         return list(self._peers.copy().values())
 
     def _progressed(self, stored: ChannelRow) -> ChannelRow:
-        """A copy, with what its courier has done since."""
+        """A copy, with what its dispatcher has done since."""
         row = stored.copy()
-        if courier := self._couriers.get(row.id):
-            row.cursor = courier.cursor
-            row.parked = [entry.model_dump(mode="json") for entry in courier.parked]
-            if result := courier.last_result:
+        if dispatcher := self._dispatchers.get(row.id):
+            row.cursor = dispatcher.cursor
+            row.parked = [entry.model_dump(mode="json") for entry in dispatcher.parked]
+            if result := dispatcher.last_result:
                 row.last_result = result.model_dump(mode="json")
         return row
 
     def _is_shown(self, row: ChannelRow) -> bool:
         """A retired relay is, once it has failed to go off."""
-        courier = self._couriers.get(row.id)
+        dispatcher = self._dispatchers.get(row.id)
         return _RETIRED not in row.settings or bool(
-            courier and courier.may_sound and courier.trouble
+            dispatcher and dispatcher.may_sound and dispatcher.trouble
         )
 
     def _require(self, channel_id: str, *, retired_too: bool = False) -> ChannelRow:
@@ -324,15 +326,15 @@ class Channels:
         raise NotFoundError("there is no such channel")
 
     def _show(self, stored: ChannelRow) -> Channel:
-        row, courier = self._progressed(stored), self._couriers.get(stored.id)
-        trouble = courier.trouble if courier else None
+        row, dispatcher = self._progressed(stored), self._dispatchers.get(stored.id)
+        trouble = dispatcher.trouble if dispatcher else None
         return Channel.model_validate(
             {name: row.settings[name] for name in (*Filters.model_fields, "kind")}
             | {
                 "id": row.id,
                 "target": ", ".join(origins(_settings(row))),
                 "options": {name: value for name, value in row.settings.items() if name in _SHOWN},
-                "pending": courier.pending if courier else 0,
+                "pending": dispatcher.pending if dispatcher else 0,
                 "failing": trouble is not None,
                 "cause": trouble.message if trouble else None,
                 "last_result": row.last_result,

@@ -12,47 +12,47 @@ from typing import Any, Self
 
 from plumewatch.cameras.faults import FIXES, Fault
 from plumewatch.errors import InputError, UnavailableError
-from plumewatch.hub.alerts import Alerts
-from plumewatch.hub.archive import Archive
-from plumewatch.hub.camera_rows import source_of
-from plumewatch.hub.cameras import Cameras
+from plumewatch.fleet.backend import MakeWorkers, Workers
+from plumewatch.fleet.local import Fleet
+from plumewatch.hub.alerts.archive import Archive
+from plumewatch.hub.alerts.held_back import HeldBackArchive
+from plumewatch.hub.alerts.lifecycle import Alerts
+from plumewatch.hub.alerts.look_alikes import LookAlikes
+from plumewatch.hub.auth.sessions import Sessions
+from plumewatch.hub.auth.tokens import Caller, Tokens
+from plumewatch.hub.cameras.drills import Drills
+from plumewatch.hub.cameras.importing import Imported, import_cameras
+from plumewatch.hub.cameras.registry import Cameras
+from plumewatch.hub.cameras.rows import source_of
+from plumewatch.hub.cameras.signatures import SceneSignatures
 from plumewatch.hub.channels import Channels
-from plumewatch.hub.clerk import Clerk
-from plumewatch.hub.downtime import Downtime
-from plumewatch.hub.drills import Drills
-from plumewatch.hub.faults import Faults
-from plumewatch.hub.feed import Feed
-from plumewatch.hub.fleet import Fleet
-from plumewatch.hub.heartbeat import Heartbeat
-from plumewatch.hub.held_back import HeldBackArchive
-from plumewatch.hub.importing import Imported, import_cameras
-from plumewatch.hub.intake import Intake
-from plumewatch.hub.look_alikes import LookAlikes
-from plumewatch.hub.metrics import Metrics
+from plumewatch.hub.faults.downtime import Downtime
+from plumewatch.hub.faults.registry import Faults
+from plumewatch.hub.monitoring.health import Disk, WallClock, try_writing
+from plumewatch.hub.monitoring.heartbeat import Heartbeat
+from plumewatch.hub.monitoring.metrics import Metrics
+from plumewatch.hub.monitoring.queued_logs import queued_logs
+from plumewatch.hub.monitoring.stats import CAMERAS_IN_AN_EVENT, Meter, Stats
 from plumewatch.hub.nodes import Nodes
-from plumewatch.hub.outlines import Outlines
 from plumewatch.hub.periodic import repeating
-from plumewatch.hub.queued_logs import queued_logs
 from plumewatch.hub.reconciling import Reconciler
-from plumewatch.hub.records import Alert, AlertChange, AuditEntry, Connection, Page, Probe
+from plumewatch.hub.reports import ReportHandler
 from plumewatch.hub.retention import Pruner
 from plumewatch.hub.scenes import Scenes
-from plumewatch.hub.sessions import Sessions
+from plumewatch.hub.schemas.records import Alert, AlertChange, AuditEntry, Connection, Page, Probe
 from plumewatch.hub.settings import Settings
-from plumewatch.hub.stats import CAMERAS_IN_AN_EVENT, Meter, Stats
 from plumewatch.hub.storage import open_storage
-from plumewatch.hub.tokens import Caller, Tokens
-from plumewatch.hub.vitals import Disk, WallClock, try_writing
-from plumewatch.hub.workers import MakeWorkers, Workers
+from plumewatch.hub.writer import Writer
+from plumewatch.judgement.appearances import Appearance
+from plumewatch.judgement.judge import KnownAlert
+from plumewatch.judgement.policy import Preset
 from plumewatch.store.damage import DAMAGED, naming_damage
+from plumewatch.store.event_log import EventLog
 from plumewatch.store.journal import Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.tables import AuditRow
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
-from plumewatch.watch.appearances import Appearance
-from plumewatch.watch.judge import KnownAlert
-from plumewatch.watch.policy import Preset
 from plumewatch.worker.looks import pace_of
 from plumewatch.worker.messages import (
     LivePicture,
@@ -112,7 +112,7 @@ class Hub:
         )
         self.url = url
         self._clock, self._stats_part = WallClock(), 0
-        self.intake = Intake(self)
+        self.reports = ReportHandler(self)
         self._probes, self._importing = threading.Semaphore(_PROBES_AT_ONCE), threading.Lock()
         self._has_heartbeat = heartbeat is not None
 
@@ -125,17 +125,17 @@ class Hub:
         with ExitStack() as stack, naming_damage():
             stack.enter_context(queued_logs())
             storage = stack.enter_context(
-                open_storage(settings, interrupted, stand_by, self.intake.step_down)
+                open_storage(settings, interrupted, stand_by, self.reports.step_down)
             )
             self.folder, journal = storage.folder, storage.journal
             self._journal, self._disk = journal, Disk(self.folder.path)
             stack.callback(self._log_unstored)
-            self.feed, self.tokens = Feed(journal), Tokens(journal)
+            self.event_log, self.tokens = EventLog(journal), Tokens(journal)
             self.sessions = Sessions(journal, self.tokens)
             self.fleet: Workers = (
-                make_workers(config, self.intake, storage.tenure)
+                make_workers(config, self.reports, storage.term)
                 if make_workers
-                else Fleet(config, settings.workers, self.intake)
+                else Fleet(config, settings.workers, self.reports)
             )
             self.faults = Faults(journal, self.fleet.node_of)
             self.nodes = Nodes(journal, self.fleet)
@@ -149,11 +149,11 @@ class Hub:
                 journal,
                 self.archive,
                 settings.times,
-                self._tell_watch,
+                self._tell_worker,
                 self.fleet.node_of,
                 self.look_alikes.follow_verdict,
             )
-            outlines = Outlines(self.folder)
+            outlines = SceneSignatures(self.folder)
             stack.callback(outlines.close)
             self.cameras = Cameras(
                 journal, self.alerts, self.faults, self.fleet, outlines, self.look_alikes, media_dir
@@ -165,8 +165,10 @@ class Hub:
             self.reconciler = Reconciler(
                 self.cameras, self.alerts, self.faults, self.fleet, frame_gap_s
             )
-            self._downtime = Downtime(journal, self.faults, self.intake.has_started)
-            self.channels = Channels(journal, self.feed, self.faults, self, self.cameras.exists)
+            self._downtime = Downtime(journal, self.faults, self.reports.has_started)
+            self.channels = Channels(
+                journal, self.event_log, self.faults, self, self.cameras.exists
+            )
             self.drills = Drills(journal, self.cameras, self.alerts, self.fleet)
             self.meter, self.metrics = Meter(), Metrics(self)
             self.pruner = Pruner(
@@ -178,24 +180,24 @@ class Hub:
                 self.alerts.is_open,
             )
 
-            chores = [
+            tasks = [
                 self._follow_clock,
-                self._check_vitals,
-                self.intake.tend_places,
-                self.intake.check_recovery,
-                self.intake.check_verifier,
+                self._check_health,
+                self.reports.tick_placement,
+                self.reports.check_recovery,
+                self.reports.check_verifier,
                 self.reconciler.check_silences,
-                self._downtime.tend,
-                self.drills.tend,
+                self._downtime.tick,
+                self.drills.tick,
             ]
-            chores += [self.cameras.tend, self.channels.tend, self.sessions.tend, self.nodes.tend]
-            self.clerk = Clerk(journal, (*chores, self.alerts.remind, self.alerts.forget_old))
+            tasks += [self.cameras.tick, self.channels.tick, self.sessions.tick, self.nodes.tick]
+            self.writer = Writer(journal, (*tasks, self.alerts.remind, self.alerts.forget_old))
             journal.yield_while(self._is_stuck)
             is_needed = any(camera.state != "paused" for camera in self.cameras.summaries())
-            self.clerk.submit(partial(self._downtime.begin, has_cameras=is_needed))
+            self.writer.submit(partial(self._downtime.begin, has_cameras=is_needed))
             if self._downtime.has_crashed:
-                self.clerk.submit(self.alerts.remind_of_open)
-            self.clerk.start()
+                self.writer.submit(self.alerts.remind_of_open)
+            self.writer.start()
             stack.callback(self._finish_writing)
             stack.callback(self.channels.stop)
             self.channels.start()
@@ -225,11 +227,11 @@ class Hub:
         """What keeps the service from doing its job. A camera's or a channel's fault does not."""
         problems = (
             self.fleet.problem(),
-            self.clerk.problem(),
+            self.writer.problem(),
             self._journal.trouble,
             self._journal.reader.is_damaged and DAMAGED,
             self._disk.problem,
-            self.intake.overload(),
+            self.reports.overload(),
         )
         return [problem for problem in problems if problem]
 
@@ -290,12 +292,12 @@ class Hub:
         return live
 
     def import_cameras(self, data: bytes, by: str) -> Imported:
-        knock = partial(self._ask_camera, "knock")
+        check_login = partial(self._ask_camera, "check_login")
         # One at a time, or a double click would add every camera twice.
         if not self._importing.acquire(blocking=False):
             raise UnavailableError("another import is running; wait for it to end")
         try:
-            return import_cameras(data, self.cameras, knock, by)
+            return import_cameras(data, self.cameras, check_login, by)
         finally:
             self._importing.release()
 
@@ -332,7 +334,7 @@ class Hub:
         """The code is in the fragment, which a browser sends to no server or proxy."""
         return f"{self.url}/#code={self.sessions.new_code(caller)}"
 
-    def _tell_watch(self, camera_id: str, alert: KnownAlert) -> None:
+    def _tell_worker(self, camera_id: str, alert: KnownAlert) -> None:
         self.fleet.tell(camera_id, "review_alert", alert)
 
     def _tell_learnt(self, camera_id: str, appearances: tuple[Appearance, ...]) -> None:
@@ -347,14 +349,14 @@ class Hub:
             self.cameras.follow_clock(tx, jump)
             self.alerts.follow_clock(tx, jump)
 
-    def _check_vitals(self, tx: Transaction) -> None:
+    def _check_health(self, tx: Transaction) -> None:
         self._disk.check()
         vitals = {
             "store": self._journal.trouble,
             "ray": self.fleet.cluster_problem(),
             "disk": self._disk.problem,
-            "overload": self.intake.overload(),
-            "internal": self.clerk.failure(),
+            "overload": self.reports.overload(),
+            "internal": self.writer.failure(),
         }
         # Until the first check has ended, a fault from before a restart stays as it is.
         if (is_damaged := self._journal.reader.is_damaged) is not None:
@@ -363,11 +365,11 @@ class Hub:
             self.faults.set_service(tx, reason, message)
 
     def _is_stuck(self) -> bool:
-        return bool(self.clerk.problem()) or self._disk.silent_s > _YIELD_AFTER_S
+        return bool(self.writer.problem()) or self._disk.silent_s > _YIELD_AFTER_S
 
     def _finish_writing(self) -> None:
-        self.clerk.submit(self._downtime.end)
-        self.clerk.stop()
+        self.writer.submit(self._downtime.end)
+        self.writer.stop()
         self._journal.retry(_LAST_COMMIT_S)
 
     def _prune(self) -> None:
@@ -383,10 +385,10 @@ class Hub:
             log.error("Never stored: %s at %s: %s", event.type, event.time, event.data)
 
     def _send_stats(self) -> None:
-        if self.feed.subscribers > len(self.channels):
+        if self.event_log.subscribers > len(self.channels):
             first = self._stats_part if self._stats_part < len(self.cameras) else 0
             self._stats_part = first + CAMERAS_IN_AN_EVENT
-            self.feed.set_stats(self.stats(slice(first, self._stats_part)))
+            self.event_log.set_stats(self.stats(slice(first, self._stats_part)))
 
 
 def _answer(call: Future[Any], timeout_s: float = _CALL_TIMEOUT_S) -> Any:

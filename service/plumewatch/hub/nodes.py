@@ -7,7 +7,7 @@ from pydantic import StrictBool
 from sqlalchemy import select
 
 from plumewatch.errors import NotFoundError
-from plumewatch.hub.workers import Node, Workers
+from plumewatch.fleet.backend import Node, Workers
 from plumewatch.records import Record
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.tables import DrainRow, MarkRow
@@ -30,7 +30,7 @@ class Nodes:
             mark = session.get(MarkRow, _COST)
         workers.usual_cost = mark.value / 1e6 if mark else None
 
-    def tend(self, tx: Transaction) -> None:
+    def tick(self, tx: Transaction) -> None:
         """A hub that takes over must know what a camera costs here, or it would leave some over."""
         cost, known = self._workers.measured_cost(), self._workers.usual_cost
         if cost and not (known and math.isclose(cost, known, rel_tol=0.05)):
@@ -47,7 +47,7 @@ class Nodes:
             (tx.put if change.drain else tx.remove)(DrainRow(id=name))
             tx.audit(by, "node.drained" if change.drain else "node.resumed", name)
             drains = self._drains | {name} if change.drain else self._drains - {name}
-            tx.afterwards.append(partial(self._set_drains, drains))
+            tx.on_commit.append(partial(self._set_drains, drains))
         gone = Node(name=name, state="fault", problem="it is not in the cluster")
         return next((node for node in self.all() if node.name == name), gone)
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from plumewatch.cameras.faults import Fault, Reason
-from plumewatch.hub.alerts import Alerts
-from plumewatch.hub.cameras import Cameras
-from plumewatch.hub.faults import Faults
-from plumewatch.hub.workers import Workers
+from plumewatch.fleet.backend import Workers
+from plumewatch.hub.alerts.lifecycle import Alerts
+from plumewatch.hub.cameras.registry import Cameras
+from plumewatch.hub.faults.registry import Faults
+from plumewatch.judgement.episodes import Change, Finding
+from plumewatch.judgement.judge import AlertState, KnownAlert
+from plumewatch.judgement.policy import Preset
 from plumewatch.store.journal import Transaction
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.judge import KnownAlert, Standing
-from plumewatch.watch.policy import Preset
 from plumewatch.worker.messages import (
     AlertReport,
     CameraStatus,
@@ -128,7 +128,7 @@ class Reconciler:
         return is_analysed and camera_id not in self._cameras.leases.online
 
     def _differing_alerts(self, tx: Transaction, camera_id: str, status: CameraStatus) -> set[str]:
-        ours = {a.alert_id: a for a in self._alerts.known_to_watch(tx, camera_id) if _stands(a)}
+        ours = {a.alert_id: a for a in self._alerts.known_to_worker(tx, camera_id) if _stands(a)}
         theirs = {finding.alert_id: finding for finding in status.alerts}
         both = ours.keys() & theirs.keys()
         escalated = {key for key in both if _has_escalated(theirs[key], ours[key])}
@@ -147,7 +147,7 @@ class Reconciler:
             self._cameras.apply(
                 tx, row, PictureReport(camera_id, status.lease, status.trouble, None)
             )
-        ours = {alert.alert_id: alert for alert in self._alerts.known_to_watch(tx, camera_id)}
+        ours = {alert.alert_id: alert for alert in self._alerts.known_to_worker(tx, camera_id)}
         theirs = {finding.alert_id: finding for finding in status.alerts}
         for alert_id in what & (ours.keys() | theirs.keys()):
             known, finding = ours.get(alert_id), theirs.get(alert_id)
@@ -157,14 +157,14 @@ class Reconciler:
                 change = Change.ESCALATED
             else:
                 # An alert that the worker has lost is given back, and ends only if it sees no fire.
-                tx.afterwards.append(partial(self._fleet.tell, camera_id, "review_alert", known))
+                tx.on_commit.append(partial(self._fleet.tell, camera_id, "review_alert", known))
                 continue
             snapshot = self._snapshots.get(alert_id)
             self._alerts.apply(tx, row, replace(finding, change=change), snapshot)
 
 
 def _stands(alert: KnownAlert) -> bool:
-    return alert.standing is not Standing.RESOLVED
+    return alert.standing is not AlertState.RESOLVED
 
 
 def _has_escalated(finding: Finding, known: KnownAlert) -> bool:

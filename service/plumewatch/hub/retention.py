@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import BigInteger, ColumnElement, cast, extract, select, true
 from sqlalchemy.orm import InstrumentedAttribute
 
-from plumewatch.hub.ages import HOUR_S, Ages
-from plumewatch.hub.alerts import Alerts
-from plumewatch.hub.held_back import HeldBackArchive
-from plumewatch.hub.look_alikes import LookAlikes
+from plumewatch.hub.alerts.held_back import HeldBackArchive
+from plumewatch.hub.alerts.lifecycle import Alerts
+from plumewatch.hub.alerts.look_alikes import LookAlikes
 from plumewatch.hub.settings import Retention
+from plumewatch.store.ages import HOUR_S, Ages
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal
 from plumewatch.store.standing import STANDING

@@ -15,7 +15,7 @@ from sqlalchemy import func, select
 from plumewatch.errors import ConflictError, InputError, NotFoundError, missing_extra
 from plumewatch.files import find_inside
 from plumewatch.hub.background_scan import BackgroundScan
-from plumewatch.hub.records import Page
+from plumewatch.hub.schemas.records import Page
 from plumewatch.records import ONE_LINE, Record, check_bbox
 from plumewatch.store.journal import Journal
 from plumewatch.store.pages import read_page

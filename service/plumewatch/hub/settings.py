@@ -8,8 +8,8 @@ import platformdirs
 
 from plumewatch.assets import SCENE_MODEL, SHIPPED_MODEL, SHIPPED_VERIFIER
 from plumewatch.errors import InputError
+from plumewatch.judgement.rules import Rules
 from plumewatch.vision.devices import Device
-from plumewatch.watch.rules import Rules
 from plumewatch.worker.messages import Batching, WorkerConfig
 
 TOKEN_VARIABLE = "PLUMEWATCH_TOKEN"
@@ -66,7 +66,7 @@ class Settings:
     heartbeat_s: float = 30.0
     tls_cert: Path | None = None
     tls_key: Path | None = None
-    was_deposed: bool = False
+    lost_leadership: bool = False
     """It starts again as a standby, perhaps because it cannot reach the database."""
 
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from sqlalchemy.exc import DBAPIError
 
+from plumewatch.fleet.backend import LeaderTerm
 from plumewatch.hub.settings import Settings
-from plumewatch.hub.workers import Tenure
 from plumewatch.store.database import close_sqlite, erase_plain_copies, make_engine, open_database
 from plumewatch.store.folder import DataFolder, key_path, own_database
-from plumewatch.store.hold import Hold
 from plumewatch.store.journal import Journal
+from plumewatch.store.leader_lock import LeaderLock
 from plumewatch.store.site import check_database, check_site
 
 
@@ -21,7 +21,7 @@ from plumewatch.store.site import check_database, check_site
 class Storage:
     folder: DataFolder
     journal: Journal
-    tenure: Tenure
+    term: LeaderTerm
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def open_storage(
     settings: Settings,
     interrupted: threading.Event,
     on_standby: Callable[[], object],
-    on_deposed: Callable[[], object],
+    on_leadership_lost: Callable[[], object],
 ) -> Iterator[Storage]:
     """With PostgreSQL, hubs share the folder, and this waits while another holds the database."""
     url = settings.database_url
@@ -43,7 +43,7 @@ def open_storage(
             check_site(folder.path, own, key_file)
             engine = open_database(own, key_file)
             stack.callback(close_sqlite, engine)
-            yield Storage(folder, Journal(engine), Tenure(secrets.randbits(62), 1))
+            yield Storage(folder, Journal(engine), LeaderTerm(secrets.randbits(62), 1))
             return
         engine = make_engine(url or "", key_file)
         stack.callback(engine.dispose)
@@ -59,11 +59,11 @@ def open_storage(
             check()
 
         check()
-        hold = Hold(engine)
-        hold.on_deposed = on_deposed
+        hold = LeaderLock(engine)
+        hold.on_leadership_lost = on_leadership_lost
         stack.callback(hold.release)
-        hold.take(interrupted.is_set, stand_by, settings.was_deposed)
+        hold.take(interrupted.is_set, stand_by, settings.lost_leadership)
         check()
         erase_plain_copies(engine)
         folder.note_postgresql()
-        yield Storage(folder, Journal(engine, hold), Tenure(hold.site, hold.term))
+        yield Storage(folder, Journal(engine, hold), LeaderTerm(hold.site, hold.term))

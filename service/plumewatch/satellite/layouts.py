@@ -18,7 +18,7 @@ from plumewatch.satellite import stac
 from plumewatch.satellite.bands import band_in
 from plumewatch.satellite.product import Product, read_metadata
 from plumewatch.satellite.scene import Scene
-from plumewatch.satellite.shelf import Shelf, ZipShelf
+from plumewatch.satellite.scene_files import SceneFiles, ZipFiles
 from plumewatch.satellite.sources import DRIVERS, Source, open_raster
 from plumewatch.vision.devices import usable_cores
 
@@ -64,7 +64,7 @@ def _find(path: Path, within: Path | None, scratch: Path, fetch: bool, stack: Ex
         scratch if fetch else None,
     )
     if path.is_dir():
-        return _in_folder(Shelf(path, within), downloads)
+        return _in_folder(SceneFiles(path, within), downloads)
     if not path.is_file():
         raise InputError("there is no such file or folder")
     if suffix == ".zip":
@@ -72,17 +72,17 @@ def _find(path: Path, within: Path | None, scratch: Path, fetch: bool, stack: Ex
             archive = stack.enter_context(zipfile.ZipFile(path))
         except zipfile.BadZipFile:
             raise InputError("it is cut short, or not a zip: download it again") from None
-        return _in_folder(ZipShelf(archive, scratch), downloads)
+        return _in_folder(ZipFiles(archive, scratch), downloads)
     if suffix in (".json", ".geojson"):
-        return stac.read_item(Shelf(path.parent, path.parent), name, downloads)
+        return stac.read_item(SceneFiles(path.parent, path.parent), name, downloads)
     if _METADATA.fullmatch(path.name) or path.name == "manifest.safe":
-        return _in_folder(Shelf(path.parent, within), downloads)
+        return _in_folder(SceneFiles(path.parent, within), downloads)
     if suffix in DRIVERS:
-        return _in_one_file(Shelf(path.parent, within), name)
+        return _in_one_file(SceneFiles(path.parent, within), name)
     raise InputError("give a .SAFE folder or its zip, a folder of bands, a STAC item or a GeoTIFF")
 
 
-def _in_folder(shelf: Shelf, downloads: Path | None) -> Found:
+def _in_folder(shelf: SceneFiles, downloads: Path | None) -> Found:
     names = shelf.names()
     described = [name for name in names if _METADATA.fullmatch(name.name)]
     items = [n for n in names if n.suffix.lower() == ".json" and stac.is_item(shelf.text(n))]
@@ -91,7 +91,7 @@ def _in_folder(shelf: Shelf, downloads: Path | None) -> Found:
             f"it holds several scenes, such as {several[0]} and {several[1]}: give one"
         )
     if items and not described:
-        fenced = shelf if isinstance(shelf, ZipShelf) else Shelf(shelf.path, shelf.path)
+        fenced = shelf if isinstance(shelf, ZipFiles) else SceneFiles(shelf.path, shelf.path)
         return stac.read_item(fenced, items[0], downloads)
     sources = [
         Source(band, name.name, partial(shelf.file, name), nominal_m=_nominal_m(name))
@@ -110,20 +110,22 @@ def _in_folder(shelf: Shelf, downloads: Path | None) -> Found:
 
 
 def _product_of(
-    shelf: Shelf, described: list[PurePosixPath], names: list[PurePosixPath], band_file: str
+    shelf: SceneFiles, described: list[PurePosixPath], names: list[PurePosixPath], band_file: str
 ) -> Product:
     if described:
         return read_metadata(shelf.text(described[0]), described[0].name)
     # The folder may be one of a product's own, such as R20m.
     for safe in (p for p in shelf.path.resolve().parents if p.suffix == ".SAFE"):
         for file in safe.glob("MTD_MSIL*.xml"):
-            return read_metadata(Shelf(safe, shelf.fence).text(PurePosixPath(file.name)), file.name)
+            return read_metadata(
+                SceneFiles(safe, shelf.fence).text(PurePosixPath(file.name)), file.name
+            )
     notes = [shelf.text(n) for n in names if n.name in ("tileInfo.json", "productInfo.json")]
     texts = [note.decode(errors="replace") for note in notes]
     return Product.named(" ".join([*texts, str(names[0]), shelf.path.resolve().name, band_file]))
 
 
-def _in_one_file(shelf: Shelf, name: PurePosixPath) -> Found:
+def _in_one_file(shelf: SceneFiles, name: PurePosixPath) -> Found:
     with open_raster(shelf.file(name), name.name) as dataset:
         product = Product.described({"PRODUCT_URI": ""} | dataset.tags(), name.name)
         titles = [

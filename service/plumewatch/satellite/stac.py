@@ -17,7 +17,7 @@ from plumewatch import net
 from plumewatch.errors import InputError, describe_invalid
 from plumewatch.satellite.bands import band_in
 from plumewatch.satellite.product import Product, Scaling, level_in, parse_number, parse_time
-from plumewatch.satellite.shelf import Shelf
+from plumewatch.satellite.scene_files import SceneFiles
 from plumewatch.satellite.sources import DRIVERS, Source
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def is_item(data: bytes) -> bool:
 
 
 def read_item(
-    shelf: Shelf, name: PurePosixPath, downloads: Path | None
+    shelf: SceneFiles, name: PurePosixPath, downloads: Path | None
 ) -> tuple[Product, list[Source]]:
     """Remote assets are fetched into `downloads`, if there is such a folder."""
     try:
@@ -130,7 +130,7 @@ def _scaling(
 
 
 def _find(
-    href: str, shelf: Shelf, folder: PurePosixPath, downloads: Path | None
+    href: str, shelf: SceneFiles, folder: PurePosixPath, downloads: Path | None
 ) -> tuple[int, str, partial[Path]]:
     """How hard the asset is to get, from 0, its file's name, and the way to get it."""
     try:

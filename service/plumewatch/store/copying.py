@@ -5,7 +5,7 @@ from sqlalchemy.exc import DBAPIError
 
 from plumewatch.errors import ConflictError, InputError
 from plumewatch.store.database import cause_of, migrate
-from plumewatch.store.hold import TRY_LOCK
+from plumewatch.store.leader_lock import TRY_LOCK
 from plumewatch.store.tables import Table
 
 _ROWS_AT_ONCE = 1000

@@ -9,9 +9,9 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from plumewatch.files import write_atomically
+from plumewatch.judgement.appearances import Appearance
+from plumewatch.judgement.policy import Policy
 from plumewatch.vision.boxes import Detection
-from plumewatch.watch.appearances import Appearance
-from plumewatch.watch.policy import Policy
 
 _DETECTIONS = TypeAdapter(list[Detection])
 _APPEARANCES = TypeAdapter(dict[str, tuple[Appearance, ...]])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete, insert, select, update
 
 from plumewatch.errors import ConflictError
-from plumewatch.store.hold import TRY_LOCK
+from plumewatch.store.leader_lock import TRY_LOCK
 from plumewatch.store.secret_columns import (
     ENCRYPTED,
     KEYS,

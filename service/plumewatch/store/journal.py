@@ -17,13 +17,14 @@ from typing import Any, Protocol
 from sqlalchemy import Engine, delete, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from plumewatch.clock import Clock
 from plumewatch.errors import UnavailableError
 from plumewatch.store.commits import Committer, Rows
 from plumewatch.store.disk_queue import DiskQueue
-from plumewatch.store.hold import Hold
+from plumewatch.store.leader_lock import LeaderLock
 from plumewatch.store.reading import PRUNED_MARK, Reader
 from plumewatch.store.standing import StandingEvents
-from plumewatch.store.tables import AuditRow, EventRow, MarkRow, Table, utc_now
+from plumewatch.store.tables import AuditRow, EventRow, MarkRow, Table
 from plumewatch.store.unstored import Unstored
 
 PATIENCE_S = 0.9
@@ -35,7 +36,7 @@ _HUNG_S = 5.0
 _LONGEST_CONFIRMATION_S = 30.0
 
 
-class Audience(Protocol):
+class Subscriber(Protocol):
     def add_stored(self, events: list[EventRow], still_unstored: int) -> None:
         """`still_unstored` counts the events that have gone out, and are not stored even now."""
 
@@ -45,11 +46,11 @@ class Audience(Protocol):
 class Transaction:
     """Rows to write, events to log, and what to do in memory once the change holds."""
 
-    def __init__(self) -> None:
-        self.now = utc_now()
+    def __init__(self, clock: Clock) -> None:
+        self.now, self.monotonic_s = clock.now(), clock.monotonic()
         self.rows: Rows = {}
         self.events: list[EventRow] = []
-        self.afterwards: list[Callable[[], object]] = []
+        self.on_commit: list[Callable[[], object]] = []
 
     def put(self, row: Table) -> None:
         values = row.values()
@@ -81,11 +82,15 @@ class _Proposal:
 
 
 class Journal:
-    """Gives its `audience` the events in the order of their `seq`."""
+    """Gives its `subscriber` the events in the order of their `seq`."""
 
-    def __init__(self, engine: Engine, hold: Hold | None = None) -> None:
+    def __init__(
+        self, engine: Engine, hold: LeaderLock | None = None, clock: Clock | None = None
+    ) -> None:
         """With a `hold`, it writes through that, and so only while it has it."""
         self._engine, self._hold = engine, hold
+        self.clock = clock or Clock()
+        """The time of all that is recorded. Waits for the disk are in real time all the same."""
         self.reader = Reader(engine, lambda: hold.lost if hold else None)
         self._committer = Committer(self._writing, lambda: bool(hold and hold.lost))
         self._disk, self._unstored = DiskQueue("commits"), Unstored()
@@ -100,7 +105,7 @@ class Journal:
         self._is_commit_due = self._is_catching_up = False
         self._applied_count = self._stored_count = 0
         """Of transactions."""
-        self.audience: Audience | None = None
+        self.subscriber: Subscriber | None = None
         self.before_commit: Callable[[], object] = lambda: None
         """Runs ahead of each commit that has events, to finish the files that they refer to."""
         self.pruned_seq, self.last_seq = self.reader.log_bounds()
@@ -147,7 +152,7 @@ class Journal:
             if self._disk.busy_s > _HUNG_S or not self._disk.flush(_HUNG_S):
                 raise UnavailableError("nothing was changed: the database does not answer")
             with self._turn():
-                yield (tx := Transaction())
+                yield (tx := Transaction(self.clock))
                 self._propose(tx)
                 count = self._applied_count
         if tx.rows or tx.events:
@@ -239,14 +244,14 @@ class Journal:
 
     @contextmanager
     def _transaction(self) -> Iterator[Transaction]:
-        yield (tx := Transaction())
+        yield (tx := Transaction(self.clock))
         self._apply(tx)
 
     def _apply(self, tx: Transaction) -> None:
         """Put a change in force. One action that fails keeps none of the others from being done."""
         errors = []
         # First, so that a client that answers an event with a request finds it in force.
-        for action in tx.afterwards:
+        for action in tx.on_commit:
             try:
                 action()
             except Exception as error:
@@ -321,16 +326,16 @@ class Journal:
             self._unstored.remove(rows, events)
             self._standing.follow(stored, (key for (_, key), values in rows.items() if not values))
             if stored:
-                if self.audience:
-                    self.audience.add_stored(stored, self._unstored.sent_count)
+                if self.subscriber:
+                    self.subscriber.add_stored(stored, self._unstored.sent_count)
                 self.last_seq = stored[-1].seq
             self._progress.notify_all()
 
     def _send_unstored(self) -> None:
         events = self._unstored.take_unsent()
         # A deposed hub's events would never be stored, nor its faults recover.
-        if self.audience and events and not (self._hold and self._hold.is_deposed):
-            self.audience.add_unstored(events)
+        if self.subscriber and events and not (self._hold and self._hold.has_lost_leadership):
+            self.subscriber.add_unstored(events)
 
 
 @contextmanager

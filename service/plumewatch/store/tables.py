@@ -18,6 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from plumewatch.clock import Clock
 from plumewatch.store.secret_columns import SecretJson, SecretText
 
 # SQLite numbers rows only in a column of exactly this type, which there has 64 bits anyway.
@@ -27,8 +28,7 @@ _NEVER_REUSE = {"sqlite_autoincrement": True}
 
 def utc_now() -> datetime:
     """Now, to the millisecond."""
-    now = datetime.now(UTC)
-    return now.replace(microsecond=now.microsecond // 1000 * 1000)
+    return Clock().now()
 
 
 class UtcTime(TypeDecorator[datetime]):

@@ -11,7 +11,7 @@ from plumewatch.vision.boxes import Detection, Picture
 from plumewatch.vision.detector import Detector
 from plumewatch.vision.letterbox import Letterbox
 from plumewatch.worker.messages import Batching
-from plumewatch.worker.tally import Tally
+from plumewatch.worker.stats import StatsCollector
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Job:
 class Batcher:
     """Serves its senders in turn, so that none can starve another."""
 
-    def __init__(self, detector: Detector, batching: Batching, tally: Tally) -> None:
+    def __init__(self, detector: Detector, batching: Batching, tally: StatsCollector) -> None:
         self.detector = detector
         self._batching, self._tally = batching, tally
         self._changed = threading.Condition()

@@ -22,13 +22,13 @@ from plumewatch.cameras.reader import Reader
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.streams import Codec, Packet
+from plumewatch.judgement.appearances import Appearance
+from plumewatch.judgement.episodes import Change, Finding
+from plumewatch.judgement.judge import Judge, KnownAlert
+from plumewatch.judgement.policy import Policy
+from plumewatch.judgement.tamper import TamperKind
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.changes import ChangeDetector
-from plumewatch.watch.appearances import Appearance
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.judge import KnownAlert, Watch
-from plumewatch.watch.picture import Trouble
-from plumewatch.watch.policy import Policy
 from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.crops import crop_jpeg
 from plumewatch.worker.evidence import Recorder, take_snapshot
@@ -43,8 +43,8 @@ from plumewatch.worker.messages import (
     Report,
     WorkerConfig,
 )
-from plumewatch.worker.picture import PictureWatch
-from plumewatch.worker.tally import Tally
+from plumewatch.worker.stats import StatsCollector
+from plumewatch.worker.tamper import TamperReporter
 from plumewatch.worker.verifier_queue import VerifierQueue
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class Shared:
 
     config: WorkerConfig
     batcher: Batcher
-    tally: Tally
+    tally: StatsCollector
     gate: PasswordGate
     watch_budget: threading.Semaphore
     """Turns at decoding for a watch. A patrol needs none, so it goes on under any load."""
@@ -97,7 +97,7 @@ class Camera:
         self._id = assignment.camera_id
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._stop = threading.Event()
-        self._watch = Watch(
+        self._watch = Judge(
             shared.config.rules, assignment.policy, lambda: uuid.uuid4().hex, time.monotonic
         )
         config, on_gpu = shared.config, shared.batcher.detector.runtime.on_gpu
@@ -105,7 +105,7 @@ class Camera:
         self._nvdec_pace = pace_of(assignment.policy.preset, config.patrol_s, nvdec=True)
         self._nvdec = on_gpu and config.nvdec
         self._blind_after_s = _BLIND_AFTER_GAPS * self._pace.frame_gap_s
-        self._picture = PictureWatch(assignment, shared.report)
+        self._picture = TamperReporter(assignment, shared.report)
         self._recorder = Recorder(
             shared.report, lambda work: shared.clip_pool.submit(shared.on_behalf, self._id, work)
         )
@@ -153,7 +153,7 @@ class Camera:
         return Mode(self.watching, connection.sampler.decoder.name if connection else None)
 
     @property
-    def trouble(self) -> Trouble | None:
+    def trouble(self) -> TamperKind | None:
         """The fault of the picture that stands."""
         return self._picture.trouble
 
@@ -295,7 +295,7 @@ class Camera:
             findings = look.judge(
                 self._watch, time_s, detections, self._judge_crops, self._shared.changes
             )
-        detections = list(filter(self._watch.screen.passes, detections))
+        detections = list(filter(self._watch.filter.passes, detections))
         self._shared.tally.count(self._id, analysed=1)
         connection.analysed_at, connection.waiting_since = time.monotonic(), None
         if connection is self._connection:

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _TOLD_LINES = 8
 
 
-class Witness:
+class CrashReporter:
     """The worker's end."""
 
     def __init__(self, pipe: Connection | TextIO) -> None:
@@ -37,13 +37,13 @@ class Witness:
         os.write(self._pipe.fileno(), f"owner {threading.get_ident():#x} {camera_id}\n".encode())
 
 
-class Inquest:
+class CrashLog:
     """The hub's end."""
 
     def __init__(self, pipe: Connection) -> None:
         self._culprit: str | None = None
         self._thread = threading.Thread(
-            target=self._listen, args=(pipe,), name="inquest", daemon=True
+            target=self._listen, args=(pipe,), name="crash_log", daemon=True
         )
         self._thread.start()
 

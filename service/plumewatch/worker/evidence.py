@@ -15,13 +15,13 @@ from plumewatch.cameras.decoding import Frame
 from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.stills import clip_of_stills, still_of
 from plumewatch.cameras.streams import Packet
+from plumewatch.judgement.episodes import Change, Finding
+from plumewatch.judgement.rules import Rules
+from plumewatch.judgement.subjects import Subject
+from plumewatch.judgement.tracks import same_place
 from plumewatch.vision.boxes import Box, Detection
 from plumewatch.vision.drawing import annotate, draw_banner
 from plumewatch.vision.pictures import encode_jpeg
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.rules import Rules
-from plumewatch.watch.subjects import Subject
-from plumewatch.watch.tracks import same_place
 from plumewatch.worker.messages import ClipReport, Report, ScorePoint, ScoresReport, Snapshot
 
 log = logging.getLogger(__name__)

@@ -10,6 +10,12 @@ from av.video.reformatter import VideoReformatter
 
 from plumewatch.cameras.decoding import Frame
 from plumewatch.cameras.sampler import Pace
+from plumewatch.judgement.cues import Crop
+from plumewatch.judgement.episodes import Finding
+from plumewatch.judgement.judge import Judge
+from plumewatch.judgement.policy import Preset
+from plumewatch.judgement.tracks import Proposal
+from plumewatch.judgement.verification import Question
 from plumewatch.vision import tiles
 from plumewatch.vision.boxes import Box, Detection, Picture
 from plumewatch.vision.changes import ChangeDetector
@@ -18,12 +24,6 @@ from plumewatch.vision.letterbox import Letterbox
 from plumewatch.vision.opinions import JudgeCrops, Opinion
 from plumewatch.vision.pictures import resize
 from plumewatch.vision.verifier import cut
-from plumewatch.watch.cues import Crop
-from plumewatch.watch.incidents import Finding
-from plumewatch.watch.judge import Watch
-from plumewatch.watch.policy import Preset
-from plumewatch.watch.tracks import Proposal
-from plumewatch.watch.verification import Question
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class Look:
     """Its `parts` are the whole picture, then a crop or the tiles if the watch wants any."""
 
     def __init__(
-        self, frame: Frame, watch: Watch, detector: Detector, scaler: VideoReformatter
+        self, frame: Frame, watch: Judge, detector: Detector, scaler: VideoReformatter
     ) -> None:
         self.frame, self._nms_iou = frame, detector.info.nms_iou
         fit = detector.fit(*frame.shape)
@@ -93,7 +93,7 @@ class Look:
 
     def judge(
         self,
-        watch: Watch,
+        watch: Judge,
         time_s: float,
         detections: Sequence[Detection],
         judge_crops: JudgeCrops | None = None,
@@ -109,7 +109,7 @@ class Look:
                 view, *(round(n * _TILED_VIEW_PX / max(view.shape)) for n in view.shape[:2])
             )
         earlier, proposals = watch.background.follow(time_s, view), []
-        if changes and earlier is not None and watch.screen.wants_smoke:
+        if changes and earlier is not None and watch.filter.wants_smoke:
             try:
                 changed = changes.detect(view, earlier)
             except Exception:  # ONNX Runtime's errors share no narrower base.

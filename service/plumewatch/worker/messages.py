@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple
 from plumewatch.cameras.clips import Clip
 from plumewatch.cameras.faults import Fault
 from plumewatch.cameras.source import Source
+from plumewatch.judgement.appearances import Appearance, HeldBack
+from plumewatch.judgement.episodes import Finding
+from plumewatch.judgement.judge import KnownAlert
+from plumewatch.judgement.policy import Policy
+from plumewatch.judgement.rules import Rules
+from plumewatch.judgement.tamper import TamperKind
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import DEFAULT_BATCH, Device
-from plumewatch.watch.appearances import Appearance, HeldBack
-from plumewatch.watch.incidents import Finding
-from plumewatch.watch.judge import KnownAlert
-from plumewatch.watch.picture import Trouble
-from plumewatch.watch.policy import Policy
-from plumewatch.watch.rules import Rules
 from plumewatch.worker.verifier_files import VerifierFiles
 
 
@@ -71,7 +71,7 @@ class Assignment:
     alerts: tuple[KnownAlert, ...] = ()
     outline: bytes | None = field(default=None, repr=False)
     """Of its usual view, as an earlier watch reported it."""
-    trouble: Trouble | None = None
+    trouble: TamperKind | None = None
     """The picture fault that stands."""
     retries_password: bool = False
     """Somebody has just given it, so it is tried even if it was refused a moment ago."""
@@ -107,7 +107,7 @@ class PictureReport:
 
     camera_id: str
     lease: int
-    trouble: Trouble | None
+    trouble: TamperKind | None
     outline: bytes | None = field(repr=False)
 
 
@@ -193,7 +193,7 @@ class CameraStatus(NamedTuple):
     lease: int
     alerts: tuple[Finding, ...]
     fault: Fault | None
-    trouble: Trouble | None
+    trouble: TamperKind | None
 
 
 @dataclass

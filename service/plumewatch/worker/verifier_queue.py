@@ -15,7 +15,7 @@ from plumewatch.vision.boxes import Picture
 from plumewatch.vision.opinions import Opinion
 from plumewatch.vision.verifier import CROP_PX, Verifier
 from plumewatch.worker.messages import CallOutcome
-from plumewatch.worker.tally import Tally
+from plumewatch.worker.stats import StatsCollector
 from plumewatch.worker.verifier_budget import Budget
 
 log = logging.getLogger(__name__)
@@ -80,7 +80,9 @@ class VerifierQueue:
     One that has failed or was late is called by nobody until it has passed a trial on blank crops.
     """
 
-    def __init__(self, verifier: Verifier, tally: Tally, limits: Limits, *, on_gpu: bool) -> None:
+    def __init__(
+        self, verifier: Verifier, tally: StatsCollector, limits: Limits, *, on_gpu: bool
+    ) -> None:
         self._verifier, self._tally, self._limits = verifier, tally, limits
         # On a CPU, the time that other threads take from it is not the verifier's to pay for.
         self._cost_clock = time.monotonic if on_gpu else time.thread_time

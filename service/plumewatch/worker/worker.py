@@ -11,10 +11,13 @@ from dataclasses import dataclass, replace
 import cv2
 
 from plumewatch.cameras.faults import Fault
-from plumewatch.cameras.probe import Findings, knock, probe
+from plumewatch.cameras.probe import Findings, check_login, probe
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.source import Source
 from plumewatch.errors import ModelError, PlumewatchError, UnavailableError
+from plumewatch.judgement.appearances import Appearance
+from plumewatch.judgement.judge import KnownAlert
+from plumewatch.judgement.policy import Policy
 from plumewatch.vision import cuda
 from plumewatch.vision.boxes import Detection, Picture
 from plumewatch.vision.changes import ChangeDetector
@@ -23,9 +26,6 @@ from plumewatch.vision.opinions import LABELS
 from plumewatch.vision.stills import verify_best
 from plumewatch.vision.uploads import detect_in_upload
 from plumewatch.vision.verifier import Verifier
-from plumewatch.watch.appearances import Appearance
-from plumewatch.watch.judge import KnownAlert
-from plumewatch.watch.policy import Policy
 from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.camera import Camera, Shared
 from plumewatch.worker.messages import (
@@ -37,7 +37,7 @@ from plumewatch.worker.messages import (
     Statistics,
     WorkerConfig,
 )
-from plumewatch.worker.tally import Tally
+from plumewatch.worker.stats import StatsCollector
 from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.verifier_queue import Limits, VerifierQueue
 
@@ -106,7 +106,7 @@ class Worker:
     ) -> None:
         # Cameras already keep the cores busy side by side.
         cv2.setNumThreads(0)
-        detector, self._tally = load_alarm_detector(config), Tally()
+        detector, self._tally = load_alarm_detector(config), StatsCollector()
         runtime = detector.runtime
         gpus = cuda.count_gpus() if runtime.on_gpu else 0
         self._models = load_verifier(config.verifier, detector)
@@ -196,8 +196,8 @@ class Worker:
             camera.view.open()
         return camera.view.picture(most_px)
 
-    def knock(self, source: Source) -> Fault | None:
-        return knock(source)
+    def check_login(self, source: Source) -> Fault | None:
+        return check_login(source)
 
     def probe(self, source: Source) -> Findings | Fault:
         return probe(source, self._shared.config.media_dir)

@@ -8,7 +8,7 @@ import pytest
 import rasterio
 
 from plumewatch.errors import InputError
-from plumewatch.satellite import shelf
+from plumewatch.satellite import scene_files as shelf
 from plumewatch.satellite.bands import band_in
 from plumewatch.satellite.layouts import open_scene
 from tests.support import scenes

@@ -16,8 +16,8 @@ from plumewatch.satellite.scanning import scan
 from plumewatch.vision.boxes import iou
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.pictures import read_picture
-from plumewatch_models.orbit.ground import farmland
-from plumewatch_models.orbit.smoke import depth_of_plume, lay_plume
+from plumewatch_models.synth.satellite.ground import farmland
+from plumewatch_models.synth.satellite.smoke import depth_of_plume, lay_plume
 from tests.support import scenes
 from tests.support.scenes import CRS, FOUR, NORTH, PRODUCT, TIME, WEST, ground, write_raster
 from tests.support.service import run

@@ -16,7 +16,7 @@ from plumewatch.cameras import decoding
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.connecting import connect
 from plumewatch.cameras.faults import Reason, StreamError
-from plumewatch.cameras.probe import Findings, knock, probe
+from plumewatch.cameras.probe import Findings, check_login, probe
 from plumewatch.cameras.reader import Reader
 from plumewatch.cameras.redirects import redirected
 from plumewatch.cameras.retry import PasswordGate
@@ -70,7 +70,7 @@ def test_a_camera_that_does_not_answer_a_teardown_is_not_waited_for(camera):
 
     with camera(instead=silent) as mock:
         began_at = time.monotonic()
-        fault, took_s = knock(source(mock.url)), time.monotonic() - began_at
+        fault, took_s = check_login(source(mock.url)), time.monotonic() - began_at
         over.set()
     assert fault is None
     assert took_s < READ_TIMEOUT_S
@@ -78,7 +78,7 @@ def test_a_camera_that_does_not_answer_a_teardown_is_not_waited_for(camera):
 
 def test_a_wrong_password_is_sent_once(camera):
     with camera(locked=True) as mock:
-        assert knock(source(mock.url, "mistyped")).reason is Reason.WRONG_PASSWORD
+        assert check_login(source(mock.url, "mistyped")).reason is Reason.WRONG_PASSWORD
         assert mock.refusals == 1
 
 
@@ -90,7 +90,7 @@ def test_a_redirect_takes_no_password_to_another_host(camera, method):
     ):
         assert works(source(mock.url))
         target.locked = True
-        assert "needs a password" in knock(source(mock.url)).message
+        assert "needs a password" in check_login(source(mock.url)).message
         assert not any("Authorization" in request.headers for request in target.requests)
 
 
@@ -104,7 +104,7 @@ def test_a_redirect_is_checked_as_a_typed_address_is(camera, monkeypatch, method
     with camera(host=forbidden) as target:
         moved = on(method, f"302 Moved\r\nLocation: {target.url.replace(forbidden, name)}")
         with camera(host=own, locked=True, instead=moved) as mock:
-            assert "link-local" in knock(source(mock.url)).message
+            assert "link-local" in check_login(source(mock.url)).message
         assert target.requests == []
 
 
@@ -126,13 +126,13 @@ def test_a_redirect_that_only_ffmpeg_gets_takes_no_password_along(camera):
         return f"302 Moved\r\nLocation: {target.url}" if later else None
 
     with camera(host=OTHER_HOST, locked=True) as target, camera(locked=True, instead=moved) as mock:
-        knock(source(mock.url))
+        check_login(source(mock.url))
     assert {"Authorization" in request.headers for request in target.requests} == {False}
 
 
 def test_a_redirect_in_a_circle_ends(camera):
     with camera(instead=lambda request: f"302 Moved\r\nLocation: {request.url}") as mock:
-        assert "redirects too often" in knock(source(mock.url)).message
+        assert "redirects too often" in check_login(source(mock.url)).message
 
 
 def test_which_redirects_keep_the_password():
@@ -159,8 +159,8 @@ def test_an_http_redirect_logs_in_on_its_own_host_alone():
             begin(request, 302, Location=onward[request.path])
 
     with Web(answer) as web:
-        assert knock(source(f"{web.url}/a")) is None
-        assert "needs a password" in knock(source(f"{web.url}/c")).message
+        assert check_login(source(f"{web.url}/a")) is None
+        assert "needs a password" in check_login(source(f"{web.url}/c")).message
     abroad = [call for call in web.calls if call.headers["host"].startswith("localhost")]
     assert {"authorization" in call.headers for call in abroad} == {False}
 
@@ -226,7 +226,7 @@ def test_the_transport_is_the_chosen_one_if_the_camera_has_it(camera, wanted, re
 
 def test_a_busy_camera_is_not_moved_to_udp(camera):
     with camera(instead=refusing("tcp", "453 Not Enough Bandwidth")) as mock:
-        assert "too many viewers" in knock(source(mock.url)).message
+        assert "too many viewers" in check_login(source(mock.url)).message
 
 
 class Counting:
@@ -311,6 +311,6 @@ def test_tls_with_only_the_rsa_key_exchange(camera, old_tls, scheme):
     with camera(tls=context) as mock, Web(answer) as web:
         web._server.socket = context.wrap_socket(web._server.socket, server_side=True)
         url = mock.url if scheme == "rtsps" else web.url.replace("http", "https")
-        assert knock(source(url, verify_tls=False)) is None
-        assert knock(source(url, ca_certificate=authority)) is None
-        assert "certificate is not trusted" in knock(source(url)).message
+        assert check_login(source(url, verify_tls=False)) is None
+        assert check_login(source(url, ca_certificate=authority)) is None
+        assert "certificate is not trusted" in check_login(source(url)).message

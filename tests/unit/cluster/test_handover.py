@@ -14,14 +14,14 @@ from plumewatch.cluster import connection
 from plumewatch.cluster.fleet import RayFleet
 from plumewatch.cluster.messages import Joined, Lost, Order, RayState, Ready, Seat
 from plumewatch.cluster.settings import ClusterSettings
-from plumewatch.hub import moves
-from plumewatch.hub.leases import Leases
-from plumewatch.hub.workers import Tenure
+from plumewatch.fleet import moves
+from plumewatch.fleet.backend import LeaderTerm
+from plumewatch.fleet.leases import Leases
+from plumewatch.judgement.baselines import Baseline
+from plumewatch.judgement.episodes import Change, Finding
+from plumewatch.judgement.subjects import Subject
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import Device
-from plumewatch.watch.baselines import Baseline
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.subjects import Subject
 from plumewatch.worker.messages import AlertReport, Assignment, Engine, HealthReport, WorkerConfig
 from tests.support.hooks import hanging_driver
 from tests.support.network import PATIENCE_S
@@ -47,7 +47,9 @@ class Drain:
     def __init__(self):
         self.watchers, config = set(), WorkerConfig(ModelFile("m", b""))
         self.hub = Mock()
-        self.fleet = RayFleet(ClusterSettings("x:1"), config, self.hub, Tenure(0, 1), self.connect)
+        self.fleet = RayFleet(
+            ClusterSettings("x:1"), config, self.hub, LeaderTerm(0, 1), self.connect
+        )
         self.leases = Leases(self.fleet)
         for name in ("old", "new"):
             self.hear(Joined(Seat(name, name, frozenset(), 1, 0, 1e10)))
@@ -71,10 +73,10 @@ class Drain:
 def test_the_old_worker_lets_go_only_when_the_new_one_has_seen_for_a_while(monkeypatch):
     site = Drain()
     assert not site.leases.counts(HealthReport("c", NEW, None))
-    site.leases.moves.tend()
+    site.leases.moves.tick()
     assert (site.watchers, site.fleet.node_of("c")) == ({"old", "new"}, "old")
     monkeypatch.setattr(moves, "OVERLAP_S", 0)
-    site.leases.moves.tend()
+    site.leases.moves.tick()
     assert (site.watchers, site.fleet.node_of("c")) == ({"new"}, "new")
     assert site.leases.take_unheard() == [HealthReport("c", NEW, None)]
     assert [site.leases.counts(alarm(lease)) for lease in (OLD, NEW)] == [False, True]

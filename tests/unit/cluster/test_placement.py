@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plumewatch.cluster.driver import seats_of
-from plumewatch.cluster.placement import FILL, Bin, Item, place, plan_moves
+from plumewatch.fleet.placement import FILL, Bin, Item, place, plan_moves
 
 labels = st.sampled_from([None, None, "site=a", "site=b"])
 bins = st.lists(

@@ -4,9 +4,9 @@ from pydantic import TypeAdapter
 
 from plumewatch.delivery.settings import ChannelSettings
 from plumewatch.hub.channels import Channels
-from plumewatch.hub.faults import Faults
-from plumewatch.hub.feed import Feed
+from plumewatch.hub.faults.registry import Faults
 from plumewatch.store.database import open_database
+from plumewatch.store.event_log import EventLog
 from plumewatch.store.journal import Journal
 
 JPEG = b"\xff\xd8 a picture \xff\xd9"
@@ -34,8 +34,8 @@ class Site:
 
     def start(self):
         self.journal = Journal(self._engine)
-        self.faults, self.feed = Faults(self.journal, lambda _: None), Feed(self.journal)
-        self.channels = Channels(self.journal, self.feed, self.faults, self, lambda _: True)
+        self.faults, self.event_log = Faults(self.journal, lambda _: None), EventLog(self.journal)
+        self.channels = Channels(self.journal, self.event_log, self.faults, self, lambda _: True)
         self.channels.start()
 
     def close(self):
@@ -62,7 +62,7 @@ class Site:
 
     def channel_faults(self):
         with self.journal.write(urgent=True) as tx:
-            self.channels.tend(tx)
+            self.channels.tick(tx)
         return [fault.message for fault in self.faults.of_service()]
 
     def camera_summaries(self):

@@ -3,8 +3,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plumewatch.delivery.backlog import Backlog
 from plumewatch.delivery.events import Event
+from plumewatch.delivery.pending import PendingEvents
 from plumewatch.delivery.settings import AppriseSettings, Filters
 
 
@@ -16,7 +16,7 @@ def event(kind, subject, seq, time=None, **data):
 
 
 def backlog(*events, **filters):
-    made = Backlog("own", Filters(name="x", **filters), 0)
+    made = PendingEvents("own", Filters(name="x", **filters), 0)
     for one in events:
         made.add(one)
     return made
@@ -83,7 +83,7 @@ def test_people_hear_of_a_downtime_once_and_programs_get_both_events():
         event(f"service.{news}", None, seq, reason="downtime")
         for seq, news in enumerate(("fault", "recovered"), 1)
     ]
-    people = Backlog("own", AppriseSettings(kind="apprise", name="x", url="json://a"), 0)
+    people = PendingEvents("own", AppriseSettings(kind="apprise", name="x", url="json://a"), 0)
     for one in both:
         people.add(one)
     assert (drain(people), drain(backlog(*both))) == ([1], [1, 2])

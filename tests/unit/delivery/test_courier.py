@@ -9,13 +9,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from plumewatch.delivery import courier
+from plumewatch.delivery import dispatcher as dispatcher
 from plumewatch.delivery.events import Sender
-from plumewatch.delivery.people import AppriseSender
 from plumewatch.delivery.reading import Reader
+from plumewatch.delivery.senders.apprise import AppriseSender
 from plumewatch.errors import ConflictError
 from plumewatch.hub import channels
-from plumewatch.hub.feed import Feed
+from plumewatch.store.event_log import EventLog
 from tests.support.network import eventually
 from tests.support.web import Web, begin, drip, dripping
 
@@ -91,7 +91,7 @@ def test_a_siren_that_comes_back_is_not_waited_for_on_its_old_connection(site):
 
 
 def test_an_escalation_does_not_cut_off_its_own_opening(site, monkeypatch):
-    monkeypatch.setattr(courier, "_GRACE_S", 0)
+    monkeypatch.setattr(dispatcher, "_GRACE_S", 0)
     begun = []
 
     def slowly(_, body):
@@ -161,7 +161,7 @@ def test_it_holds_up_nothing_stays_a_failure_and_is_sent_again_only_if_it_stands
 
 
 def test_a_refused_fault_is_not_sent_again_after_its_recovery(site, monkeypatch):
-    monkeypatch.setattr("plumewatch.delivery.backlog._MOST_REFUSALS", 1)
+    monkeypatch.setattr("plumewatch.delivery.pending._MOST_REFUSALS", 1)
     with Web(lambda _, body: 400 if b"camera.fault" in body else 200) as web:
         channel = site.add("webhook", url=web.url)
         site.record("camera.fault", *faults(2))
@@ -188,13 +188,13 @@ def test_a_refusal_that_an_earlier_release_stored_is_still_shown(site):
 
 @pytest.mark.parametrize("damage", ["raises", "gives nothing", "hangs"])
 def test_a_log_that_cannot_be_read_never_looks_well_nor_stops_new_alarms(site, monkeypatch, damage):
-    mended, read_old = threading.Event(), Feed.read_old
+    mended, read_old = threading.Event(), EventLog.read_old
 
-    def damaged(feed, place):
+    def damaged(event_log, place):
         if damage == "hangs":
             mended.wait()
         if mended.is_set():
-            return read_old(feed, place)
+            return read_old(event_log, place)
         if damage == "raises":
             raise ValueError
         return []
@@ -203,7 +203,7 @@ def test_a_log_that_cannot_be_read_never_looks_well_nor_stops_new_alarms(site, m
         channel = site.add("webhook", url=web.url)
         site.channels.stop()
         site.alert("old")
-        monkeypatch.setattr(Feed, "read_old", damaged)
+        monkeypatch.setattr(EventLog, "read_old", damaged)
         site.start()
         site.alert("new")
         eventually(lambda: told(web) == [("alert.opened", "new")], PROMISE_S)

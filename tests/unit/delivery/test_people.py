@@ -5,7 +5,7 @@ import json
 import pytest
 
 from plumewatch.delivery.events import Event
-from plumewatch.delivery.wording import compose
+from plumewatch.delivery.senders.wording import compose
 from tests.support.mail import mailbox
 from tests.support.network import eventually
 from tests.support.web import Web

@@ -2,7 +2,7 @@
 
 import pytest
 
-from plumewatch.delivery import web
+from plumewatch.delivery.senders import webhook as web
 from plumewatch.errors import NotFoundError
 from plumewatch.hub import channels
 from tests.support.network import eventually

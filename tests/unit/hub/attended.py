@@ -4,17 +4,17 @@ from itertools import count
 
 import numpy as np
 
-from plumewatch.hub.alerts import Alerts
-from plumewatch.hub.archive import Archive
-from plumewatch.hub.records import AlertChange
+from plumewatch.hub.alerts.archive import Archive
+from plumewatch.hub.alerts.lifecycle import Alerts
+from plumewatch.hub.schemas.records import AlertChange
 from plumewatch.hub.settings import AlertTimes
+from plumewatch.judgement.judge import Judge
+from plumewatch.judgement.policy import Policy
 from plumewatch.store.database import open_database
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import CameraRow, utc_now
 from plumewatch.vision.pictures import encode_jpeg
-from plumewatch.watch.judge import Watch
-from plumewatch.watch.policy import Policy
 from plumewatch.worker.messages import Snapshot
 from tests.support.scene import RULES, Scene
 
@@ -51,11 +51,11 @@ class AttendedScene(Scene):
     def restart(self):
         """Its alerts are numbered from 100."""
         numbers, self.time_s = count(100), 0.0
-        self.watch = Watch(
+        self.watch = Judge(
             RULES, Policy(**self.camera.policy), lambda: str(next(numbers)), self.clock
         )
         with self.journal.write() as tx:
-            for alert in self.alerts.known_to_watch(tx, "c"):
+            for alert in self.alerts.known_to_worker(tx, "c"):
                 self.watch.restore(alert)
 
     def _review(self, _, alert):

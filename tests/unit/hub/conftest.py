@@ -1,8 +1,8 @@
 import pytest
 
 from plumewatch.store.database import open_database
-from plumewatch.store.hold import Hold
 from plumewatch.store.journal import Journal
+from plumewatch.store.leader_lock import LeaderLock
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def journal(engine):
     if engine.dialect.name == "sqlite":
         yield Journal(engine)
         return
-    hold = Hold(engine)
+    hold = LeaderLock(engine)
     hold.take(lambda: False, lambda: None)
     yield Journal(engine, hold)
     hold.release()

@@ -4,18 +4,18 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from types import SimpleNamespace
 
-from plumewatch.hub.alerts import Alerts
-from plumewatch.hub.archive import Archive
-from plumewatch.hub.cameras import Cameras
-from plumewatch.hub.faults import Faults
-from plumewatch.hub.look_alikes import LookAlikes
-from plumewatch.hub.outlines import Outlines
-from plumewatch.hub.records import AlertChange, CameraChange, NewCamera
+from plumewatch.hub.alerts.archive import Archive
+from plumewatch.hub.alerts.lifecycle import Alerts
+from plumewatch.hub.alerts.look_alikes import LookAlikes
+from plumewatch.hub.cameras.registry import Cameras
+from plumewatch.hub.cameras.signatures import SceneSignatures
+from plumewatch.hub.faults.registry import Faults
+from plumewatch.hub.schemas.records import AlertChange, CameraChange, NewCamera
 from plumewatch.hub.settings import AlertTimes
+from plumewatch.judgement.judge import Judge
 from plumewatch.store.database import open_database
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal
-from plumewatch.watch.judge import Watch
 from tests.support.scene import RULES, Scene
 
 
@@ -27,9 +27,12 @@ class ManagedScene(Scene):
     def __init__(self, path, monkeypatch):
         super().__init__()
         self.now, self._numbers, self._seq = datetime(2027, 1, 4, 12, tzinfo=UTC), count(1), 0
-        for module in ("store.journal", "hub.alerts", "hub.cameras"):
+        for module in ("hub.alerts.lifecycle", "hub.cameras.registry"):
             monkeypatch.setattr(f"plumewatch.{module}.utc_now", lambda: self.now)
-        monkeypatch.setattr("plumewatch.hub.alerts.time", SimpleNamespace(monotonic=self.clock))
+        monkeypatch.setattr(
+            "plumewatch.hub.alerts.lifecycle.time", SimpleNamespace(monotonic=self.clock)
+        )
+        monkeypatch.setattr("plumewatch.clock.Clock.now", lambda _: self.now)
         self._folder = DataFolder(path)
         self.journal = Journal(open_database(self._folder.database_url))
         self.reports, self.marks = True, {}
@@ -43,7 +46,7 @@ class ManagedScene(Scene):
         )
         faults, look_alikes = Faults(journal, self.node_of), LookAlikes(journal, None, print)
         self.cameras = Cameras(
-            journal, self.alerts, faults, self, Outlines(folder), look_alikes, None
+            journal, self.alerts, faults, self, SceneSignatures(folder), look_alikes, None
         )
         with journal.write() as tx:
             self.cameras.place_all(tx, lambda _: True)
@@ -63,11 +66,11 @@ class ManagedScene(Scene):
             self.alerts.apply(tx, self.cameras.row(self.camera_id), finding, None, **self.marks)
 
     def wait(self, duration_s):
-        """Let this time pass with no look, and then do the hub's chores."""
+        """Let this time pass with no look, and then do the hub's tasks."""
         self.now += timedelta(seconds=duration_s)
-        for chore in (self.cameras.tend, self.alerts.remind, self.alerts.forget_old):
+        for task in (self.cameras.tick, self.alerts.remind, self.alerts.forget_old):
             with self.journal.write() as tx:
-                chore(tx)
+                task(tx)
 
     def set(self, **change):
         self.cameras.change(self.camera_id, CameraChange(**change), "admin")
@@ -89,7 +92,7 @@ class ManagedScene(Scene):
 
     def set_camera(self, assignment):
         self.time_s = 0.0
-        self.watch = Watch(RULES, assignment.policy, lambda: str(next(self._numbers)), self.clock)
+        self.watch = Judge(RULES, assignment.policy, lambda: str(next(self._numbers)), self.clock)
         for alert in assignment.alerts:
             self.watch.restore(alert)
 

@@ -5,14 +5,14 @@ import threading
 from concurrent.futures import Future
 from contextlib import contextmanager
 
+from plumewatch.fleet.backend import Workers
 from plumewatch.hub.hub import Hub
-from plumewatch.hub.records import NewCamera
+from plumewatch.hub.schemas.records import NewCamera
 from plumewatch.hub.settings import Settings
-from plumewatch.hub.workers import Workers
+from plumewatch.judgement.baselines import Baseline
+from plumewatch.judgement.episodes import Change, Finding
+from plumewatch.judgement.subjects import Subject
 from plumewatch.vision.devices import Device
-from plumewatch.watch.baselines import Baseline
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.subjects import Subject
 from plumewatch.worker.messages import (
     AlertReport,
     CameraCounts,
@@ -35,7 +35,7 @@ def fire(alert_id="a" * 32, change=Change.OPENED):
 class PlayedWorkers(Workers):
     most_cameras, cores, engine = 1000, 1, Engine(Device.CPU, "played")
 
-    def __init__(self, _config, listener, _tenure):
+    def __init__(self, _config, listener, _term):
         self.listener, self.assignments, self.calls = listener, {}, []
 
     def __len__(self):
@@ -70,7 +70,7 @@ class PlayedWorkers(Workers):
 class Site:
     def __init__(self, hub):
         self.hub, self.seen = hub, []
-        self._place = hub.feed.place_at(hub.stats().last_seq)
+        self._place = hub.event_log.cursor_at(hub.stats().last_seq)
 
     def add(self, name="Yard"):
         return self.hub.cameras.add(NewCamera(name=name, url=f"rtsp://127.0.0.1:9/{name}"), "a").id
@@ -79,16 +79,16 @@ class Site:
         return eventually(lambda: self.hub.fleet.assignments.get(camera_id)).lease
 
     def report_health(self, camera_id, fault=None):
-        self.hub.intake.on_report(HealthReport(camera_id, self.lease(camera_id), fault))
+        self.hub.reports.on_report(HealthReport(camera_id, self.lease(camera_id), fault))
 
     def report_alert(self, camera_id, finding):
         report = AlertReport(camera_id, self.lease(camera_id), finding, SNAPSHOT, 0.0, 0.0)
-        self.hub.intake.on_report(report)
+        self.hub.reports.on_report(report)
 
     def report_statistics(self, camera_id, alerts=(), fault=None, trouble=None, analysed=1):
         status = CameraStatus(self.lease(camera_id), tuple(alerts), fault, trouble)
         counts = CameraCounts(analysed=analysed)
-        self.hub.intake.on_statistics(
+        self.hub.reports.on_statistics(
             0, Statistics({camera_id: counts}, statuses={camera_id: status})
         )
 
@@ -96,14 +96,14 @@ class Site:
         """Wait until the hub has taken in all that was reported, and what follows from it."""
         for _ in range(3):
             done = threading.Event()
-            self.hub.clerk.submit(lambda _, done=done: done.set())
+            self.hub.writer.submit(lambda _, done=done: done.set())
             assert done.wait(30)
 
     def read_from(self, seq):
-        self._place, self.seen = self.hub.feed.place_at(seq), []
+        self._place, self.seen = self.hub.event_log.cursor_at(seq), []
 
     def events(self, kind, **data):
-        while texts := self.hub.feed.read(self._place):
+        while texts := self.hub.event_log.read(self._place):
             self.seen += map(json.loads, texts)
         return [e for e in self.seen if e["type"] == kind and data.items() <= e["data"].items()]
 

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from plumewatch.errors import ConflictError, NotFoundError
-from plumewatch.hub.exports import history_csv
-from plumewatch.hub.records import AlertFilter
+from plumewatch.hub.alerts.exports import history_csv
+from plumewatch.hub.schemas.records import AlertFilter
+from plumewatch.judgement.episodes import Change
 from plumewatch.store.tables import AlertRow, AuditRow
 from plumewatch.vision.opinions import Opinion
-from plumewatch.watch.incidents import Change
 from tests.support.scene import ABOVE, FAR, LARGE, fire, smoke
 from tests.unit.hub.managed import ManagedScene
 

@@ -8,17 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plumewatch.errors import ConflictError
-from plumewatch.hub.alerts import Alerts
-from plumewatch.hub.archive import Archive
-from plumewatch.hub.records import AlertChange, AlertFilter
+from plumewatch.hub.alerts.archive import Archive
+from plumewatch.hub.alerts.lifecycle import Alerts
+from plumewatch.hub.schemas.records import AlertChange, AlertFilter
 from plumewatch.hub.settings import AlertTimes
+from plumewatch.judgement.baselines import Baseline
+from plumewatch.judgement.episodes import Change, Finding
+from plumewatch.judgement.subjects import Subject
 from plumewatch.store.database import open_database
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import CameraRow
-from plumewatch.watch.baselines import Baseline
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.subjects import Subject
 from plumewatch.worker.messages import Snapshot
 
 SUBJECT = Subject(0.5, (0, 0, 0.5, 0.5), ())
@@ -68,7 +68,7 @@ def test_growth_counts_from_the_same_baseline_after_a_restart(tmp_path):
     def restored():
         alerts = Alerts(desk.journal, desk.archive, AlertTimes(), lambda *_: None)
         with desk.journal.write() as tx:
-            return alerts.known_to_watch(tx, "c")[0]
+            return alerts.known_to_worker(tx, "c")[0]
 
     desk = Desk(tmp_path)
     assert restored().baseline == BASELINE

@@ -30,7 +30,7 @@ def camera(tmp_path):
         site.report_alert(camera, fire("b" * 32))
         site.await_event("alert.opened")
         for number in range(EVENTS):
-            site.hub.clerk.submit(lambda tx, n=number: tx.record("scene.done", "s", {"n": n}))
+            site.hub.writer.submit(lambda tx, n=number: tx.record("scene.done", "s", {"n": n}))
         site.await_event("scene.done", n=EVENTS - 1)
     return camera
 

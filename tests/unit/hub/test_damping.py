@@ -2,20 +2,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plumewatch.cameras.faults import Fault, Reason
-from plumewatch.hub.damping import Damper
-from plumewatch.hub.quarantine import Quarantine
+from plumewatch.fleet.quarantine import Quarantine
+from plumewatch.hub.faults.debouncer import Debouncer
 
 GONE, NO_PATH = Fault(Reason.UNREACHABLE, "gone"), Fault(Reason.WRONG_PATH, "no path")
 
 
 def play(script):
     """What was true and what was told, second by second."""
-    damper, story = Damper(), []
+    debouncer, story = Debouncer(), []
     for fault, duration_s in script:
-        damper.report(fault, len(story))
+        debouncer.report(fault, len(story))
         for _ in range(duration_s):
-            damper.settle(len(story))
-            story.append((fault, damper.told))
+            debouncer.settle(len(story))
+            story.append((fault, debouncer.told))
     return story
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from plumewatch.hub.downtime import in_words
+from plumewatch.hub.faults.downtime import in_words
 from tests.support.network import eventually
 from tests.unit.hub.played import fire, site_in
 
@@ -17,7 +17,7 @@ def stopped(tmp_path):
     with site_in(tmp_path) as site:
         camera = site.add()
         site.report_health(camera)
-        eventually(site.hub.intake.has_started)
+        eventually(site.hub.reports.has_started)
         site.settle()
 
     def leave(**marks):
@@ -64,7 +64,7 @@ def test_a_quick_restart_that_was_asked_for_is_no_news(tmp_path, stopped):
     camera = stopped()
     with site_in(tmp_path) as site:
         site.report_health(camera)
-        eventually(site.hub.intake.has_started)
+        eventually(site.hub.reports.has_started)
         site.read_from(0)
         assert site.events("service.fault", reason="downtime") == []
 

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from plumewatch.errors import NotFoundError
-from plumewatch.hub import held_back
-from plumewatch.hub.held_back import HeldBackArchive
-from plumewatch.watch.appearances import HeldBack
+from plumewatch.hub.alerts import held_back
+from plumewatch.hub.alerts.held_back import HeldBackArchive
+from plumewatch.judgement.appearances import HeldBack
 from plumewatch.worker.messages import HeldBackReport
 from tests.support.network import PATIENCE_S
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from plumewatch.hub.lessons import export_judged
+from plumewatch.offline.dataset import export_judged
 from plumewatch.store.database import open_database
 from plumewatch.store.tables import AlertRow, CameraRow, utc_now
 from plumewatch.vision.letterbox import PAD_VALUE

@@ -8,17 +8,18 @@ import numpy as np
 import pytest
 
 from plumewatch.errors import ConflictError, NotFoundError
-from plumewatch.hub import ages, look_alikes
+from plumewatch.fleet.backend import Workers
+from plumewatch.hub.alerts import look_alikes
 from plumewatch.hub.hub import Hub
-from plumewatch.hub.records import AlertChange, AlertFilter, LookAlikeFilter, NewCamera
+from plumewatch.hub.schemas.records import AlertChange, AlertFilter, LookAlikeFilter, NewCamera
 from plumewatch.hub.settings import Settings
-from plumewatch.hub.workers import Workers
+from plumewatch.judgement.appearances import Appearance
+from plumewatch.judgement.baselines import Baseline
+from plumewatch.judgement.episodes import Change, Finding
+from plumewatch.judgement.subjects import Subject
+from plumewatch.store import ages
 from plumewatch.vision.devices import Device
 from plumewatch.vision.pictures import decode_picture, encode_jpeg
-from plumewatch.watch.appearances import Appearance
-from plumewatch.watch.baselines import Baseline
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.subjects import Subject
 from plumewatch.worker.messages import AlertReport, Engine, Snapshot, Statistics
 from tests.support.network import eventually
 
@@ -35,7 +36,7 @@ class ScriptedWorkers(Workers):
 
     most_cameras, cores, engine = 10, 1, Engine(Device.CPU, "")
 
-    def __init__(self, config, listener, tenure):
+    def __init__(self, config, listener, term):
         self.listener, self.leases, self.learnt = listener, {}, {}
 
     def __len__(self):
@@ -78,7 +79,7 @@ class Site:
     def settle(self):
         """The second entry runs once the first one's transaction is stored."""
         for done in (threading.Event(), threading.Event()):
-            self.hub.clerk.submit(lambda _, done=done: done.set())
+            self.hub.writer.submit(lambda _, done=done: done.set())
             eventually(done.is_set, pause_s=0.005)
 
     def add_camera(self):
@@ -92,7 +93,7 @@ class Site:
         )
         snapshot = None if change is Change.UPDATED else Snapshot(JPEG, JPEG, ())
         lease = self.hub.fleet.leases[camera]
-        self.hub.intake.on_report(AlertReport(camera, lease, finding, snapshot, 0, 0))
+        self.hub.reports.on_report(AlertReport(camera, lease, finding, snapshot, 0, 0))
         self.settle()
         return alert_id
 
@@ -249,14 +250,14 @@ def test_an_alert_becomes_verified_and_stays_so(site):
 
 def test_a_workers_verifier_problem_is_a_fault_until_no_worker_has_one(site):
     def faults():
-        site.hub.clerk.submit(site.hub.intake.check_verifier)
+        site.hub.writer.submit(site.hub.reports.check_verifier)
         site.settle()
         return [(fault.reason, fault.message) for fault in site.hub.stats().faults]
 
-    site.hub.intake.on_statistics(0, Statistics(verifier_problem="it fails"))
-    site.hub.intake.on_statistics(1, Statistics())
+    site.hub.reports.on_statistics(0, Statistics(verifier_problem="it fails"))
+    site.hub.reports.on_statistics(1, Statistics())
     assert (faults(), site.hub.problems()) == ([("verifier", "it fails")], [])
     site.restart()
     assert faults() == [("verifier", "it fails")]
-    site.hub.intake.on_statistics(0, Statistics())
+    site.hub.reports.on_statistics(0, Statistics())
     assert faults() == []

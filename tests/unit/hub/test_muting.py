@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from plumewatch.hub.muting import Schedule
+from plumewatch.hub.cameras.muting import Schedule
 
 NIGHTS = Schedule.model_validate(
     {

@@ -7,10 +7,10 @@ import pytest
 
 from plumewatch.cameras.faults import Fault, Reason
 from plumewatch.hub import reconciling
-from plumewatch.hub.records import AlertChange
-from plumewatch.watch.incidents import Change
-from plumewatch.watch.judge import Standing
-from plumewatch.watch.picture import Trouble
+from plumewatch.hub.schemas.records import AlertChange
+from plumewatch.judgement.episodes import Change
+from plumewatch.judgement.judge import AlertState
+from plumewatch.judgement.tamper import TamperKind
 from tests.support.network import eventually
 from tests.unit.hub.played import SNAPSHOT, fire, site_in
 
@@ -50,9 +50,9 @@ def test_an_opening_whose_recording_raised_is_a_fault_and_goes_out_with_its_pict
 
 def test_an_alarm_goes_ahead_of_lesser_entries(site):
     released = threading.Event()
-    site.hub.clerk.submit(lambda _: released.wait())
+    site.hub.writer.submit(lambda _: released.wait())
     for _ in range(500):
-        site.hub.clerk.submit(lambda tx: tx.record("scene.done", "s", {}))
+        site.hub.writer.submit(lambda tx: tx.record("scene.done", "s", {}))
     site.report_alert(site.camera, fire())
     released.set()
     site.await_event("alert.opened")
@@ -76,18 +76,18 @@ def test_a_lost_escalation_is_announced_once(site):
 def test_a_worker_is_given_an_alert_that_it_lacks_and_told_again_of_a_resolved_one(site):
     site.report_alert(site.camera, fire())
     report_twice(site)
-    assert site.hub.fleet.calls[-1][2].standing is Standing.OPEN
+    assert site.hub.fleet.calls[-1][2].standing is AlertState.OPEN
     assert site.events("alert.resolved") == []
     site.hub.change_alert(BURNING.alert_id, AlertChange(state="resolved"), "guard")
     site.hub.fleet.calls.clear()
     report_twice(site, BURNING)
-    assert site.hub.fleet.calls[-1][2].standing is Standing.RESOLVED
+    assert site.hub.fleet.calls[-1][2].standing is AlertState.RESOLVED
     assert len(site.events("alert.opened")) == 1
 
 
 def test_lost_reports_of_the_link_and_the_picture_are_made_up_for(site):
     stalled = Fault(Reason.STALLED, "its video has stopped")
-    report_twice(site, fault=stalled, trouble=Trouble.FROZEN, analysed=0)
+    report_twice(site, fault=stalled, trouble=TamperKind.FROZEN, analysed=0)
     assert {e["data"]["reason"] for e in site.events("camera.fault")} == {"stalled", "frozen"}
     report_twice(site)
     assert site.events("camera.recovered", reason="frozen")

@@ -12,16 +12,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plumewatch.errors import ConflictError, NotFoundError
-from plumewatch.hub import ages
-from plumewatch.hub.ages import Ages
-from plumewatch.hub.feed import Feed
 from plumewatch.hub.hub import Hub
-from plumewatch.hub.records import AlertChange, AlertFilter
+from plumewatch.hub.monitoring.health import Load
+from plumewatch.hub.schemas.records import AlertChange, AlertFilter
 from plumewatch.hub.settings import Retention, Settings
-from plumewatch.hub.vitals import Load
+from plumewatch.judgement.appearances import HeldBack
+from plumewatch.store import ages
+from plumewatch.store.ages import Ages
 from plumewatch.store.database import open_database
+from plumewatch.store.event_log import EventLog
 from plumewatch.store.journal import Journal
-from plumewatch.watch.appearances import HeldBack
 from plumewatch.worker.messages import CameraCounts, HeldBackReport, Statistics
 from tests.support.network import eventually
 from tests.unit.hub.test_look_alikes import FOG, LAMP, SIGN, ScriptedWorkers, Site, look
@@ -33,8 +33,7 @@ class Clocks:
     def __init__(self, patch):
         self.wall_s, self.monotonic_s = time.time(), 0.0
         patch.setattr(ages, "read_clocks", lambda: (self.wall_s, self.monotonic_s))
-        for module in ("store.journal", "hub.held_back"):
-            patch.setattr(f"plumewatch.{module}.utc_now", self.now)
+        patch.setattr("plumewatch.clock.Clock.now", lambda _: self.now())
 
     def now(self):
         return datetime.fromtimestamp(self.wall_s, UTC)
@@ -102,7 +101,7 @@ def test_by_age_all_goes_but_what_stands_or_is_real_and_the_log_says_so(site, ca
     assert site.audit() == [("alert.changed", real)]
     assert f"Deleting the old alerts {old}" in caplog.text
     assert "older than 90 days: look-alike offers 1, alerts 1, audit entries" in caplog.text
-    assert json.loads(Feed(site.hub._journal).open(1)[1][0])["type"] == "gap"
+    assert json.loads(EventLog(site.hub._journal).open(1)[1][0])["type"] == "gap"
     site.hub.change_alert(real, AlertChange(verdict=None), "guard")
     site.after(1)
     assert site.after(90.1) == {standing}

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
-from plumewatch.hub import sessions
-from plumewatch.hub.tokens import Role, Tokens
+from plumewatch.hub.auth import sessions
+from plumewatch.hub.auth.tokens import Role, Tokens
 
 
 def test_only_an_idle_session_and_an_old_code_expire(journal, monkeypatch):
@@ -11,7 +11,7 @@ def test_only_an_idle_session_and_an_old_code_expire(journal, monkeypatch):
     kept.caller(busy)
     with journal.write() as tx:
         tx.now += sessions.IDLE_LIFE + timedelta(hours=1)
-        kept.tend(tx)
+        kept.tick(tx)
     restarted = sessions.Sessions(journal, tokens)
     assert (restarted.caller(busy).name, restarted.caller(idle)) == ("owner", None)
     monkeypatch.setattr(sessions, "CODE_LIFE_S", 0)

@@ -1,6 +1,6 @@
-from plumewatch.hub.records import Alert
-from plumewatch.hub.suggestions import suggest_zones
-from plumewatch.watch.policy import Policy
+from plumewatch.hub.cameras.suggestions import suggest_zones
+from plumewatch.hub.schemas.records import Alert
+from plumewatch.judgement.policy import Policy
 from tests.support.scene import FAR, HERE
 
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from plumewatch.hub.alert_rows import timeline
+from plumewatch.hub.alerts.rows import timeline
 from plumewatch.store.database import make_engine, open_database
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import AlertRow

@@ -49,7 +49,7 @@ def test_a_failed_change_has_no_effect_and_a_seq_is_never_reused(database_url):
     engine, done = open_database(database_url), []
     with pytest.raises(ZeroDivisionError), Journal(engine).write() as tx:
         tx.record("alert.opened", "a", {"score": 1})
-        tx.afterwards.append(lambda: done.append(True))
+        tx.on_commit.append(lambda: done.append(True))
         raise ZeroDivisionError
     assert done == []
     for seq in (1, 2):

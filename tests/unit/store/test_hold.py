@@ -12,10 +12,10 @@ import psycopg
 import pytest
 
 from plumewatch.errors import InputError, UnavailableError
-from plumewatch.hub.feed import Feed
 from plumewatch.store.database import make_engine
-from plumewatch.store.hold import Hold
+from plumewatch.store.event_log import EventLog
 from plumewatch.store.journal import Journal
+from plumewatch.store.leader_lock import LeaderLock
 from plumewatch.store.tables import DrainRow
 from tests.support.network import PATIENCE_S, eventually
 from tests.support.postgres import PASSWORD
@@ -28,11 +28,11 @@ def hubs():
     with contextlib.ExitStack() as stack:
 
         def take(url, on_standby=lambda: None):
-            hold = Hold(engine := make_engine(url))
+            hold = LeaderLock(engine := make_engine(url))
             stack.callback(engine.dispose)
             stack.callback(hold.release)
-            hold.deposed = threading.Event()
-            hold.on_deposed = hold.deposed.set
+            hold.leadership_lost = threading.Event()
+            hold.on_leadership_lost = hold.leadership_lost.set
             hold.take(stop.is_set, on_standby)
             return hold, Journal(engine, hold)
 
@@ -132,7 +132,7 @@ def test_a_hub_that_was_cut_off_cannot_write_and_learns_that_it_is_deposed(postg
     _, successor = hubs(url)
     record(successor, "successor")
     line.is_cut = False
-    assert hold.deposed.wait(PATIENCE_S)
+    assert hold.leadership_lost.wait(PATIENCE_S)
     journal.retry()
     record(journal, "late")
     assert "taken over" in journal.trouble
@@ -142,14 +142,14 @@ def test_a_hub_that_was_cut_off_cannot_write_and_learns_that_it_is_deposed(postg
 def test_a_hub_that_wakes_deposed_tells_its_subscribers_nothing(postgres, hubs):
     url = postgres.new_database()
     hold, journal = hubs(url)
-    feed = Feed(journal)
-    place, _ = feed.open(since=0)
+    event_log = EventLog(journal)
+    place, _ = event_log.open(since=0)
     # This stops its heartbeat, as a freeze does.
     with hold._using:
         hubs(url)
     record(journal, "on waking")
-    assert feed.read(place) == []
-    assert hold.deposed.wait(PATIENCE_S)
+    assert event_log.read(place) == []
+    assert hold.leadership_lost.wait(PATIENCE_S)
 
 
 @pytest.mark.parametrize("urgent", [True, False])
@@ -170,17 +170,19 @@ def test_a_long_outage_alarms_a_late_subscriber_and_is_stored_in_parts(postgres,
     url = postgres.new_database()
     _, journal = hubs(url.replace(*line.ports))
     record(journal, "old")
-    feed, names = Feed(journal), [str(number) for number in range(2500)]
+    event_log, names = EventLog(journal), [str(number) for number in range(2500)]
     line.is_cut = True
     for name in names:
         record(journal, name)
-    place, _ = feed.open(since=0)
-    assert {json.loads(text)["stored"] for text in feed.read(place)} == {False}
-    assert feed.read(place) == []
+    place, _ = event_log.open(since=0)
+    assert {json.loads(text)["stored"] for text in event_log.read(place)} == {False}
+    assert event_log.read(place) == []
     line.is_cut, line.loses_a_commit = False, True
     mend(journal)
     assert stored(url) == ["old", *names]
-    seqs = [json.loads(text)["seq"] for page in iter(lambda: feed.read(place), []) for text in page]
+    seqs = [
+        json.loads(text)["seq"] for page in iter(lambda: event_log.read(place), []) for text in page
+    ]
     assert seqs == list(range(1, 2502))
 
 

@@ -12,9 +12,9 @@ import pytest
 from sqlalchemy import event, select
 
 from plumewatch.errors import UnavailableError
-from plumewatch.hub.feed import Feed
 from plumewatch.store import journal as journal_module
 from plumewatch.store.database import open_database
+from plumewatch.store.event_log import EventLog
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import MarkRow
 from tests.support.network import PATIENCE_S, eventually
@@ -27,18 +27,18 @@ class Log:
         self.engine, self.disk = open_database(f"sqlite:///{path}/hub.db"), lambda: None
         event.listen(self.engine, "commit", lambda _: self.disk())
         self.journal = Journal(self.engine)
-        self.feed = Feed(self.journal)
-        self._place, self.seen, self.in_force = self.feed.place_at(0), [], []
+        self.event_log = EventLog(self.journal)
+        self._place, self.seen, self.in_force = self.event_log.cursor_at(0), [], []
 
     def write(self, name, *, urgent=True):
         with self.journal.write(urgent=urgent) as tx:
             tx.record("alert.opened", name, {"id": name})
             tx.put(MarkRow(id="count", value=len(self.in_force) + 1))
-            tx.afterwards.append(partial(self.in_force.append, name))
+            tx.on_commit.append(partial(self.in_force.append, name))
 
     def read(self):
         """Each event's name, and whether it came stored."""
-        while texts := self.feed.read(self._place):
+        while texts := self.event_log.read(self._place):
             self.seen += map(json.loads, texts)
         return [(e["data"]["id"], "seq" in e) for e in self.seen]
 
@@ -110,16 +110,16 @@ def test_a_change_that_hangs_keeps_no_alarm_waiting_and_is_confirmed_only_once_s
 def test_a_subscriber_who_cannot_read_old_events_gets_new_alarms(log):
     log.write("old")
     journal = Journal(log.engine)
-    feed = Feed(journal)
-    place, released = feed.place_at(0), threading.Event()
+    event_log = EventLog(journal)
+    place, released = event_log.cursor_at(0), threading.Event()
     events_after = journal.events_after
     journal.events_after = lambda *given: released.wait() and events_after(*given)
     with journal.write() as tx:
         tx.record("alert.opened", "new", {"id": "new"})
-    (early,) = map(json.loads, feed.read(place))
+    (early,) = map(json.loads, event_log.read(place))
     assert (early["data"]["id"], early["stored"]) == ("new", False)
     released.set()
-    late = [json.loads(text) for text in eventually(lambda: feed.read(place))]
+    late = [json.loads(text) for text in eventually(lambda: event_log.read(place))]
     assert [(e["seq"], e["data"]["id"]) for e in late] == [(1, "old"), (2, "new")]
     assert late[1]["time"] == early["time"]
 

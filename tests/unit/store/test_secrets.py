@@ -18,9 +18,9 @@ from typer.testing import CliRunner
 from plumewatch.cli import checks
 from plumewatch.cli.forget_secrets import forget_secrets
 from plumewatch.errors import InputError
-from plumewatch.hub.lessons import export_judged
 from plumewatch.hub.settings import Settings
 from plumewatch.hub.storage import open_storage
+from plumewatch.offline.dataset import export_judged
 from plumewatch.store.backup import back_up
 from plumewatch.store.copying import copy_database
 from plumewatch.store.database import make_engine, open_database

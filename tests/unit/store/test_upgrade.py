@@ -4,7 +4,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import select
 
-from plumewatch.hub.records import Alert
+from plumewatch.hub.schemas.records import Alert
 from plumewatch.store.backup import back_up
 from plumewatch.store.copying import copy_database
 from plumewatch.store.database import make_engine, open_database

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from plumewatch.assets import SHIPPED_CHANGE_MODEL, SHIPPED_MODEL, SHIPPED_VERIFIER
 from plumewatch.errors import ModelError
+from plumewatch.judgement.rules import Rules
 from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.verifier import CROP_PX, Verifier, cut, region_of
-from plumewatch.watch.rules import Rules
 from tests.support.footage import yard_pictures
 
 SPANS = st.tuples(st.floats(0, 1), st.floats(0, 1)).map(sorted)

@@ -11,7 +11,7 @@ from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
 from plumewatch.worker.batcher import Batcher, Job
 from plumewatch.worker.messages import Batching
-from plumewatch.worker.tally import Tally
+from plumewatch.worker.stats import StatsCollector
 from tests.support.network import eventually
 
 WIDE, TALL = np.zeros((90, 160, 3), np.uint8), np.zeros((160, 90, 3), np.uint8)
@@ -19,7 +19,7 @@ WIDE, TALL = np.zeros((90, 160, 3), np.uint8), np.zeros((160, 90, 3), np.uint8)
 
 class Rig:
     def __init__(self, detector, size, deadline_s):
-        self.tally, self.results = Tally(), {}
+        self.tally, self.results = StatsCollector(), {}
         self.batcher = Batcher(detector, Batching(size, deadline_s), self.tally)
 
     def submit(self, sender, *names, picture=WIDE, replaceable=True):

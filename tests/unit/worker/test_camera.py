@@ -17,7 +17,7 @@ from plumewatch.vision.pictures import encode_jpeg
 from plumewatch.worker import camera
 from plumewatch.worker.batcher import Batcher
 from plumewatch.worker.messages import Assignment, WorkerConfig
-from plumewatch.worker.tally import Tally
+from plumewatch.worker.stats import StatsCollector
 from tests.support.network import eventually
 
 
@@ -25,7 +25,7 @@ from tests.support.network import eventually
 def without_a_device(detector, media, monkeypatch):
     """A camera whose batcher never runs, and a function for its present reason."""
     monkeypatch.setattr(camera, "_BLIND_AFTER_GAPS", 3 / Pace().frame_gap_s)
-    config, tally, reports = WorkerConfig(None, media_dir=media), Tally(), []
+    config, tally, reports = WorkerConfig(None, media_dir=media), StatsCollector(), []
     batcher = Batcher(detector, config.batching, tally)
     budget = threading.Semaphore()
     shared = camera.Shared(

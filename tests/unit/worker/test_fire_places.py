@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from plumewatch.errors import InputError
+from plumewatch.judgement.baselines import Baseline
+from plumewatch.judgement.episodes import Change, Finding
+from plumewatch.judgement.subjects import Subject
+from plumewatch.offline.scoring import Onsets, Outcome, is_true_alert, summarise
 from plumewatch.vision.boxes import enclosing
-from plumewatch.watch.baselines import Baseline
-from plumewatch.watch.incidents import Change, Finding
-from plumewatch.watch.subjects import Subject
-from plumewatch.worker.scoring import Onsets, Outcome, is_true_alert, summarise
 
 PLACE, FLAME, LAMP = (0.1, 0.5, 0.25, 1.0), (0.15, 0.6, 0.2, 0.7), (0.4, 0.6, 0.45, 0.7)
 HEADER = "file,onset_s,x1,y1,x2,y2"

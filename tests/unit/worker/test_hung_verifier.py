@@ -6,7 +6,7 @@ from dataclasses import replace
 from plumewatch.assets import SHIPPED_MODEL
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.source import Source
-from plumewatch.hub.supervisor import ailment
+from plumewatch.fleet.supervisor import ailment
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import Device
 from plumewatch.vision.verifier import Verifier

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from plumewatch.judgement.policy import Policy
+from plumewatch.judgement.rules import Rules
+from plumewatch.offline.replay import Replay, openings
 from plumewatch.vision.boxes import overlap
 from plumewatch.vision.pictures import resize
-from plumewatch.watch.policy import Policy
-from plumewatch.watch.rules import Rules
-from plumewatch.worker.replay import Replay, openings
 from tests.support.footage import write_clip, yard_pictures
 
 PLACE = (1200 / 1920, 600 / 1080, 1520 / 1920, 780 / 1080)

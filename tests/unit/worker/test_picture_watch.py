@@ -4,10 +4,10 @@ import cv2
 import pytest
 
 from benchmarks import spoiling
+from plumewatch.judgement.policy import Policy
 from plumewatch.vision.pictures import resize
-from plumewatch.watch.policy import Policy
 from plumewatch.worker.messages import Assignment
-from plumewatch.worker.picture import PictureWatch
+from plumewatch.worker.tamper import TamperReporter
 from tests.support.footage import yard_pictures
 
 YARD = cv2.cvtColor(resize(yard_pictures(0, 1)[0], 216, 384), cv2.COLOR_RGB2GRAY)
@@ -26,7 +26,7 @@ def sound(time_s):
 def watch_for(assignment, film, seconds, from_s=0):
     """The assignment that the hub would give the next watch, and the number of reports."""
     reports = []
-    watch = PictureWatch(assignment, reports.append)
+    watch = TamperReporter(assignment, reports.append)
     for time_s in range(0, seconds, 2):
         watch.observe(time_s, film(from_s + time_s), calm=True)
     return replace(assignment, outline=reports[-1].outline, trouble=reports[-1].trouble), reports

@@ -12,8 +12,8 @@ import pytest
 from plumewatch.cameras import buffer
 from plumewatch.cameras.sampler import Pace, Sampler
 from plumewatch.cameras.streams import open_file
-from plumewatch.watch.incidents import Change
-from plumewatch.watch.policy import Preset
+from plumewatch.judgement.episodes import Change
+from plumewatch.judgement.policy import Preset
 from plumewatch.worker.evidence import Recorder
 from plumewatch.worker.looks import pace_of
 from plumewatch.worker.messages import ClipReport

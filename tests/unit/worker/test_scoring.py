@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from plumewatch.errors import InputError
-from plumewatch.worker.scoring import Onsets, Outcome, poisson_interval, summarise
+from plumewatch.offline.scoring import Onsets, Outcome, poisson_interval, summarise
 
 
 @pytest.mark.parametrize(

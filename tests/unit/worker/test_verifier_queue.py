@@ -11,7 +11,7 @@ import pytest
 
 from plumewatch.vision.opinions import Opinion
 from plumewatch.vision.verifier import CROP_PX
-from plumewatch.worker.tally import Tally
+from plumewatch.worker.stats import StatsCollector
 from plumewatch.worker.verifier_budget import Budget
 from plumewatch.worker.verifier_queue import Limits, VerifierQueue
 from tests.support.network import PATIENCE_S, eventually
@@ -45,7 +45,7 @@ def start():
     with ExitStack() as stack:
 
         def start(limits):
-            stub, tally = Stub(), Tally()
+            stub, tally = Stub(), StatsCollector()
             queue = VerifierQueue(stub, tally, limits, on_gpu=True)
             stack.callback(queue.stop)
             return stub, queue, tally

@@ -1,0 +1,1 @@
+"""Synthetic smoke and flames over real backgrounds (paper 1, section 4.1)."""

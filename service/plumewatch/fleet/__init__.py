@@ -1,0 +1,1 @@
+"""The workers, and which camera is on which. It knows no database."""

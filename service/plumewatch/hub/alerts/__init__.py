@@ -1,0 +1,1 @@
+"""Alerts: their life, their evidence, and what cameras learn from verdicts."""

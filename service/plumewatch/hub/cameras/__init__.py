@@ -1,0 +1,1 @@
+"""Registered cameras: their settings, muting, import and drills."""

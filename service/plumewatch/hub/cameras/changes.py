@@ -1,0 +1,112 @@
+"""What the audit and the channels are told of a change to a camera."""
+
+import json
+import logging
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from plumewatch.hub.cameras.muting import Schedule, muting
+from plumewatch.hub.cameras.rows import stored_policy, without_path
+from plumewatch.store.journal import Transaction
+from plumewatch.store.tables import CameraRow
+
+log = logging.getLogger(__name__)
+
+_PLAIN = ("name", "username", "transport", "verify_tls", "node_label", "paused", "schedule")
+
+
+def changed_values(old: CameraRow, new: CameraRow) -> str:
+    """Each setting that differs, with its old and its new value, but for secrets."""
+    before, after = _shown(old), _shown(new)
+    changes = [
+        f"{name}: {_text(before[name])} → {_text(value)}"
+        for name, value in after.items()
+        if value != before[name]
+    ]
+    hidden = {
+        "password": (old.password, new.password),
+        "ca_certificate": (old.ca_certificate, new.ca_certificate),
+    }
+    if before["url"] == after["url"]:
+        hidden["url's path"] = (old.url, new.url)
+    for name, (was, now) in hidden.items():
+        if was != now:
+            changes.append(f"{name}: {'changed' if was and now else 'set' if now else 'removed'}")
+    return "; ".join(changes) or "nothing"
+
+
+def first_values(row: CameraRow) -> str:
+    """A new camera's name, and whatever mutes it from the start."""
+    shown = _shown(row)
+    mutings = (name for name in ("paused", "schedule", "snoozed_until") if shown[name])
+    return "; ".join([row.name, *(f"{name}: {_text(shown[name])}" for name in mutings)])
+
+
+def announce_muting(tx: Transaction, old: CameraRow, new: CameraRow, by: str | None) -> None:
+    """An event for each way in which the camera now calls people less, or more, than before."""
+    for mutes, reason, message in _mutings(old, new):
+        if not mutes and (other := "pause" if new.paused else muting(new, tx.now)):
+            message += f", but its {other} still keeps it from calling anybody"
+        until = new.snoozed_until if reason == "snooze" else None
+        _tell(tx, new, mutes, reason, until, by, message)
+
+
+def announce_deletion(tx: Transaction, row: CameraRow, by: str) -> None:
+    _tell(tx, row, True, "deleted", None, by, "it was deleted, and is no longer watched")
+
+
+def _mutings(old: CameraRow, new: CameraRow) -> Iterator[tuple[bool, str, str]]:
+    if old.paused != new.paused:
+        paused = "it is paused, and not watched until somebody resumes it"
+        yield new.paused, "pause", paused if new.paused else "its pause is over"
+    if old.snoozed_until != new.snoozed_until:
+        if until := new.snoozed_until:
+            when = f"{until:%Y-%m-%d %H:%M} UTC"
+            yield True, "snooze", f"it is snoozed, and calls nobody until {when}"
+        else:
+            yield False, "snooze", "its snooze is over"
+    if old.schedule != new.schedule:
+        if new.schedule:
+            hours = Schedule.model_validate(new.schedule).in_words()
+            yield True, "schedule", f"it calls people only in these hours: {hours}"
+        else:
+            yield False, "schedule", "its schedule was removed"
+    before, after = (set(stored_policy(row).labels) for row in (old, new))
+    for label in after - before:
+        yield False, "labels", f"{label} raises alerts again"
+    for label in before - after:
+        yield True, "labels", f"{label} no longer raises an alert"
+
+
+def _tell(
+    tx: Transaction,
+    row: CameraRow,
+    mutes: bool,
+    reason: str,
+    until: datetime | None,
+    by: str | None,
+    message: str,
+) -> None:
+    kind = "camera.muted" if mutes else "camera.unmuted"
+    about = {"camera_id": row.id, "camera_name": row.name, "reason": reason}
+    tx.record(kind, row.id, {**about, "until": _stamp(until), "by": by, "message": message})
+    tx.on_commit.append(partial(log.info, "%s on %r: %s", kind, row.name, message))
+
+
+def _shown(row: CameraRow) -> dict[str, Any]:
+    return {
+        **{name: getattr(row, name) for name in _PLAIN},
+        "url": without_path(row.url),
+        "snoozed_until": _stamp(row.snoozed_until),
+        **stored_policy(row).model_dump(mode="json"),
+    }
+
+
+def _stamp(time: datetime | None) -> str | None:
+    return time.isoformat().replace("+00:00", "Z") if time else None
+
+
+def _text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""The faults of cameras and of the service."""

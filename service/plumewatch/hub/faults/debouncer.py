@@ -1,0 +1,53 @@
+"""Making one fault of a link that comes and goes. A new fault is never held back."""
+
+import math
+
+from plumewatch.cameras.faults import Fault
+
+_FIRST_HOLD_S, _LONGEST_HOLD_S = 15.0, 120.0
+# A fault this soon after a recovery is the same trouble.
+_RELAPSE_S = 600.0
+# One outage passes through several reasons: the stream ends, then the path is gone, and so on.
+_NEW_REASON_S = 20.0
+
+
+class Debouncer:
+    """One camera's link. Times are on the monotonic clock."""
+
+    def __init__(self, told: Fault | None = None) -> None:
+        self.told = self._seen = told
+        """What the world should believe."""
+        self._seen_at, self._recovered_at, self._hold_s = 0.0, -math.inf, _FIRST_HOLD_S
+        self._expects_news = False
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether `settle` has anything to wait for."""
+        return self._seen is not self.told and self._seen != self.told
+
+    @property
+    def reported(self) -> Fault | None:
+        """What was last reported, whether or not it is believed yet."""
+        return self._seen
+
+    def expect_news(self) -> None:
+        """The camera has been set up anew, so its next report counts at once."""
+        self._expects_news, self._seen = True, self.told
+
+    def report(self, fault: Fault | None, now: float) -> None:
+        if fault and self._seen is None:
+            relapse = self.told or now - self._recovered_at < _RELAPSE_S
+            self._hold_s = min(2 * self._hold_s, _LONGEST_HOLD_S) if relapse else _FIRST_HOLD_S
+        if (fault and fault.reason) != (self._seen and self._seen.reason):
+            self._seen_at = now
+        self._seen = fault
+        if self._expects_news or self.told is None or (fault and fault.reason == self.told.reason):
+            self.told, self._expects_news = fault, False
+
+    def settle(self, now: float) -> None:
+        """Believe what has lasted."""
+        if self._seen != self.told and now - self._seen_at >= (
+            _NEW_REASON_S if self._seen else self._hold_s
+        ):
+            self.told = self._seen
+            self._recovered_at = self._recovered_at if self.told else now

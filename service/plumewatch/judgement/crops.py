@@ -1,0 +1,93 @@
+"""What gets a look's one crop: a small alert that is overdue, a small track, or a glint."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plumewatch.judgement.episodes import Episode
+from plumewatch.judgement.glints import Glints
+from plumewatch.judgement.policy import DetectionFilter
+from plumewatch.judgement.rules import Rules
+from plumewatch.judgement.tracks import Track, is_small
+from plumewatch.vision import tiles
+from plumewatch.vision.boxes import Box, Picture, widened
+
+# What only a crop shows must have one well before its track is lost.
+_OVERDUE_S = 3.0
+_AROUND_FLAME = 0.02
+
+
+class CropChoice:
+    """One camera's."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._glints = Glints(rules.glint_interval_s)
+        self._flames: list[Box] = []
+        self._is_spare = True
+        self._searched_s, self._searches = -math.inf, 0
+        self.candidate: Box | None = None
+        """What gets it, unless a glint does."""
+
+    def pick(self, frame_s: float, view: Picture, screen: DetectionFilter) -> Box | None:
+        """For the coming look, whose RGB view this is."""
+        if not (self._is_spare and screen.wants_small_flames):
+            return self.candidate
+        return self._glints.pick(frame_s, view, partial(self._hidden, screen)) or self.candidate
+
+    def update(
+        self,
+        tracks: Sequence[Track],
+        watched: Sequence[tuple[Track, Episode | None]],
+        episodes: Iterable[Episode],
+        now_s: float,
+        rules: Rules,
+    ) -> None:
+        """After a look. Each watched track comes with the episode that it is near."""
+        self._flames = [t.box for t in tracks if t.confirmed and t.label == "fire"]
+        lost = [
+            box
+            for episode in episodes
+            if not any(near is episode for _, near in watched)
+            for _, box in episode.latest.parts
+            if is_small(box, rules)
+        ]
+        if lost and now_s - self._searched_s >= _OVERDUE_S:
+            self._searched_s, self._searches = now_s, self._searches + 1
+            self.candidate, self._is_spare = lost[self._searches % len(lost)], False
+            return
+
+        def is_overdue(track: Track) -> bool:
+            return track.confirmed and now_s - track.cropped_s >= _OVERDUE_S
+
+        # They take turns, but one that is gathering evidence goes first.
+        best = min(
+            _needy(watched, rules),
+            key=lambda t: (not is_overdue(t), t.confirmed, not t.gaining, t.cropped_s, -t.score),
+            default=None,
+        )
+        self.candidate = best.box if best else None
+        self._is_spare = best is None or (best.confirmed and not is_overdue(best))
+
+    def _hidden(self, screen: DetectionFilter, height: int, width: int) -> NDArray[np.bool_]:
+        """The pixels that are not watched, or are of a confirmed flame."""
+        hidden = screen.zones.unwatched(height, width)
+        for box in self._flames:
+            tiles.crop(hidden, widened(box, _AROUND_FLAME))[0][:] = True
+        return hidden
+
+
+def _needy(watched: Sequence[tuple[Track, Episode | None]], rules: Rules) -> list[Track]:
+    """The small tracks, less those of an alert that has something larger to go on.
+
+    But the first flame under a plume is news.
+    """
+    plain = {near for track, near in watched if near and not track.is_small(rules)}
+    return [
+        track
+        for track, near in watched
+        if track.is_small(rules)
+        and not (near in plain and (near.latest.flames or track.label == "smoke"))
+    ]

@@ -1,0 +1,165 @@
+"""The verdict on each look at a camera's picture."""
+
+import math
+
+import numpy as np
+
+from plumewatch.judgement.tamper import blanks
+from plumewatch.judgement.tamper.kinds import TamperKind
+from plumewatch.judgement.tamper.memory import Memory
+from plumewatch.judgement.tamper.motion import Motion
+from plumewatch.judgement.tamper.signature import SceneSignature
+from plumewatch.judgement.tamper.stillness import Stillness
+from plumewatch.judgement.tamper.tally import StatsCollector, Verdict
+from plumewatch.vision.boxes import Picture
+
+# The thresholds were set on the quiet clips, and on the photos with each fault simulated.
+# The share of the usual sharpness or detail that counts as blurred, and the least of each at all.
+_BLURRED_SHARE, _LEAST_SHARPNESS, _LEAST_DETAIL = 0.45, 0.13, 0.02
+# Under a clear sky all the detail is in a few cells, which then have this much texture.
+_SKYLINE_TEXTURE = 3.0
+# Agreement of the edges' directions with the usual view: below the first it is another view.
+_OTHER_VIEW, _SAME_VIEW, _SAME_PART, _SETTLED = 0.35, 0.5, 0.65, 0.8
+# Lights that go on or off show other edges than before, so less agreement will do.
+_RELIT, _RELIT_VIEW = 2.5, 0.2
+# The spread of the cells' changes in brightness, as when an infrared lamp takes over from the sky.
+_OTHER_LIGHTING, _SAME_LIGHTING = 0.6, 0.12
+# A view that is darker than this at its best is black between lightning or headlights.
+_LIT = 30
+_LONGEST_STEP_LOOKS = 3.0
+# A picture that has been frozen or black for this many looks is so by no accident.
+_LOOKS_TO_BE_SURE = 8
+_SOUND = Verdict(None)
+
+
+class TamperCheck:
+    """Takes a look about every `interval_s`, and passes over those in between."""
+
+    def __init__(
+        self, interval_s: float, memory: Memory | None = None, trouble: TamperKind | None = None
+    ) -> None:
+        memory = memory or Memory()
+        self._usual, self._is_accepted = memory.usual, memory.is_accepted
+        self._tally, self._stillness = StatsCollector(trouble, memory.verdicts), Stillness()
+        self._motion, self._is_settled = Motion(), memory.is_settled
+        self._interval_s, self._looked_s, self._owed_looks = interval_s, -math.inf, 0.0
+        self._latest = trouble
+        self._is_provisional = False
+        """A view that has never been calm follows its fire, and still tells a turn."""
+        self._has_jumped = True
+        """Since the usual view was last seen. Clouds change a view by degrees."""
+
+    @property
+    def trouble(self) -> TamperKind | None:
+        return self._tally.trouble
+
+    @property
+    def memory(self) -> Memory:
+        """What another check needs to carry on from here."""
+        verdicts = tuple(self._tally.verdicts)
+        return Memory(self._usual, self._is_accepted, self._is_settled, verdicts)
+
+    @property
+    def is_sighted(self) -> bool:
+        """Whether seeing no fire means anything. One look like the last is not yet a frozen one."""
+        if self._latest is TamperKind.FROZEN:
+            return not self.trouble and self._tally.spoilt_looks < _LOOKS_TO_BE_SURE
+        return not self.trouble and not self._latest
+
+    def observe(
+        self, time_s: float, grey: Picture, *, calm: bool = True, keyframe: int | None = None
+    ) -> bool:
+        """Take a look if one is due, and say whether it was.
+
+        Only a `calm` look is learnt from: flames and smoke are no part of the usual view.
+        `keyframe` numbers the one that this frame was decoded from.
+        """
+        looks = (time_s - self._looked_s) / self._interval_s
+        if looks < 0.75:
+            return False
+        self._looked_s = time_s
+        is_frozen = self._stillness.is_frozen(grey, keyframe)
+        verdict = self._judge(grey, calm)
+        if is_frozen and not verdict.trouble:
+            verdict = Verdict(TamperKind.FROZEN, is_sure=False)
+        self._latest = verdict.trouble
+        if verdict.trouble or is_frozen is not None:
+            self._owed_looks += min(looks, _LONGEST_STEP_LOOKS) if looks < math.inf else 1
+            while self._owed_looks > 0.5:
+                self._owed_looks -= 1
+                self._tally.add(verdict)
+        return True
+
+    def _judge(self, grey: Picture, calm: bool) -> Verdict:
+        usual, blank = self._usual, blanks.blankness(grey)
+        is_card = blanks.is_card(grey, is_blank=bool(blank))
+        if blank:
+            is_night = blank is TamperKind.TOO_DARK and not (usual and usual.brightness >= _LIT)
+            is_sure = not is_night or self._tally.spoilt_looks >= _LOOKS_TO_BE_SURE
+            return Verdict(TamperKind.PLACEHOLDER if is_card else blank, is_sure)
+        seen = SceneSignature.of(grey)
+        self._motion.follow(grey, seen)
+        if is_card and (seen.agreement(usual) < _SAME_VIEW if usual else not self._is_accepted):
+            return Verdict(TamperKind.PLACEHOLDER)
+        if self._motion.is_panning:
+            return Verdict(TamperKind.MOVING)
+        if usual:
+            return self._compare(seen, usual, calm)
+        if _is_featureless(seen):
+            return Verdict(TamperKind.OUT_OF_FOCUS, is_sure=seen.sharpness < _LEAST_SHARPNESS)
+        if not self._is_accepted and blanks.starts_partly_covered(seen):
+            return Verdict(TamperKind.PARTLY_COVERED)
+        if calm or self._motion.is_steady:
+            self._usual, self._is_provisional = seen, not calm
+        return _SOUND
+
+    def _compare(self, seen: SceneSignature, usual: SceneSignature, calm: bool) -> Verdict:
+        was_covered = self._tally.verdicts[-2:] == [Verdict(TamperKind.PARTLY_COVERED)] * 2
+        if blanks.is_partly_covered(seen, usual, was_covered=was_covered):
+            return Verdict(TamperKind.PARTLY_COVERED)
+        agreement = seen.agreement(usual)
+        if agreement < _SAME_VIEW and seen.agreement_beside(usual) >= _SAME_PART:
+            agreement = _SAME_VIEW
+        dim, light = sorted((seen.brightness, usual.brightness))
+        relit = light > _RELIT * dim or (
+            agreement >= _RELIT_VIEW and seen.lighting(usual).std() > _OTHER_LIGHTING
+        )
+        share = min(seen.sharpness / usual.sharpness, seen.detail / usual.detail)
+        is_blurred = share < _BLURRED_SHARE and not relit
+        if is_blurred or _is_featureless(seen):
+            trouble = TamperKind.OUT_OF_FOCUS if agreement >= _OTHER_VIEW else TamperKind.COVERED
+            return Verdict(trouble, is_blurred and (self._is_settled or agreement >= _OTHER_VIEW))
+        self._has_jumped |= self._motion.has_jumped
+        is_away = self.trouble in (TamperKind.TURNED_AWAY, TamperKind.MOVING)
+        if agreement < (_RELIT_VIEW if relit and not is_away else _OTHER_VIEW):
+            return self._judge_other_view(seen)
+        self._has_jumped = False
+        self._is_settled |= self._motion.is_steady and agreement >= _SETTLED
+        # The first looks may have been blurred ones.
+        is_sharper = (
+            usual.detail < _BLURRED_SHARE * seen.detail
+            and seen.lighting(usual).std() < _SAME_LIGHTING
+        )
+        if self._is_provisional or (calm and (relit or is_sharper)):
+            self._usual, self._is_provisional = seen, not calm
+        elif not relit:
+            # The cells follow even smoke: where it slowly hides half of the view, it is no cover.
+            learns = calm and agreement >= _SAME_VIEW
+            self._usual = (usual.towards(seen) if learns else usual).lit_like(seen)
+        return _SOUND
+
+    def _judge_other_view(self, seen: SceneSignature) -> Verdict:
+        is_sure = self._has_jumped and self._motion.is_held
+        recent = self._tally.verdicts[-_LOOKS_TO_BE_SURE:]
+        is_sky = seen.is_soft and not (self._is_settled or is_sure or self.trouble)
+        if is_sky and sum(bool(v.trouble) and not v.is_sure for v in recent) == _LOOKS_TO_BE_SURE:
+            self._usual = seen
+            return _SOUND
+        return Verdict(
+            TamperKind.MOVING if self._motion.is_touring else TamperKind.TURNED_AWAY, is_sure
+        )
+
+
+def _is_featureless(seen: SceneSignature) -> bool:
+    has_skyline = seen.cells is not None and np.quantile(seen.cells[0], 0.95) > _SKYLINE_TEXTURE
+    return seen.sharpness < _LEAST_SHARPNESS or (seen.detail < _LEAST_DETAIL and not has_skyline)

@@ -1,0 +1,62 @@
+"""What a picture check has learnt and seen, as the bytes that the hub keeps for the next one."""
+
+import contextlib
+import math
+import struct
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from plumewatch.judgement.tamper.kinds import TamperKind
+from plumewatch.judgement.tamper.signature import CELLS, LAYOUT, SceneSignature
+from plumewatch.judgement.tamper.tally import Verdict
+
+_MARK = b"view2"
+# Whether it is accepted and settled, and the number of verdicts. Those follow, then the outline.
+_HEAD = struct.Struct("<??H")
+# Stored by position, so a new trouble goes last in `TamperKind`.
+_VERDICTS = [Verdict(trouble, sure) for trouble in (None, *TamperKind) for sure in (True, False)]
+_EDGES_END = 3 + 2 * math.prod(LAYOUT)
+
+
+@dataclass(frozen=True)
+class Memory:
+    usual: SceneSignature | None = None
+    is_accepted: bool = False
+    """Somebody has said that the view to be learnt is right, however blank a part of it is."""
+    is_settled: bool = False
+    """The usual view has been seen to hold still, which a sky full of clouds does not."""
+    verdicts: tuple[Verdict, ...] = ()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Memory":
+        """Also reads the bare outline of earlier releases. Damaged bytes give an empty one."""
+        with contextlib.suppress(ValueError, IndexError, struct.error, zlib.error):
+            if not data.startswith(_MARK):
+                return cls(usual, is_settled=True) if (usual := _outline(data)) else cls()
+            body = zlib.decompress(data.removeprefix(_MARK))
+            is_accepted, is_settled, count = _HEAD.unpack_from(body)
+            codes, rest = body[_HEAD.size :][:count], body[_HEAD.size + count :]
+            return cls(_outline(rest), is_accepted, is_settled, tuple(_VERDICTS[c] for c in codes))
+        return cls()
+
+    def to_bytes(self) -> bytes:
+        body = _HEAD.pack(self.is_accepted, self.is_settled, len(self.verdicts))
+        body += bytes(map(_VERDICTS.index, self.verdicts))
+        if usual := self.usual:
+            parts = [usual.sharpness, usual.detail, usual.brightness], usual.edges, usual.cells
+            body += b"".join(np.asarray(p, "<f4").tobytes() for p in parts if p is not None)
+        # For its checksum alone: the numbers hardly shrink.
+        return _MARK + zlib.compress(body, 0)
+
+
+def _outline(data: bytes) -> SceneSignature | None:
+    values = np.frombuffer(data, "<f4")
+    if not values.size or not np.isfinite(values).all() or not values[:2].all():
+        return None
+    edges, cells = values[3:_EDGES_END].reshape(2, *LAYOUT[::-1]), values[_EDGES_END:]
+    sharpness, detail, brightness = values[:3].tolist()
+    return SceneSignature(
+        edges, sharpness, detail, brightness, cells.reshape(2, *CELLS[::-1]) if cells.size else None
+    )

@@ -1,0 +1,112 @@
+"""What tells one view from another."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from plumewatch.vision.boxes import Floats, Picture
+
+# Columns and rows.
+LAYOUT, CELLS, _BLOCKS = (48, 36), (24, 18), (8, 6)
+_LOOKS_TO_LEARN, _LOOKS_TO_LEARN_BRIGHTNESS, _LOOKS_TO_LEARN_SHARPNESS = 30, 5, 900
+# Quicker than dusk or fog, and slower than a hand.
+_LOOKS_TO_LEARN_CELLS = 6
+# A part with less of the picture or its edges than this may hold only a clock, as any view does.
+_TELLING_SHARE = 0.3
+_SAME_LIGHT = 0.08
+_CLOUD_SHARPNESS = 0.42
+
+
+@dataclass(frozen=True)
+class SceneSignature:
+    """A view in a few thousand numbers, too coarse to show anybody."""
+
+    edges: Floats
+    """(2, rows, columns): directions as doubled angles, so that infrared may invert an edge."""
+    sharpness: float
+    """Fine detail against coarse."""
+    detail: float
+    """Coarse detail against the contrast, which noise cannot pass for."""
+    brightness: float
+    cells: Floats | None = None
+    """(2, rows, columns): each cell's texture and brightness. Earlier releases stored none."""
+
+    @classmethod
+    def of(cls, grey: Picture) -> "SceneSignature":
+        pixels = grey.astype(np.float32)
+        soft = cv2.GaussianBlur(pixels, (0, 0), 1.5)
+        softer = cv2.blur(cv2.blur(soft, (13, 13)), (13, 13))
+        fine, coarse = (
+            shrunk(cv2.absdiff(a, b), _BLOCKS) for a, b in ((pixels, soft), (soft, softer))
+        )
+        busy = coarse >= np.median(coarse)
+        sharpness = float(np.median(fine[busy] / (coarse[busy] + 1e-3)))
+        detail = float(np.median(coarse[busy]) / (soft.std() + 1e-3))
+
+        small = shrunk(soft, (2 * LAYOUT[0], 2 * LAYOUT[1]))
+        logs = np.log(small + 16)
+        x, y = (cv2.Sobel(logs, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+        strength = x * x + y * y
+        strength += strength.mean() / 4 + 1e-6
+        fields = [
+            cv2.GaussianBlur(part / strength, (0, 0), 2) for part in (x * x - y * y, 2 * x * y)
+        ]
+        edges = np.array([shrunk(field, LAYOUT) for field in fields])
+        edges -= edges.mean((1, 2), keepdims=True)
+
+        texture = cv2.absdiff(small, cv2.blur(small, (3, 3)))
+        cells = np.array([shrunk(texture, CELLS), shrunk(small, CELLS)])
+        return cls(edges, sharpness, detail, float(pixels.mean()), cells)
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether it could be all clouds, which are softer than most things on the ground."""
+        return self.sharpness < _CLOUD_SHARPNESS
+
+    def agreement(self, other: "SceneSignature") -> float:
+        """1 for the same view, and about 0 for another."""
+        return correlation(self.edges, other.edges)
+
+    def lighting(self, usual: "SceneSignature") -> Floats:
+        """The logarithm of each cell's brightness against the usual; 0 where that is unknown."""
+        if self.cells is None or usual.cells is None:
+            return np.zeros(CELLS[::-1], np.float32)
+        return np.asarray(np.log((self.cells[1] + 8) / (usual.cells[1] + 8)), np.float32)
+
+    def agreement_beside(self, usual: "SceneSignature") -> float:
+        """The agreement where the brightness is as usual, as beside a lorry that has parked."""
+        lighting = self.lighting(usual)
+        changed = np.abs(lighting - np.median(lighting)) > _SAME_LIGHT
+        same = ~changed.repeat(2, 0).repeat(2, 1)
+        ours, theirs = self.edges[:, same], usual.edges[:, same]
+        share = min(same.mean(), np.square(theirs).sum() / (np.square(usual.edges).sum() + 1e-9))
+        return correlation(ours, theirs) if share >= _TELLING_SHARE else 0.0
+
+    def towards(self, other: "SceneSignature") -> "SceneSignature":
+        """A step of learning the view."""
+        return SceneSignature(
+            self.edges + (other.edges - self.edges) / _LOOKS_TO_LEARN,
+            self.sharpness + (other.sharpness - self.sharpness) / _LOOKS_TO_LEARN_SHARPNESS,
+            self.detail + (other.detail - self.detail) / _LOOKS_TO_LEARN,
+            self.brightness + (other.brightness - self.brightness) / _LOOKS_TO_LEARN_BRIGHTNESS,
+            self.cells,
+        )
+
+    def lit_like(self, other: "SceneSignature") -> "SceneSignature":
+        """A step of learning the cells."""
+        cells = other.cells
+        if cells is not None and self.cells is not None:
+            cells = self.cells + (cells - self.cells) / _LOOKS_TO_LEARN_CELLS
+        return replace(self, cells=cells)
+
+
+def shrunk(values: Floats | Picture, size: tuple[int, int]) -> Floats:
+    """The means of so many columns and rows."""
+    means = cv2.resize(np.asarray(values, np.float32), size, interpolation=cv2.INTER_AREA)
+    return np.asarray(means, np.float32)
+
+
+def correlation(a: Floats, b: Floats) -> float:
+    """Of two arrays whose means are about 0."""
+    return float((a * b).sum() / (np.sqrt((a * a).sum() * (b * b).sum()) + 1e-9))

@@ -1,0 +1,321 @@
+"""Following detections from look to look, and gathering evidence along the way."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from plumewatch.judgement.cues import Crop
+from plumewatch.judgement.rules import Rules
+from plumewatch.vision.boxes import Box, Detection, box_area, enclosing, iou, overlap, widened
+
+SAME_PLACE_OVERLAP = 0.3
+# A tiny box misses its last place altogether when the camera shakes by this much.
+_SHAKE = 0.01
+_MAX_TRACKS = 64
+# Weight of a new look in a track's box and in its stirring; both change from frame to frame.
+_FOLLOW = 0.4
+# A track stirs from here up, and holds still from as far below 1 down.
+_CLEARLY_STIRRING = 0.75
+STILL = 1 - _CLEARLY_STIRRING
+# Liveliness follows stirring over this long, which is longer than someone takes to walk past.
+_LIVELINESS_S = 4.0
+_SURE_GAIN = 0.05
+# A box with under half of a track's score is mostly a stray guess. But from this score it counts
+# towards a confirmed one, or a bright barbecue would hide the duller fire that spreads from it.
+_FIRM_SCORE = 0.3
+# No flame holds still for this long.
+_LAMP_S = 8.0
+# A box this many times smaller than another is not the same thing, though it lies inside.
+_UNLIKE_AREAS = 8.0
+# Smoke over this share of the picture may be fog, with a plume of its own inside.
+_WIDE = 0.25
+# The detector drops a look or two of a real fire. A sign or a road stays dark for longer.
+_BRIEF_LOOKS = 2
+
+Stirring = Callable[["Track"], float | None]
+"""How much a track stirs in the newest look, in 0..1; None if there is nothing to compare."""
+
+
+def same_place(a: Box, b: Box) -> bool:
+    return overlap(widened(a, _SHAKE), widened(b, _SHAKE)) >= SAME_PLACE_OVERLAP
+
+
+def same_thing(a: Box, b: Box) -> bool:
+    """In the same place, and of a like size: a plume in front of a grey wall is not the wall."""
+    small, large = sorted((box_area(a), box_area(b)))
+    return same_place(a, b) and large <= _UNLIKE_AREAS * small
+
+
+def likeness(a: Box, b: Box) -> float:
+    """Intersection over union."""
+    return float(iou(np.array([a]), np.array([b]))[0, 0])
+
+
+class Proposal(Detection):
+    """A place that has changed as if by smoke. It is no evidence unless the verifier backs it."""
+
+
+@dataclass(eq=False)
+class Track:
+    """Smoke or fire in one place."""
+
+    detected_label: str
+    box: Box
+    score: float
+    seen_s: float
+    change_score: float = 0.0
+    """Of the latest look's `Proposal` for it, if it had one."""
+    backing: float = 0.0
+    """The score that the verifier vouches for."""
+    is_held: bool = False
+    """The verifier has rejected it, so it raises no alert for now."""
+    is_only_patrolled: bool = False
+    """It is held, and no longer worth a watch."""
+    shows_no_flame: bool = False
+    """By the verifier's word."""
+    evidence: float = 0.0
+    confirmed: bool = False
+    in_view: bool = True
+    """Seen in the latest look."""
+    stirring: float | None = None
+    liveliness: float = 0.0
+    """Its stirring over the last few seconds."""
+    was_felt: bool = False
+    still_s: float = 0.0
+    """How long it has been seen without stirring."""
+    active_s: float = 0.0
+    """When it last stirred, or gave evidence."""
+    gaining: bool = False
+    """The latest look gave evidence."""
+    missed_looks: int = 0
+    missed_evidence: float = 0.0
+    """What the looks since it was last seen have cost."""
+    cropped_s: float = -math.inf
+    """When it last had a second look."""
+    trial_began_s: float | None = None
+    rest_s: float = 0.0
+    rest_until_s: float = 0.0
+    best_score: float = 0.0
+    rejected_area: float = 0.0
+
+    @property
+    def label(self) -> str:
+        return "smoke" if self.shows_no_flame else self.detected_label
+
+    @property
+    def backed_score(self) -> float:
+        return max(self.score, self.backing)
+
+    @property
+    def stirs(self) -> bool:
+        return self.stirring is not None and self.stirring >= _CLEARLY_STIRRING
+
+    @property
+    def holds_still(self) -> bool:
+        return self.still_s >= _LAMP_S and self.liveliness <= STILL
+
+    @property
+    def is_watched(self) -> bool:
+        return (self.confirmed or self.trial_began_s is not None) and not self.is_only_patrolled
+
+    def is_gathering(self, rules: Rules) -> bool:
+        return self.evidence > rules.confirm_evidence / 4
+
+    def is_small(self, rules: Rules) -> bool:
+        return is_small(self.box, rules)
+
+    def memory_s(self, rules: Rules) -> float:
+        """How long it is kept unseen: past its rest, or it would come back as new each time."""
+        seen_seldom = self.rest_s and self.cropped_s >= self.seen_s
+        return rules.lose_after_s + 2 * (rules.longest_rest_s if seen_seldom else self.rest_s)
+
+    def see(self, detections: Sequence[Detection], now_s: float) -> None:
+        """Take this look's detections of the track, if any."""
+        self.in_view = bool(detections)
+        scores = [found.score for found in detections if not isinstance(found, Proposal)]
+        self.change_score = max((d.score for d in detections if isinstance(d, Proposal)), default=0)
+        if detections:
+            self.score, self.seen_s = max(scores, default=0.0), now_s
+            least = min(self.score / 2, _FIRM_SCORE) if self.confirmed else self.score / 2
+            new = enclosing([d.box for d in detections if d.score >= least])
+            x1, y1, x2, y2 = (a + _FOLLOW * (b - a) for a, b in zip(self.box, new, strict=True))
+            self.box = (x1, y1, x2, y2)
+
+    def feel(self, stirring: float | None, step_s: float) -> None:
+        """Take this look's cues."""
+        if stirring is not None:
+            if self.stirring is None:
+                self.stirring = stirring
+            if not self.was_felt:
+                self.liveliness, self.was_felt = stirring, True
+            self.stirring += _FOLLOW * (stirring - self.stirring)
+            self.liveliness += (stirring - self.liveliness) * -math.expm1(
+                -min(step_s, 1.0) / _LIVELINESS_S
+            )
+            self.still_s = self.still_s + step_s if self.stirring <= STILL else 0.0
+        elif not self.confirmed:
+            self.stirring = None
+
+    def weigh(self, credit_s: float, now_s: float, rules: Rules) -> None:
+        """Gain or lose evidence for the latest look, which stands for `credit_s` of time."""
+        score = min(self.backed_score, rules.top_score) if self.in_view else 0.0
+        gain = excess = score - self._bar(self.stirring or 0.0, rules)
+        if score < rules.still_score:
+            gain = min(gain, rules.doubtful_gain)
+        if self.in_view and self.score >= rules.sure_score:
+            gain = max(gain, _SURE_GAIN)
+        # A cue withholds evidence. Only the detector's own doubt takes much of it away.
+        change = max(gain, min(score - rules.suspect_score, -rules.changed_score / 2))
+        self._credit(change * credit_s, max(excess - gain, 0.0) * credit_s, rules)
+        self.gaining = gain > 0
+        if self.gaining or (self.stirring or 0.0) > STILL:
+            self.active_s = now_s
+        if (
+            now_s - self.seen_s > rules.lose_after_s
+            or now_s - self.active_s > rules.settled_after_s
+        ):
+            self.confirmed, self.evidence = False, 0.0
+        elif self.evidence >= rules.confirm_evidence:
+            self.confirmed, self.trial_began_s = True, None
+        if not self.confirmed:
+            untried = self.stirring is None
+            promising = score > self._bar(1.0, rules) if untried else self.gaining
+            # The whole picture shows too little of a small thing to judge it by its score.
+            unclear = self.in_view and self.is_small(rules) and self.cropped_s < now_s
+            worth_a_crop = unclear and self.score > 0 and (untried or self.stirs)
+            self._try(promising or worth_a_crop, now_s, rules)
+
+    def end_trial(self, now_s: float, rules: Rules) -> None:
+        """Stop watching it, until it has changed or its rest is over."""
+        self.rest_s = min(max(2 * self.rest_s, rules.first_rest_s), rules.longest_rest_s)
+        self.trial_began_s, self.rest_until_s = None, now_s + self.rest_s
+        self.rejected_area = box_area(self.box)
+
+    def wait(self, step_s: float) -> None:
+        """Sit out a look in which another small track had the crop."""
+        if self.trial_began_s is not None:
+            self.trial_began_s += step_s
+
+    def _credit(self, amount: float, withheld: float, rules: Rules) -> None:
+        """Change the evidence. What doubt has `withheld` makes good a brief gap before this look.
+
+        Otherwise a miss would cost more than a doubted look can earn, whatever its score.
+        """
+        if self.in_view and self.backed_score:
+            if self.missed_looks <= _BRIEF_LOOKS:
+                amount += min(withheld, self.missed_evidence)
+            self.missed_looks, self.missed_evidence = 0, 0.0
+        else:
+            self.missed_looks += 1
+            self.missed_evidence += min(-amount, self.evidence)
+        self.evidence = min(max(self.evidence + amount, 0.0), rules.confirm_evidence)
+
+    def _bar(self, stirring: float, rules: Rules) -> float:
+        """The score above which a look is evidence."""
+        lowest = rules.suspect_score + rules.smoke_margin * (self.label == "smoke")
+        return rules.still_score - stirring * (rules.still_score - lowest)
+
+    def _try(self, suspicious: bool, now_s: float, rules: Rules) -> None:
+        """Start or end the trial during which the camera is watched for this track's sake."""
+        gathering = self.is_gathering(rules)
+        if self.trial_began_s is None:
+            changed = (
+                self.score > self.best_score + rules.changed_score
+                or box_area(self.box) > rules.growth * self.rejected_area
+            )
+            if suspicious and (now_s >= self.rest_until_s or changed or gathering):
+                self.trial_began_s = now_s
+        elif now_s - self.trial_began_s >= rules.trial_s and not gathering:
+            self.end_trial(now_s, rules)
+        if self.trial_began_s is not None:
+            self.best_score = max(self.best_score, self.score)
+
+
+class Tracker:
+    """The tracks of one camera."""
+
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+
+    def update(
+        self,
+        detections: Sequence[Detection],
+        stirring: Stirring,
+        crop: Crop | None,
+        step_s: float,
+        now_s: float,
+        rules: Rules,
+    ) -> None:
+        """Take one look, which came `step_s` after the one before, and perhaps had a crop too."""
+        matches: list[list[Detection]] = [[] for _ in self.tracks]
+        strong = [found for found in detections if found.score >= rules.track_score]
+        for found in sorted(strong, key=lambda d: (isinstance(d, Proposal), -d.score)):
+            if (index := self._track_of(found, strong)) is not None:
+                matches[index].append(found)
+            elif found.score > rules.suspect_score or is_small(found.box, rules):
+                self.tracks.append(Track(found.label, found.box, found.score, now_s))
+                matches.append([found])
+        # Those that were seen go first, since a miss is weighed by what was seen in its place.
+        for track, own in sorted(zip(self.tracks, matches, strict=True), key=lambda p: not p[1]):
+            if crop and track.is_small(rules):
+                if crop.holds(track.box):
+                    track.cropped_s = now_s
+                elif not any(found.score > rules.suspect_score for found in own):
+                    track.wait(step_s)
+                    continue
+            track.see(own, now_s)
+            if own:
+                track.feel(stirring(track), min(step_s, rules.sighted_gap_s))
+            is_excused = not (own and track.backed_score) and self._is_relabelled(track, now_s)
+            track.weigh(0.0 if is_excused else min(step_s, rules.longest_credit_s), now_s, rules)
+        alive = [t for t in self.tracks if now_s - t.seen_s <= t.memory_s(rules)]
+        self.tracks = sorted(alive, key=lambda t: (-t.evidence, -t.seen_s))[:_MAX_TRACKS]
+
+    def _is_relabelled(self, track: Track, now_s: float) -> bool:
+        """Whether this look showed the same candidate under the other label.
+
+        A confirmed one does not count, or stray boxes of flame on a plume would add up for ever.
+        """
+        return any(
+            other.label != track.label and same_thing(other.box, track.box)
+            for other in self.tracks
+            if other.gaining and other.seen_s == now_s and not other.confirmed
+        )
+
+    def _track_of(self, detection: Detection, look: Sequence[Detection]) -> int | None:
+        """The first track that takes it, which has the most evidence, unless another fits better.
+
+        Flames in one place stay one track, since their areas are added up.
+        """
+        takers = [track for track in self.tracks if _takes(track, detection, look)]
+        if not takers:
+            return None
+        first, *others = takers
+        rivals = [
+            track
+            for track in others
+            if track.is_watched and (track.label == "smoke" or not same_place(track.box, first.box))
+        ]
+        best = max([first, *rivals], key=lambda track: likeness(track.box, detection.box))
+        return self.tracks.index(best)
+
+
+def _takes(track: Track, detection: Detection, look: Sequence[Detection]) -> bool:
+    """Whether a detection, which is one of this look's, may be of the track."""
+    if track.detected_label != detection.label or not same_place(track.box, detection.box):
+        return False
+    if same_thing(track.box, detection.box):
+        return True
+    is_inside_fog = (
+        track.label == "smoke"
+        and box_area(track.box) > _WIDE
+        and any(other.label == "smoke" and same_thing(track.box, other.box) for other in look)
+    )
+    # All the other parts of a live fire belong to it, whatever their size.
+    return track.confirmed and track.stirs and not (is_inside_fog or track.is_held)
+
+
+def is_small(box: Box, rules: Rules) -> bool:
+    return box_area(box) < rules.small_side**2

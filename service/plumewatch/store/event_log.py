@@ -1,0 +1,195 @@
+"""The event log as subscribers read it: each at its own place, so none holds up another."""
+
+import json
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Reversible
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy.exc import SQLAlchemyError
+
+from plumewatch.errors import UnavailableError
+from plumewatch.store.damage import is_damage
+from plumewatch.store.disk_queue import DiskQueue
+from plumewatch.store.journal import Journal
+from plumewatch.store.tables import EventRow, utc_now
+from plumewatch.store.unstored import MOST_EVENTS
+
+_TAIL_EVENTS = 1000
+_PAGE_EVENTS = 200
+# No longer does a subscriber that is far behind wait for old events, while new ones may be alarms.
+_READ_TIMEOUT_S = 1.0
+_MOST_WAITING_READS = 600
+
+
+def _encode(kind: str, time: datetime, data: Any, **more: Any) -> str:
+    return json.dumps(to_jsonable_python({**more, "type": kind, "time": time, "data": data}))
+
+
+def _encode_stored(event: EventRow) -> str:
+    return _encode(event.type, event.time, event.data, seq=event.seq)
+
+
+@dataclass
+class Cursor:
+    """The last stored event, and the last message without a seq, that a subscriber was given."""
+
+    seq: int
+    passed: int
+    ahead_seq: int = 0
+    """Later events than this go out ahead of their turn, while older ones cannot be read."""
+
+
+class EventLog:
+    """The stored log's tail, and the messages that are not stored, as JSON text."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._lock = threading.Lock()
+        self._tail: deque[tuple[int, str]] = deque(maxlen=_TAIL_EVENTS)
+        self._before_tail = journal.last_seq
+        """The seq of the last event that only the database has."""
+        self._unstored: deque[tuple[int, str]] = deque(maxlen=MOST_EVENTS)
+        self._stats: list[tuple[int, str]] = []
+        self._passing_count = 0
+        """Numbers the messages that have no seq."""
+        self._reads = DiskQueue("old events")
+        self._wakers: set[Callable[[], object]] = set()
+        journal.subscriber = self
+
+    @property
+    def subscribers(self) -> int:
+        return len(self._wakers)
+
+    def add_stored(self, events: list[EventRow], still_unstored: int) -> None:
+        """Take the log's next events, which replace all but the last so many unstored ones."""
+        with self._changing():
+            while len(self._unstored) > still_unstored:
+                self._unstored.popleft()
+            for event in events:
+                if len(self._tail) == self._tail.maxlen:
+                    self._before_tail = self._tail[0][0]
+                self._tail.append((event.seq, _encode_stored(event)))
+
+    def add_unstored(self, events: list[EventRow]) -> None:
+        """Send events ahead of a store that cannot be written."""
+        with self._changing():
+            for event in events:
+                self._passing_count += 1
+                text = _encode(event.type, event.time, event.data, stored=False)
+                self._unstored.append((self._passing_count, text))
+
+    def set_stats(self, stats: Any) -> None:
+        """Only the newest is kept: a slow subscriber skips the others."""
+        text = _encode("stats", utc_now(), stats)
+        with self._changing():
+            self._passing_count += 1
+            self._stats = [(self._passing_count, text)]
+
+    @contextmanager
+    def waking(self, wake: Callable[[], object]) -> Iterator[None]:
+        """Call `wake`, from any thread, whenever there is news."""
+        with self._lock:
+            self._wakers.add(wake)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._wakers.discard(wake)
+
+    def cursor_at(self, seq: int) -> Cursor:
+        """The place after a stored event, before all that has gone out unstored."""
+        with self._lock:
+            passed = self._unstored[0][0] - 1 if self._unstored else self._passing_count
+            return Cursor(seq, passed, self._tail[-1][0] if self._tail else self._before_tail)
+
+    def open(self, since: int | None) -> tuple[Cursor, list[str]]:
+        """A new subscriber's place, and its first messages."""
+        now = self.cursor_at(0)
+        passed, newest, pruned_seq = now.passed, now.ahead_seq, self._journal.pruned_seq
+        if since is not None and since <= newest:
+            lost = 0 < since < pruned_seq
+            gap = _encode("gap", utc_now(), {"since": since, "last_seq": pruned_seq})
+            return Cursor(since, passed, newest), [gap] * lost
+        events, last_seq = self._journal.standing_events()
+        messages = [_encode_stored(event) for event in events]
+        if since is not None:
+            # Its seq is from another database. Waiting for ours to reach it would hide alarms.
+            messages.insert(0, _encode("gap", utc_now(), {"since": since, "last_seq": last_seq}))
+        return Cursor(last_seq, passed, last_seq), messages
+
+    def read_recent(self, place: Cursor) -> list[str] | None:
+        """What is new at a place, from memory; None if it is too far behind for that."""
+        with self._lock:
+            if place.seq < self._before_tail:
+                return None
+            stored = _after(self._tail, place.seq)
+            passing = self._passing(place)
+        place.seq = stored[-1][0] if stored else place.seq
+        return [text for _, text in stored] + passing
+
+    def read(self, place: Cursor) -> list[str]:
+        """What is next at a place; nothing once it has caught up. It may read the database."""
+        while (recent := self.read_recent(place)) is None:
+            before = place.seq
+            if (old := self.read_old(place)) or place.seq == before:
+                return old
+        return recent
+
+    def read_old(self, place: Cursor) -> list[str]:
+        """The next page at a place, from the database. While that gives none, what is new."""
+        if self._reads.busy_s > _READ_TIMEOUT_S or len(self._reads) > _MOST_WAITING_READS:
+            return self._ahead_of_turn(place)
+        page = self._reads.submit(partial(self._read_page, place.seq))
+        try:
+            messages, place.seq = page.result(_READ_TIMEOUT_S)
+        except (TimeoutError, UnavailableError, SQLAlchemyError):
+            return self._ahead_of_turn(place)
+        return messages
+
+    def _read_page(self, seq: int) -> tuple[list[str], int]:
+        """The messages after a seq, and the seq that they reach. A `gap` stands for lost ones."""
+        before_tail = self._before_tail
+        try:
+            events = self._journal.events_after(seq, _PAGE_EVENTS)
+        except Exception as error:
+            if not is_damage(error):
+                raise
+            seqs = range(seq + 1, min(seq + _PAGE_EVENTS, before_tail) + 1)
+            events = self._journal.reader.readable_events(seqs)
+            gap = _encode("gap", utc_now(), {"since": seq, "last_seq": seqs[-1]})
+            return [*map(_encode_stored, events), *[gap] * (len(events) < len(seqs))], seqs[-1]
+        return [*map(_encode_stored, events)], events[-1].seq if events else before_tail
+
+    def _ahead_of_turn(self, place: Cursor) -> list[str]:
+        """New events in the form of unstored ones, so that a subscriber knows them again later."""
+        with self._lock:
+            stored = _after(self._tail, place.ahead_seq)
+            passing = self._passing(place, with_stats=False)
+        place.ahead_seq = stored[-1][0] if stored else place.ahead_seq
+        events = (json.loads(text) for _, text in stored)
+        return [_encode(e["type"], e["time"], e["data"], stored=False) for e in events] + passing
+
+    def _passing(self, place: Cursor, *, with_stats: bool = True) -> list[str]:
+        """`stats` tells a subscriber that it has had every stored event."""
+        stats = _after(self._stats, place.passed) if with_stats else []
+        passing = sorted(_after(self._unstored, place.passed) + stats)
+        place.passed = passing[-1][0] if passing else place.passed
+        return [text for _, text in passing]
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._lock:
+            yield
+            for wake in self._wakers:
+                wake()
+
+
+def _after(entries: Reversible[tuple[int, str]], number: int) -> list[tuple[int, str]]:
+    return list(takewhile(lambda entry: entry[0] > number, reversed(entries)))[::-1]

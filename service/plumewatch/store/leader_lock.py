@@ -1,0 +1,254 @@
+"""The right to write to a PostgreSQL database, which one hub holds at a time.
+
+It is an advisory lock, and every write goes through the connection that holds it. So a hub that
+has lost the lock cannot write, whatever it believes.
+"""
+
+import contextlib
+import logging
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from sqlalchemy import Connection, Engine, event, false, inspect, select, text
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from plumewatch.errors import UnavailableError
+from plumewatch.store.database import cause_of, migrate, unopenable
+from plumewatch.store.tables import MarkRow
+
+log = logging.getLogger(__name__)
+
+_KEY = "1886156141, (SELECT oid::int FROM pg_namespace WHERE nspname = current_schema())"
+TRY_LOCK = text(f"SELECT pg_try_advisory_lock({_KEY})")
+_IS_LOCKED = text(
+    "SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database "
+    "WHERE locktype = 'advisory' AND datname = current_database() "
+    f"AND (classid::int, objid::int) = ({_KEY})"
+)
+# Each standby holds this one, shared, for as long as it goes on asking for the other.
+_STANDBY_KEY = _KEY.replace("1886156141", "1886156142")
+_STAND_BY = text(f"SELECT pg_advisory_lock_shared({_STANDBY_KEY})")
+_END_STANDING_BY = text(f"SELECT pg_advisory_unlock_shared({_STANDBY_KEY})")
+_HAS_STANDBY = text(_IS_LOCKED.text.replace(_KEY, _STANDBY_KEY))
+_BEAT_S = 0.5
+# After this much silence the server ends the session of a hub that is frozen or cut off.
+_SILENT_S = 8
+# A standby leaves a free lock alone for this long. After a restart of the database the last
+# holder has events to store, and must get there first.
+_GRACE_S = 5.0
+# An alarm waits no longer for a server that has stopped answering.
+_STATEMENT_S = 3.0
+_SITE, _TERM, _RELEASED = "site", "term", "released_term"
+
+
+class LeaderLock:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._connection: Connection | None = None
+        self._wire: socket.socket | None = None
+        self._using, self._stop = threading.RLock(), threading.Event()
+        self._asked_at: float | None = None
+        self._used_at = 0.0
+        self.has_lost_leadership = False
+        """Another hub has held it since, so this one's memory is out of date."""
+        self.lost: str | None = "it has not been taken yet"
+        """Why it is not held now."""
+        self.site = self.term = 0
+        """A random number of this database's, and how many hubs have held it, with this one."""
+        self.on_leadership_lost: Callable[[], object] = lambda: None
+        self.is_stuck: Callable[[], bool] = lambda: False
+        """While this is true, the lock is given up to any standby that is there to take it."""
+
+    def take(
+        self,
+        interrupted: Callable[[], bool],
+        on_standby: Callable[[], object],
+        patient: bool = False,
+    ) -> None:
+        """Wait for it, bring the tables up to date, and keep it from then on.
+
+        A database that cannot be reached at first is most likely a mistake, unless `patient`.
+        """
+        try:
+            if not patient:
+                self._connect()
+            self._wait(interrupted, on_standby)
+            assert self._connection is not None
+            with self._connection.begin():
+                migrate(self._connection)
+                self._begin_term(self._connection)
+        except DBAPIError as error:
+            raise unopenable(self._engine, error) from None
+        self.lost, self._asked_at, self._used_at = None, None, time.monotonic()
+        for keeper in (self._keep, self._watch):
+            threading.Thread(target=keeper, name="database-lock", daemon=True).start()
+
+    def release(self) -> None:
+        """A standby may take over at once."""
+        with contextlib.suppress(DBAPIError, UnavailableError), self.session() as session:
+            session.merge(MarkRow(id=_RELEASED, value=self.term))
+            session.commit()
+        self._stop.set()
+        self._drop("it was given up")
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """On the connection that holds it. Without that, it raises `UnavailableError` at once."""
+        if self.lost:
+            raise UnavailableError(self.lost)
+        with self._using:
+            connection, used_before, self._used_at = (
+                self._connection,
+                self._used_at,
+                time.monotonic(),
+            )
+            try:
+                if self.lost or connection is None:
+                    raise UnavailableError(self.lost)
+                with Session(connection, expire_on_commit=False) as session:
+                    yield session
+            except DBAPIError as error:
+                # SQLAlchemy would quietly connect again, without the lock.
+                if connection is None or error.connection_invalidated or connection.invalidated:
+                    # A hub that wakes from a freeze must know this before it reports an outage.
+                    if time.monotonic() - used_before > _SILENT_S:
+                        self._check_leadership()
+                    self._drop(cause_of(error))
+                raise
+            finally:
+                self._asked_at = None
+
+    def _wait(self, interrupted: Callable[[], bool], on_standby: Callable[[], object]) -> None:
+        free_since: float | None = None
+        announced: Connection | None = None
+        while not interrupted():
+            try:
+                connection = self._connection or self._connect()
+                with connection.begin():
+                    if connection is not announced:
+                        connection.execute(_STAND_BY)
+                        announced = connection
+                    is_free = not connection.scalar(_IS_LOCKED)
+                    free_since = (free_since or time.monotonic()) if is_free else None
+                    is_due = free_since and time.monotonic() - free_since >= _GRACE_S
+                    if (is_due or _was_released(connection)) and connection.scalar(TRY_LOCK):
+                        connection.execute(_END_STANDING_BY)
+                        return
+            except DBAPIError as error:
+                if self._connection:
+                    log.warning("The database does not answer: %s", cause_of(error))
+                free_since = None
+                self._drop(cause_of(error))
+            on_standby()
+            time.sleep(_BEAT_S)
+        raise InterruptedError
+
+    def _begin_term(self, connection: Connection) -> None:
+        self.site = _mark(connection, _SITE) or secrets.randbits(62)
+        self.term = _mark(connection, _TERM) + 1
+        session = Session(connection)
+        for name, value in ((_SITE, self.site), (_TERM, self.term)):
+            session.merge(MarkRow(id=name, value=value))
+        session.flush()
+
+    def _keep(self) -> None:
+        while not self._stop.wait(_BEAT_S):
+            try:
+                if self.lost:
+                    self._take_again()
+                    continue
+                with self.session() as session:
+                    should_yield = session.scalar(
+                        _HAS_STANDBY if self.is_stuck() else select(false())
+                    )
+                if should_yield:
+                    log.error("This hub is stuck, and gives way to its standby")
+                    self.has_lost_leadership = True
+                    self.release()
+                    self.on_leadership_lost()
+            except (DBAPIError, UnavailableError):
+                pass
+            except Exception as error:  # Giving up would leave this hub unable to write for good.
+                log.exception("The database's lock could not be kept")
+                self._drop(type(error).__name__)
+
+    def _check_leadership(self) -> None:
+        with contextlib.suppress(DBAPIError), self._engine.connect() as connection:
+            self.has_lost_leadership = _mark(connection, _TERM) != self.term
+
+    def _take_again(self) -> None:
+        try:
+            connection = self._connection or self._connect()
+            with connection.begin():
+                is_ours = connection.scalar(TRY_LOCK)
+            # In a later snapshot than the lock, or the last holder's term could be missed.
+            with connection.begin():
+                term = _mark(connection, _TERM)
+        except DBAPIError as error:
+            self._drop(cause_of(error))
+            return
+        finally:
+            self._asked_at = None
+        if term != self.term:
+            self.has_lost_leadership = True
+            self._stop.set()
+            self._drop("another hub has taken over")
+            self.on_leadership_lost()
+        elif is_ours:
+            self.lost, self._used_at = None, time.monotonic()
+
+    def _watch(self) -> None:
+        """A frozen server's kernel still acknowledges, so TCP would never end the wait."""
+        while not self._stop.wait(_BEAT_S):
+            asked_at, wire = self._asked_at, self._wire
+            if wire and asked_at and time.monotonic() - asked_at > _STATEMENT_S:
+                with contextlib.suppress(OSError):
+                    wire.shutdown(socket.SHUT_RDWR)
+
+    def _connect(self) -> Connection:
+        connection = self._connection = self._engine.connect()
+        connection.detach()
+        self._wire = socket.socket(fileno=socket.dup(connection.connection.fileno()))
+
+        def note(is_asking: bool, *_: object) -> None:
+            self._asked_at = time.monotonic() if is_asking else None
+
+        # A commit or a rollback is over when its session is.
+        for moment in ("before_cursor_execute", "commit", "rollback", "after_cursor_execute"):
+            event.listen(connection, moment, partial(note, not moment.startswith("after")))
+        with connection.begin():
+            for setting in ("idle_session_timeout", "idle_in_transaction_session_timeout"):
+                connection.exec_driver_sql(f"SET {setting} = '{_SILENT_S}s'")
+        return connection
+
+    def _drop(self, cause: str) -> None:
+        with self._using:
+            self.lost = cause
+            connection, wire, self._connection, self._wire = (
+                self._connection,
+                self._wire,
+                None,
+                None,
+            )
+            if connection:
+                with contextlib.suppress(DBAPIError):
+                    connection.close()
+            if wire:
+                wire.close()
+
+
+def _mark(connection: Connection, name: str) -> int:
+    return connection.scalar(select(MarkRow.value).where(MarkRow.id == name)) or 0
+
+
+def _was_released(connection: Connection) -> bool:
+    """Or was never held."""
+    if not inspect(connection).has_table(MarkRow.__tablename__):
+        return True
+    return _mark(connection, _RELEASED) == _mark(connection, _TERM)
