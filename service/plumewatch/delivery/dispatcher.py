@@ -5,12 +5,12 @@ import json
 import logging
 import queue
 import threading
-import time
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from plumewatch.clock import Clock
 from plumewatch.delivery.events import TEST, Event, Peers, Refused, Sender, Site, Undelivered
 from plumewatch.delivery.pending import FIRST_RETRY_S, LONGEST_RETRY_S, PendingEvents
 from plumewatch.delivery.reading import Log, Reader
@@ -25,7 +25,6 @@ from plumewatch.delivery.settings import (
     RelaySettings,
 )
 from plumewatch.net.deadlines import Deadline, in_background
-from plumewatch.store.tables import utc_now
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +92,7 @@ class Dispatcher:
         site: Site,
         source: Log,
         peers: Peers,
+        clock: Clock,
         *,
         parked: tuple[Parked, ...] = (),
         may_sound: bool = False,
@@ -100,6 +100,7 @@ class Dispatcher:
     ) -> None:
         """It begins once the one that it comes `after` has ended, and takes on `may_sound`."""
         self._id, self._site, self._peers, self.settings = channel_id, site, peers, settings
+        self._clock = clock
         self._backlog, self._reader = (
             PendingEvents(channel_id, settings, cursor),
             Reader(source, cursor),
@@ -111,7 +112,7 @@ class Dispatcher:
         self._urgent, self._usual = _Backoff(_LONGEST_URGENT_RETRY_S), _Backoff(LONGEST_RETRY_S)
         self._sync_at = self._rested_at = 0.0
         self._troubles: dict[str, Trouble] = {}
-        self._may_sound = may_sound or after is not None
+        self._may_sound = may_sound or bool(after and (after._thread.ident or after.may_sound))
         self.cursor, self.pending, self.parked = cursor, 0, parked
         self.settled_seq = 0
         """The highest that was delivered or parked."""
@@ -121,7 +122,16 @@ class Dispatcher:
         self._thread = threading.Thread(
             target=self._run, args=(source, after), name=f"dispatcher-{channel_id}", daemon=True
         )
+
+    def start(self) -> None:
         self._thread.start()
+
+    def step(self) -> None:
+        """Do all that is due, and wait for its outcome. For a dispatcher that is not started."""
+        self._step()
+        while self._attempts:
+            wait([attempt.outcome for attempt in self._attempts])
+            self._step()
 
     @property
     def trouble(self) -> Trouble | None:
@@ -136,7 +146,7 @@ class Dispatcher:
 
     def test(self) -> Future[Result]:
         data = {"message": f"This is a test of the channel {self.settings.name}."}
-        now = utc_now().isoformat().replace("+00:00", "Z")
+        now = self._clock.now().isoformat().replace("+00:00", "Z")
         return self.send(Event.parse(json.dumps({"type": TEST, "time": now, "data": data})))
 
     def send(self, event: Event) -> Future[Result]:
@@ -151,9 +161,12 @@ class Dispatcher:
         self._forget = forget
         self._stop.set()
         self._wake.set()
+        if not self._thread.ident:
+            self._close()
 
     def join(self, timeout_s: float | None = None) -> None:
-        self._thread.join(timeout_s)
+        if self._thread.ident:
+            self._thread.join(timeout_s)
 
     def _run(self, source: Log, after: "Dispatcher | None") -> None:
         if after:
@@ -174,7 +187,7 @@ class Dispatcher:
     def _step(self) -> None:
         alarms = self._read()
         if not self._sender:
-            sender = _make_sender(self._id, self.settings, self._site, self._peers)
+            sender = _make_sender(self._id, self.settings, self._site, self._peers, self._clock)
             sender.may_sound, self._sender = self._may_sound, sender
         self._follow_attempts()
         for alarm in alarms:
@@ -210,11 +223,13 @@ class Dispatcher:
         elif len(self._attempts) >= self._lanes:
             in_the_way = [min(self._attempts, key=lambda attempt: attempt.is_alarm)]
         for attempt in in_the_way:
-            attempt.cut_at = min(attempt.cut_at, max(attempt.began_at + _GRACE_S, time.monotonic()))
+            attempt.cut_at = min(
+                attempt.cut_at, max(attempt.began_at + _GRACE_S, self._clock.monotonic())
+            )
 
     def _start_next(self, sender: Sender) -> bool:
         """False if nothing is due."""
-        now, attempts = time.monotonic(), self._attempts
+        now, attempts = self._clock.monotonic(), self._attempts
         busy = {attempt.event.thread for attempt in attempts if attempt.event}
         # A receiver that fails is probed with one alarm at a time. A new one waits for nothing.
         is_probing = self._urgent.wait_s > 0 and any(attempt.is_urgent for attempt in attempts)
@@ -243,7 +258,7 @@ class Dispatcher:
         *,
         is_urgent: bool = False,
     ) -> bool:
-        now, deadline = time.monotonic(), Deadline(sender.limit_s)
+        now, deadline = self._clock.monotonic(), Deadline(sender.limit_s)
         outcome = in_background(partial(_attempt, sender, event, deadline))
         outcome.add_done_callback(lambda _: self._wake.set())
         self._attempts.append(
@@ -252,7 +267,7 @@ class Dispatcher:
         return True
 
     def _follow_attempts(self) -> None:
-        now = time.monotonic()
+        now = self._clock.monotonic()
         for attempt in list(self._attempts):
             if attempt.outcome.done():
                 self._finish(attempt, attempt.outcome.exception())
@@ -267,13 +282,15 @@ class Dispatcher:
 
     def _finish(self, attempt: _Attempt, error: BaseException | None) -> None:
         self._attempts.remove(attempt)
-        event, now = attempt.event, time.monotonic()
+        event, now = attempt.event, self._clock.monotonic()
         self._rested_at = now + (self._sender.gap_s if self._sender else 0.0)
         if error is None:
-            result = Result.of(event, "delivered" if event else "reachable", ok=True)
+            result = Result.of(
+                self._clock.now(), event, "delivered" if event else "reachable", ok=True
+            )
             self._succeed(event)
         else:
-            result = Result.of(event, self._describe(error))
+            result = Result.of(self._clock.now(), event, self._describe(error))
             # What somebody asked for starts no fault.
             if not attempt.asked:
                 self._set_trouble("receiver", result.message, attempt.began_at)
@@ -298,7 +315,7 @@ class Dispatcher:
             self.parked = tuple(p.followed_by(event) for p in self.parked if p.id != event.id)
 
     def _put_off(self, attempt: _Attempt, result: Result, *, is_refused: bool) -> None:
-        event, now = attempt.event, time.monotonic()
+        event, now = attempt.event, self._clock.monotonic()
         if event and is_refused:
             self._backlog.refused(event, now, self._standing())
             self.settled_seq = max(self.settled_seq, event.seq or 0)
@@ -325,7 +342,7 @@ class Dispatcher:
         else:
             old = self._troubles.get(cause)
             self._troubles[cause] = Trouble(
-                old.since if old else since or time.monotonic(), message
+                old.since if old else since or self._clock.monotonic(), message
             )
 
     def _standing(self) -> set[str]:
@@ -367,10 +384,12 @@ def _attempt(sender: Sender, event: Event | None, deadline: Deadline) -> None:
             raise
 
 
-def _make_sender(channel_id: str, settings: ChannelSettings, site: Site, peers: Peers) -> Sender:
+def _make_sender(
+    channel_id: str, settings: ChannelSettings, site: Site, peers: Peers, clock: Clock
+) -> Sender:
     match settings:
         case RelaySettings():
-            return RelaySender(settings, site, peers)
+            return RelaySender(settings, site, peers, clock)
         case MqttSettings():
             return MqttSender(channel_id, settings, site)
         case AppriseSettings():

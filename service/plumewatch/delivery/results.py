@@ -7,7 +7,6 @@ from pydantic import Field
 
 from plumewatch.delivery.events import Event
 from plumewatch.records import Record
-from plumewatch.store.tables import utc_now
 
 
 class Result(Record):
@@ -21,9 +20,9 @@ class Result(Record):
     seq: int | None = None
 
     @classmethod
-    def of(cls, event: Event | None, message: str, *, ok: bool = False) -> Self:
+    def of(cls, time: datetime, event: Event | None, message: str, *, ok: bool = False) -> Self:
         kind, seq = (event.type, event.seq) if event else (None, None)
-        return cls(time=utc_now(), ok=ok, message=message, event=kind, seq=seq)
+        return cls(time=time, ok=ok, message=message, event=kind, seq=seq)
 
 
 class Refusal(Result):

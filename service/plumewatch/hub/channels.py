@@ -96,6 +96,9 @@ class Channels:
             self._rows = {row.id: row for row in rows}
         self._dispatchers: dict[str, Dispatcher] = {}
         self._peers: dict[str, ChannelSettings] = {}
+        self._is_started = False
+        for row in list(self._rows.values()):
+            self._start(row, may_sound=True)
 
     def __len__(self) -> int:
         return len(self._in_use())
@@ -108,11 +111,15 @@ class Channels:
 
     def start(self) -> None:
         with self._journal.write(urgent=True):
-            rows = list(self._rows.values())
-            # First, since a relay's dispatcher asks who shares its relay.
-            self._peers = {row.id: _settings(row) for row in self._in_use()}
-            for row in rows:
-                self._start(row, may_sound=True)
+            self._is_started = True
+            for dispatcher in self._dispatchers.values():
+                dispatcher.start()
+
+    def step(self) -> None:
+        """Send all that is due, and wait for its outcome. Once started, threads do this."""
+        if not self._is_started:
+            for dispatcher in list(self._dispatchers.values()):
+                dispatcher.step()
 
     def stop(self) -> None:
         """What is still owed is sent after the next start."""
@@ -188,7 +195,7 @@ class Channels:
                 self._retire(tx, settings, dispatcher)
 
     def test(self, channel_id: str) -> Result:
-        return _outcome(self._dispatchers[self._require(channel_id).id].test())
+        return self._outcome(self._dispatchers[self._require(channel_id).id].test())
 
     def send_again(self, channel_id: str, event_id: str, by: str) -> Result:
         """Try a parked event once more, unless it would leave the receiver with a wrong state."""
@@ -206,7 +213,7 @@ class Channels:
                     now = "open again" if stands else "over"
                     raise ConflictError(f"its alert is {now}, so this would mislead the receiver")
             tx.audit(by, "channel.sent_again", channel_id, event_id)
-        return _outcome(dispatcher.send(event))
+        return self._outcome(dispatcher.send(event))
 
     def tick(self, tx: Transaction) -> None:
         """Store each dispatcher's progress, and report those that keep failing on the others."""
@@ -221,10 +228,17 @@ class Channels:
                 self._remove(tx, old)
                 continue
             trouble = dispatcher.trouble
-            if trouble and time.monotonic() - trouble.since >= _FAULT_AFTER_S:
+            if trouble and tx.monotonic_s - trouble.since >= _FAULT_AFTER_S:
                 self._faults.set_service(tx, "channel", f"{what}: {trouble.message}", channel_id)
             elif not trouble and dispatcher.has_worked:
                 self._faults.set_service(tx, "channel", None, channel_id)
+
+    def _outcome(self, attempt: Future[Result]) -> Result:
+        self.step()
+        try:
+            return attempt.result(_TEST_TIMEOUT_S)
+        except TimeoutError:
+            raise UnavailableError("the channel is still busy with an earlier attempt") from None
 
     def _store_progress(self, tx: Transaction, old: ChannelRow, dispatcher: Dispatcher) -> None:
         row = self._progressed(old)
@@ -290,11 +304,14 @@ class Channels:
             self._site,
             self._log,
             self._all_settings,
+            self._journal.clock,
             parked=tuple(map(Parked.model_validate, row.parked)),
             may_sound=may_sound,
             after=earlier or after,
         )
         self._rows[row.id] = row
+        if self._is_started:
+            self._dispatchers[row.id].start()
 
     def _in_use(self) -> list[ChannelRow]:
         return [row for row in self._rows.copy().values() if _RETIRED not in row.settings]
@@ -351,13 +368,6 @@ def _settings(row: ChannelRow) -> ChannelSettings:
 
 def _without(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if key not in names}
-
-
-def _outcome(attempt: Future[Result]) -> Result:
-    try:
-        return attempt.result(_TEST_TIMEOUT_S)
-    except TimeoutError:
-        raise UnavailableError("the channel is still busy with an earlier attempt") from None
 
 
 def _gist(row: ChannelRow) -> tuple[object, ...]:

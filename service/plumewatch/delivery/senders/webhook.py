@@ -9,6 +9,7 @@ import httpx
 from standardwebhooks import Webhook
 
 from plumewatch import net
+from plumewatch.clock import Clock
 from plumewatch.delivery.events import (
     ALARMS,
     TEST,
@@ -82,8 +83,9 @@ class RelaySender(_Caller):
 
     holds_state = True
 
-    def __init__(self, settings: RelaySettings, site: Site, peers: Peers) -> None:
+    def __init__(self, settings: RelaySettings, site: Site, peers: Peers, clock: Clock) -> None:
         super().__init__(settings)
+        self._clock = clock
         self._settings, self._site, self._peers = settings, site, peers
         self._is_on: bool | None = None
         """None until it has been told."""
@@ -104,7 +106,7 @@ class RelaySender(_Caller):
         wanted = self._wanted()
         if wanted is None:
             self._is_on = None
-        elif wanted != self._is_on or time.monotonic() >= self._repeat_at:
+        elif wanted != self._is_on or self._clock.monotonic() >= self._repeat_at:
             self._switch(wanted)
 
     def _wanted(self) -> bool | None:
@@ -123,7 +125,7 @@ class RelaySender(_Caller):
         if not httpx.codes.is_success(status):
             raise Undelivered(f"the relay answered with status {status}")
         self._is_on = self.may_sound = on
-        self._repeat_at = time.monotonic() + (REPEAT_ON_S if on else REPEAT_OFF_S)
+        self._repeat_at = self._clock.monotonic() + (REPEAT_ON_S if on else REPEAT_OFF_S)
 
 
 def sharing_relay(relay: RelaySettings, peers: Peers) -> list[RelaySettings]:
