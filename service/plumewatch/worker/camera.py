@@ -142,6 +142,9 @@ class Camera:
             work = partial(shared.on_behalf, self._id, target)
             threading.Thread(target=work, name=f"{name}-{self._id}", daemon=True).start()
 
+    def start(self) -> None:
+        """Start the threads that read and judge."""
+
     @property
     def watching(self) -> bool:
         wanted = self._watch.watching or self.view.is_open

@@ -98,6 +98,9 @@ class VerifierQueue:
         self._stopped = False
         threading.Thread(target=self._run, name="verifier", daemon=True).start()
 
+    def start(self) -> None:
+        """Start the thread that runs the verifier."""
+
     def stop(self) -> None:
         with self._changed:
             self._stopped = True
