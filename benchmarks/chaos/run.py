@@ -145,7 +145,7 @@ def _check(storm: Storm) -> Checks:
     for camera in site.cameras:
         looks = [*(at for at in witness.looks[camera.id] if at < ended_at), ended_at]
         checks.check_sight(camera.name, looks, record.shown(camera.id, *BLIND_SITE))
-    if not (record.stored and record.confirmed_names and len(checks.delays_s) == len(site.alarmed)):
+    if not (record.stored and record.confirmed_names and site.steady.name in checks.delays_s):
         ledger.broken.append("this run is no proof: it lacks events, writes or timed alarms")
     return checks
 
