@@ -84,8 +84,6 @@ def open_service(settings: Settings, make_workers: MakeWorkers | None = None) ->
     token = checked_token(given, TOKEN_VARIABLE) if given else None
     guard_connections()
     _check_tls(settings)
-    if settings.public_url and not re.fullmatch(r"https?://[^\s#?@]+", settings.public_url):
-        raise InputError("--public-url must look like https://fire.example.org")
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
         host, port = listener.getsockname()[:2]
@@ -157,8 +155,6 @@ def _telling_clients(path: Path, url: str) -> Iterator[None]:
 
 def _check_tls(settings: Settings) -> None:
     if not settings.tls_cert:
-        if settings.tls_key:
-            raise InputError("--tls-key needs --tls-cert")
         return
     try:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -174,8 +170,6 @@ def _check_tls(settings: Settings) -> None:
 
 def _listen(settings: Settings) -> socket.socket:
     host, port = settings.host, settings.port
-    if not host:
-        raise InputError("--host is empty; 0.0.0.0 listens on every interface")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)

@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 from plumewatch.cli.client import Client, Json, ServiceUrl, print_table
 from plumewatch.cli.common import AsJson, DataDir
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def alerts(
     camera: Annotated[str | None, typer.Option(help="Only this one, by name or id.")] = None,
     limit: Annotated[int, typer.Option(help="How many to list.", min=1, max=1000)] = 20,
     url: ServiceUrl = None,
-    data_dir: DataDir = Settings.data_dir,
+    data_dir: DataDir = DEFAULTS.data_dir,
     as_json: AsJson = False,
 ) -> None:
     """List a running service's newest alerts, or follow its events."""

@@ -10,7 +10,7 @@ import typer
 
 from plumewatch.cli.client import Client, Json, ServiceUrl, print_table
 from plumewatch.cli.common import AsJson, DataDir, Username, ask_password
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS
 from plumewatch.judgement.policy import Preset, Sensitivity
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ app = typer.Typer(no_args_is_help=True, help="List, add and remove a running ser
 
 @app.command("list")
 def list_cameras(
-    url: ServiceUrl = None, data_dir: DataDir = Settings.data_dir, as_json: AsJson = False
+    url: ServiceUrl = None, data_dir: DataDir = DEFAULTS.data_dir, as_json: AsJson = False
 ) -> None:
     """Each camera with its state, and its faults if it has any."""
     cameras = list(Client(url, data_dir).cameras())
@@ -45,7 +45,7 @@ def add(
     ] = None,
     test: Annotated[bool, typer.Option(help="Add it only if it gives a picture now.")] = True,
     url: ServiceUrl = None,
-    data_dir: DataDir = Settings.data_dir,
+    data_dir: DataDir = DEFAULTS.data_dir,
 ) -> None:
     """Add a camera, and print its id."""
     client = Client(url, data_dir)
@@ -69,7 +69,7 @@ def add(
 def remove(
     camera: Annotated[str, typer.Argument(help="Its name or its id.")],
     url: ServiceUrl = None,
-    data_dir: DataDir = Settings.data_dir,
+    data_dir: DataDir = DEFAULTS.data_dir,
 ) -> None:
     """Remove a camera. Its alerts are resolved, and stay in the history."""
     client = Client(url, data_dir)
@@ -80,7 +80,7 @@ def remove(
 def import_cameras(
     file: Annotated[Path, typer.Argument(help="Excel or CSV: name, url, username, password.")],
     url: ServiceUrl = None,
-    data_dir: DataDir = Settings.data_dir,
+    data_dir: DataDir = DEFAULTS.data_dir,
     as_json: AsJson = False,
 ) -> None:
     """Add the cameras of a spreadsheet. It exits with 1 if a row is refused; the rest are added."""

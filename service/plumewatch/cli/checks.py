@@ -15,7 +15,7 @@ from plumewatch.cli.client import Client
 from plumewatch.cli.findings import Finding
 from plumewatch.errors import DeviceError, PlumewatchError
 from plumewatch.hub.monitoring.health import Disk
-from plumewatch.hub.settings import Retention
+from plumewatch.hub.settings import DEFAULTS
 from plumewatch.judgement.rules import Rules
 from plumewatch.offline.capacity import sample_fire
 from plumewatch.vision.boxes import Picture
@@ -78,8 +78,8 @@ def disk(folder: Path) -> Iterator[Finding]:
         yield Finding("FAIL", "disk", f"{folder}: {problem}", fix)
         return
     free_gb = shutil.disk_usage(nearest).free / 1e9
-    if free_gb < Retention.evidence_gb:
-        less = f"{free_gb:.1f} GB free, and evidence may take {Retention.evidence_gb:g} GB"
+    if free_gb < DEFAULTS.keep_gb:
+        less = f"{free_gb:.1f} GB free, and evidence may take {DEFAULTS.keep_gb:g} GB"
         yield Finding("note", "disk", f"{folder}: {less}", "lower --keep-gb")
     else:
         yield Finding("ok", "disk", f"{folder}: {free_gb:.0f} GB free")

@@ -9,18 +9,22 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import httpx
+import typer
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from plumewatch import net
-from plumewatch.cli.common import setting
+from plumewatch.cli.common import variable_of
 from plumewatch.errors import InputError, UnavailableError
 from plumewatch.hub.settings import ADDRESS_FILE, TOKEN_VARIABLE, checked_token
 
 Json = dict[str, Any]
 ServiceUrl = Annotated[
-    str | None, setting("url", "The running service.", show_default="the data folder's")
+    str | None,
+    typer.Option(
+        envvar=variable_of("url"), help="The running service.", show_default="the data folder's"
+    ),
 ]
 
 # An import of many cameras tries their passwords first.

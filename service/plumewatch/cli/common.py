@@ -1,4 +1,4 @@
-"""Options and habits that several commands share."""
+"""The options and helpers that several commands share."""
 
 import contextlib
 import getpass
@@ -9,13 +9,16 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import asdict
+from inspect import Parameter, Signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
 from plumewatch.cameras.faults import StreamError
 from plumewatch.errors import InputError
+from plumewatch.hub.settings import Settings
 from plumewatch.vision.devices import Device
 from plumewatch.vision.pictures import files_in
 
@@ -29,43 +32,58 @@ _VIDEO_KINDS = (
 VIDEO_SUFFIXES = frozenset(f".{kind}" for kind in _VIDEO_KINDS.split())
 
 
-def setting(name: str, text: str, **options: Any) -> Any:
-    """An option that can also be given as `PLUMEWATCH_<NAME>`."""
-    return typer.Option(envvar=f"PLUMEWATCH_{name.upper()}", help=text, **options)
-
-
 def finite(value: float | None) -> float | None:
-    """A range check alone lets 'nan' through."""
+    """Refuse 'nan' and 'inf', since a range check alone lets 'nan' through."""
     if value is not None and not math.isfinite(value):
         raise typer.BadParameter("must be a finite number")
     return value
 
 
-Host = Annotated[str, setting("host", "Where to listen; 0.0.0.0 is every interface.")]
-Port = Annotated[int, setting("port", "0 takes any free port.", min=0, max=65535)]
-DataDir = Annotated[Path, setting("data_dir", "For the database, evidence and token.")]
-DatabaseUrl = Annotated[
-    str | None,
-    setting("database_url", "postgresql://… or sqlite:///…", show_default="SQLite in data-dir"),
-]
-Model = Annotated[Path, setting("model", "An ONNX model.", show_default="the shipped one")]
-VerifierFile = Annotated[
-    Path,
-    setting("verifier", "The ONNX model that judges candidates.", show_default="the shipped one"),
-]
-Verify = Annotated[bool, setting("verify", "Use the verifier; without it the detector decides.")]
-DeviceChoice = Annotated[Device, setting("device", "A GPU that is named here must work.")]
-PatrolS = Annotated[
-    float | None,
-    setting(
-        "patrol_s",
-        "Look at a quiet camera this often. Under its keyframe gap, every frame is decoded.",
-        min=0.02,
-        max=4,
-        callback=finite,
-        show_default="2, or 1 with NVDEC",
-    ),
-]
+def variable_of(name: str) -> str:
+    """The environment variable that stands in for an option."""
+    return f"{Settings.model_config['env_prefix']}{name.upper()}"
+
+
+def option_of(name: str) -> Any:
+    """The option for a field of `Settings`, with its variable, help and limits."""
+    field = Settings.model_fields[name]
+    limits = {key: value for limit in field.metadata for key, value in asdict(limit).items()}
+    return typer.Option(
+        envvar=variable_of(name),
+        help=field.description,
+        min=limits.get("ge"),
+        max=limits.get("le"),
+        callback=finite if limits else None,
+        **cast(dict[str, Any], field.json_schema_extra),
+    )
+
+
+def takes_every_setting(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command of `**keywords` one option for each field of `Settings`."""
+    options = [
+        Parameter(
+            name,
+            Parameter.KEYWORD_ONLY,
+            default=field.default,
+            annotation=Annotated[field.annotation, option_of(name)],
+        )
+        for name, field in Settings.model_fields.items()
+        if not field.exclude
+    ]
+    command.__signature__ = Signature(options)  # type: ignore[attr-defined]
+    return command
+
+
+Host = Annotated[str, option_of("host")]
+Port = Annotated[int, option_of("port")]
+DataDir = Annotated[Path, option_of("data_dir")]
+DatabaseUrl = Annotated[str | None, option_of("database_url")]
+KeyFile = Annotated[Path | None, option_of("key_file")]
+Model = Annotated[Path, option_of("model")]
+VerifierFile = Annotated[Path | None, option_of("verifier")]
+Verify = Annotated[bool, option_of("verify")]
+DeviceChoice = Annotated[Device, option_of("device")]
+PatrolS = Annotated[float | None, option_of("patrol_s")]
 MinScore = Annotated[
     float | None,
     typer.Option(
@@ -79,7 +97,7 @@ Username = Annotated[
 
 
 def ask_password(username: str | None) -> str | None:
-    """Never from an option, since other users can read a command line."""
+    """Read a camera's password from the terminal or a pipe: others can read a command line."""
     if not username:
         return None
     if sys.stdin.isatty():
@@ -88,7 +106,7 @@ def ask_password(username: str | None) -> str | None:
 
 
 def complain(error: Exception) -> None:
-    """One line on standard error."""
+    """Print an error as one line on standard error."""
     message = str(error)
     if isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}"
@@ -135,7 +153,7 @@ def for_each_file(
 
 
 def _of_kinds(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """A folder's files of these kinds. The others are told of, since a fire may be in one."""
+    """A folder's files of these kinds. The others are logged, since a fire may be in one."""
     files = files_in(folder)
     others = Counter(f.suffix.lower() for f in files if f.suffix.lower() not in suffixes)
     if others:

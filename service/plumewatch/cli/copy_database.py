@@ -3,15 +3,19 @@
 from contextlib import closing
 from typing import Annotated
 
-from plumewatch.cli.common import DataDir, setting
-from plumewatch.cli.site_options import KeyFile
+import typer
+
+from plumewatch.cli.common import DataDir, KeyFile, variable_of
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS
 
 
 def copy_database(
-    database_url: Annotated[str, setting("database_url", "A new, empty PostgreSQL database.")],
-    data_dir: DataDir = Settings.data_dir,
+    database_url: Annotated[
+        str,
+        typer.Option(envvar=variable_of("database_url"), help="A new, empty PostgreSQL database."),
+    ],
+    data_dir: DataDir = DEFAULTS.data_dir,
     key_file: KeyFile = None,
 ) -> None:
     """Copy a stopped site's SQLite database into PostgreSQL. The data folder stays in use."""

@@ -7,12 +7,12 @@ import typer
 
 from plumewatch.cli.common import DatabaseUrl, DataDir
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS
 
 
 def dataset(
     out: Annotated[Path, typer.Option(help="A new folder for the dataset.", file_okay=False)],
-    data_dir: DataDir = Settings.data_dir,
+    data_dir: DataDir = DEFAULTS.data_dir,
     database_url: DatabaseUrl = None,
 ) -> None:
     """Export the alerts that have a verdict as a dataset, to fine-tune on."""

@@ -12,7 +12,7 @@ import typer
 from plumewatch.assets import DEMO_FOOTAGE, SAMPLE_FIRE, SAMPLE_QUIET
 from plumewatch.cli.common import DeviceChoice, Host, Model, Port
 from plumewatch.hub.schemas.records import NewCamera
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS, Settings
 
 if TYPE_CHECKING:
     from plumewatch.api.server import Service
@@ -21,20 +21,27 @@ _CAMERAS = {"Timber yard": SAMPLE_FIRE.name, "Gate road": SAMPLE_QUIET.name}
 
 
 def demo(
-    host: Host = Settings.host,
-    port: Port = Settings.port,
+    host: Host = DEFAULTS.host,
+    port: Port = DEFAULTS.port,
     # No variable stands in for this one: the samples must not land in a real site's database.
     data_dir: Annotated[
         Path | None, typer.Option(help="Keep the demo's data here.", show_default="thrown away")
     ] = None,
-    model: Model = Settings.model,
-    device: DeviceChoice = Settings.device,
+    model: Model = DEFAULTS.model,
+    device: DeviceChoice = DEFAULTS.device,
 ) -> None:
     """Run the service with two looping sample cameras, one of which catches fire."""
     from plumewatch.api.server import open_service
 
     with tempfile.TemporaryDirectory(prefix="plumewatch-demo-") as scratch:
-        settings = Settings(host, port, data_dir or Path(scratch), model, device, DEMO_FOOTAGE)
+        settings = Settings(
+            host=host,
+            port=port,
+            data_dir=data_dir or Path(scratch),
+            model=model,
+            device=device,
+            media_dir=DEMO_FOOTAGE,
+        )
         with open_service(settings) as service:
             print(_welcome(service, kept=data_dir is not None), flush=True)
             threading.Thread(target=_print_alerts, args=(service,), daemon=True).start()

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from plumewatch.assets import SHIPPED_VERIFIER
 from plumewatch.cameras.recordings import every_frame
 from plumewatch.cli.common import (
     VIDEO_SUFFIXES,
@@ -21,7 +20,7 @@ from plumewatch.cli.common import (
     for_each_file,
     new_file,
 )
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS
 from plumewatch.vision.boxes import Detection, Picture
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import usable_cores
@@ -35,10 +34,10 @@ from plumewatch.worker.worker import load_verifier
 
 def detect(
     paths: Annotated[list[Path], typer.Argument(help="Pictures, videos, or folders of them.")],
-    model: Model = Settings.model,
-    verifier: VerifierFile = SHIPPED_VERIFIER,
-    verify: Verify = True,
-    device: DeviceChoice = Settings.device,
+    model: Model = DEFAULTS.model,
+    verifier: VerifierFile = DEFAULTS.verifier,
+    verify: Verify = DEFAULTS.verify,
+    device: DeviceChoice = DEFAULTS.device,
     min_score: MinScore = None,
     as_json: AsJson = False,
     save: Annotated[

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from plumewatch.assets import SHIPPED_VERIFIER
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.source import Source
 from plumewatch.cli import checks, device_checks
@@ -17,6 +16,7 @@ from plumewatch.cli.common import (
     DatabaseUrl,
     DataDir,
     DeviceChoice,
+    KeyFile,
     Model,
     Username,
     VerifierFile,
@@ -24,20 +24,19 @@ from plumewatch.cli.common import (
     ask_password,
 )
 from plumewatch.cli.findings import Finding
-from plumewatch.cli.site_options import KeyFile
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS
 from plumewatch.net import guard_connections
 
 
 def doctor(
     camera: Annotated[str | None, typer.Option(help="Also try this camera's URL.")] = None,
     username: Username = None,
-    model: Model = Settings.model,
-    verifier: VerifierFile = SHIPPED_VERIFIER,
-    verify: Verify = True,
-    device: DeviceChoice = Settings.device,
-    data_dir: DataDir = Settings.data_dir,
+    model: Model = DEFAULTS.model,
+    verifier: VerifierFile = DEFAULTS.verifier,
+    verify: Verify = DEFAULTS.verify,
+    device: DeviceChoice = DEFAULTS.device,
+    data_dir: DataDir = DEFAULTS.data_dir,
     database_url: DatabaseUrl = None,
     key_file: KeyFile = None,
     url: ServiceUrl = None,

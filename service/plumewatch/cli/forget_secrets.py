@@ -4,14 +4,13 @@ from contextlib import closing
 
 import typer
 
-from plumewatch.cli.common import DatabaseUrl, DataDir
-from plumewatch.cli.site_options import KeyFile
+from plumewatch.cli.common import DatabaseUrl, DataDir, KeyFile
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS
 
 
 def forget_secrets(
-    data_dir: DataDir = Settings.data_dir,
+    data_dir: DataDir = DEFAULTS.data_dir,
     database_url: DatabaseUrl = None,
     key_file: KeyFile = None,
 ) -> None:
