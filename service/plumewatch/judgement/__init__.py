@@ -1,1 +1,1 @@
-"""One camera's judgement over stream time. It does no I/O and reads no clock."""
+"""The logic that turns one camera's detections into alerts. It does no I/O and reads no clock."""

@@ -9,18 +9,18 @@ from plumewatch.vision.boxes import Box, Floats
 
 @dataclass(frozen=True)
 class Appearance:
-    """One flame or plume of an alert, or what was taken for one."""
+    """One flame or plume of an alert, or what was taken for one, as the verifier saw it."""
 
     label: str
     box: Box
     liveliness: float
     logit: float
-    """The verifier's, for smoke or flame."""
+    """The verifier's logit that it is smoke or flame."""
     features: tuple[float, ...] = field(repr=False)
-    """The verifier's unit vector."""
+    """The verifier's embedding of its crop, a unit vector."""
 
     def likeness(self, features: Floats) -> float:
-        """1 for the same crop, and about 0 for an unrelated one."""
+        """The cosine similarity to another crop: 1 for the same, about 0 for an unrelated one."""
         return float(np.dot(self.features, features)) if len(features) == len(self.features) else 0
 
 
@@ -30,9 +30,9 @@ class HeldBack:
 
     label: str
     score: float
-    """The detector's."""
+    """The detector's score."""
     box: Box
     probability: float
-    """Of smoke or flame, by the verifier and the detectors together."""
+    """The probability of smoke or flame, by the verifier and the detectors together."""
     learnt: bool = False
-    """It was held back as one of the camera's learnt look-alikes."""
+    """Whether it was held back as one of the camera's learnt look-alikes."""

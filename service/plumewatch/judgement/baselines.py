@@ -1,4 +1,4 @@
-"""What people have been told of a fire. Growth counts from it, and a verdict covers only it."""
+"""A fire as it was last announced. Growth counts from there, and a verdict covers no more."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from plumewatch.judgement.tracks import Track, same_place, same_thing
 from plumewatch.vision.boxes import Box, box_area, enclosing, overlap, widened
 
 # A rise in liveliness that turns a lamp into a flame.
-AWAKENING = 0.6
+FLICKER_RISE = 0.6
 # Parts with a smaller gap between them are of one piece.
 _TOUCHING = 0.02
 # A part is noted again when it is this many times larger than it has been there.
@@ -19,9 +19,12 @@ _MAX_PARTS = 64
 
 @dataclass(frozen=True)
 class Baseline:
+    """The extent of a fire that people have been shown. It is stored with the alert."""
+
     box: Box
+    """The box around the whole fire, at its largest."""
     flames: tuple[Box, ...]
-    """Both as they were at their largest."""
+    """The flames' boxes, when their total area was largest."""
     parts: tuple[Part, ...] = ()
     """The places and sizes that its flames and plumes have had."""
     liveliness: float = 1.0
@@ -39,23 +42,27 @@ class Baseline:
         """Whether it has turned to flame or begun to flicker, or it or its flames have grown."""
         return (
             (subject.label, self.label) == ("fire", "smoke")
-            or (bool(subject.flames) and subject.liveliness - self.liveliness >= AWAKENING)
+            or (bool(subject.flames) and subject.liveliness - self.liveliness >= FLICKER_RISE)
             or has_grown(box_area(subject.box), box_area(self.box), rules)
             or has_grown(_total_area(subject.flames), _total_area(self.flames), rules)
         )
 
     def has_been_at(self, part: Part) -> bool:
+        """Whether a part of the same label has been in this place."""
         return any(same_place(part[1], box) for box in self._boxes(part[0]))
 
     def touches(self, part: Part) -> bool:
-        """Smoke may rise from any part, but a flame inside a plume is a new place."""
+        """Whether a part adjoins the known ones.
+
+        Smoke may rise from any part, but a flame inside a plume is a new place.
+        """
         label, box = part
         known = self.parts if label == "smoke" else [p for p in self.parts if p[0] == label]
         return any(overlap(widened(box, _TOUCHING), own) > 0 for _, own in known)
 
     def accounts_for(self, track: Track, rules: Rules) -> bool:
         """Whether the track is this same thing, in this same place, and no worse."""
-        if track.label == "fire" and track.liveliness - self.liveliness >= AWAKENING:
+        if track.label == "fire" and track.liveliness - self.liveliness >= FLICKER_RISE:
             return False
         if not (alike := [box for box in self._boxes(track.label) if same_thing(box, track.box)]):
             return False
@@ -63,7 +70,10 @@ class Baseline:
         return not has_grown(box_area(track.box), known, rules)
 
     def with_plumes_restored(self, subject: Subject) -> Subject:
-        """A stored alert has a box and flames. Its plumes are the latest known within that box."""
+        """A stored alert's subject, with the latest known plumes that lie within its box.
+
+        The store keeps only a subject's box and flames.
+        """
         if subject.plumes:
             return subject
         plumes: list[Box] = []
@@ -76,10 +86,12 @@ class Baseline:
         return replace(subject, plumes=tuple(plumes))
 
     def as_large_as(self, subject: Subject) -> "Baseline":
+        """A copy whose box and flames are no smaller than the subject's."""
         whole = max(subject.box, self.box, key=box_area)
         return replace(self, box=whole, flames=max(subject.flames, self.flames, key=_total_area))
 
     def with_parts(self, parts: Iterable[Part]) -> "Baseline":
+        """A copy that also has those of the parts that are new, or much larger than before."""
         new = [
             (label, box)
             for label, box in parts
@@ -91,11 +103,15 @@ class Baseline:
         return replace(self, parts=(*self.parts, *new)[-_MAX_PARTS:])
 
     def with_all_of(self, subject: Subject) -> "Baseline":
+        """A copy that takes in the subject's size, parts and liveliness."""
         whole = self.as_large_as(subject).with_parts(subject.parts)
         return replace(whole, liveliness=subject.liveliness)
 
     def calmed_by(self, tracks: Iterable[Track]) -> "Baseline":
-        """A lamp stirs as it comes on. Once it holds still, any flicker there is news."""
+        """A copy with no liveliness, if all its flames now hold still.
+
+        A lamp shows motion as it comes on. Once it holds still, any flicker there is new.
+        """
         if not (self.flames and self.liveliness):
             return self
         flames = [track for track in tracks if track.label == "fire"]
@@ -116,4 +132,5 @@ def _total_area(boxes: Sequence[Box]) -> float:
 
 
 def has_grown(now: float, before: float, rules: Rules) -> bool:
+    """Whether an area has grown enough to be announced again."""
     return now - before >= min(max((rules.growth - 1) * before, rules.least_gain), rules.ample_gain)

@@ -1,4 +1,4 @@
-"""What gets a look's one crop: a small alert that is overdue, a small track, or a glint."""
+"""The choice of a look's one crop: a small alert that is overdue, a small track, or a glint."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ _AROUND_FLAME = 0.02
 
 
 class CropChoice:
-    """One camera's."""
+    """Chooses, for one camera, which place the next look examines at full resolution."""
 
     def __init__(self, rules: Rules) -> None:
         self._glints = Glints(rules.glint_interval_s)
@@ -29,13 +29,16 @@ class CropChoice:
         self._is_spare = True
         self._searched_s, self._searches = -math.inf, 0
         self.candidate: Box | None = None
-        """What gets it, unless a glint does."""
+        """The box that gets the next crop, unless a glint does."""
 
-    def pick(self, frame_s: float, view: Picture, screen: DetectionFilter) -> Box | None:
-        """For the coming look, whose RGB view this is."""
-        if not (self._is_spare and screen.wants_small_flames):
+    def pick(self, frame_s: float, frame: Picture, detection_filter: DetectionFilter) -> Box | None:
+        """The box to crop in the coming look, whose RGB frame this is."""
+        if not (self._is_spare and detection_filter.wants_small_flames):
             return self.candidate
-        return self._glints.pick(frame_s, view, partial(self._hidden, screen)) or self.candidate
+        return (
+            self._glints.pick(frame_s, frame, partial(self._hidden, detection_filter))
+            or self.candidate
+        )
 
     def update(
         self,
@@ -45,7 +48,7 @@ class CropChoice:
         now_s: float,
         rules: Rules,
     ) -> None:
-        """After a look. Each watched track comes with the episode that it is near."""
+        """Choose the next candidate after a look. Each watched track comes with its episode."""
         self._flames = [t.box for t in tracks if t.confirmed and t.label == "fire"]
         lost = [
             box
@@ -64,25 +67,27 @@ class CropChoice:
 
         # They take turns, but one that is gathering evidence goes first.
         best = min(
-            _needy(watched, rules),
+            _needing_crops(watched, rules),
             key=lambda t: (not is_overdue(t), t.confirmed, not t.gaining, t.cropped_s, -t.score),
             default=None,
         )
         self.candidate = best.box if best else None
         self._is_spare = best is None or (best.confirmed and not is_overdue(best))
 
-    def _hidden(self, screen: DetectionFilter, height: int, width: int) -> NDArray[np.bool_]:
+    def _hidden(
+        self, detection_filter: DetectionFilter, height: int, width: int
+    ) -> NDArray[np.bool_]:
         """The pixels that are not watched, or are of a confirmed flame."""
-        hidden = screen.zones.unwatched(height, width)
+        hidden = detection_filter.zones.unwatched(height, width)
         for box in self._flames:
             tiles.crop(hidden, widened(box, _AROUND_FLAME))[0][:] = True
         return hidden
 
 
-def _needy(watched: Sequence[tuple[Track, Episode | None]], rules: Rules) -> list[Track]:
+def _needing_crops(watched: Sequence[tuple[Track, Episode | None]], rules: Rules) -> list[Track]:
     """The small tracks, less those of an alert that has something larger to go on.
 
-    But the first flame under a plume is news.
+    The first flame under a plume is kept, since it escalates the alert.
     """
     plain = {near for track, near in watched if near and not track.is_small(rules)}
     return [

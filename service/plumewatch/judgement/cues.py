@@ -1,8 +1,8 @@
-"""What a still picture lacks: whether the thing in a box changes its own shape.
+"""The motion cue: whether the thing in a box changes its own shape.
 
 Flames flicker in place, and smoke billows and grows. A lamp or a red cloth holds still. Headlights,
 clouds and a shaking camera only move what is there, and fog, shadows and a flashing sign only
-brighten or dim it. So a box counts as stirring by the change that no shift and no light explains.
+brighten or dim it. So a box has motion only by the change that no shift and no light explains.
 """
 
 from collections import deque
@@ -15,18 +15,23 @@ import numpy as np
 from plumewatch.vision import tiles
 from plumewatch.vision.boxes import Box, Floats, Picture, box_area, overlap
 
-_RECENT_VIEWS, _SPANS = 12, 5
-_TRAIL_STEPS, _LEAST_TRAIL = 7, 4
+_RECENT_FRAMES = 12
+_SPANS = 5
+_TRAIL_STEPS = 7
+_LEAST_TRAIL = 4
 # A patch is the box with this share of it, and at least these pixels, on every side.
-_MARGIN, _LEAST_MARGIN_PX = 0.35, 5
+_MARGIN = 0.35
+_LEAST_MARGIN_PX = 5
 # A larger box is shrunk to this, which bounds the work.
 _BOX_PX = 64
-# Grey levels that noise and compression stay under, and the same as a share of the contrast.
-_NOISE, _CONTRAST_SHARE = 3.0, 0.05
+# Noise and compression stay under these grey levels plus this share of the contrast.
+_NOISE = 3.0
+_CONTRAST_SHARE = 0.05
 # An edge may be off by this much of the step across it, since shifts are in whole pixels.
 _EDGE_SLACK = 0.3
+# A crop holds a box if it shows this share of it.
 _IN_CROP = 0.9
-# A smaller box has too few pixels in a view to show that it holds still.
+# A smaller box has too few pixels in a frame to show that it holds still.
 _SPECK_PX = 12
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -37,52 +42,55 @@ class Crop:
 
     region: Box
     grey: Picture | None = None
-    """The camera's own pixels, if they show more than the view does."""
+    """The camera's own pixels, if they show more than the shrunken frame does."""
 
     def holds(self, box: Box) -> bool:
+        """Whether the crop shows nearly all of the box."""
         return box_area(box) <= box_area(self.region) and overlap(self.region, box) > _IN_CROP
 
 
 @dataclass(frozen=True)
-class View:
+class GreyFrame:
+    """A look's picture, small and grey, with its crop if it had one."""
+
     time_s: float
     grey: Picture
     crop: Crop | None = None
 
 
-class Views:
+class FrameHistory:
     """The last few looks in grey, and a sparse trail of older ones."""
 
     def __init__(self, trail_s: float) -> None:
-        self._recent: deque[View] = deque(maxlen=_RECENT_VIEWS)
-        self._trail: deque[View] = deque(maxlen=_TRAIL_STEPS + 1)
+        self._recent: deque[GreyFrame] = deque(maxlen=_RECENT_FRAMES)
+        self._trail: deque[GreyFrame] = deque(maxlen=_TRAIL_STEPS + 1)
         self._trail_step_s = trail_s / _TRAIL_STEPS
 
-    def add(self, view: View) -> None:
-        if self._recent and self._recent[-1].grey.shape != view.grey.shape:
+    def add(self, frame: GreyFrame) -> None:
+        if self._recent and self._recent[-1].grey.shape != frame.grey.shape:
             self._recent.clear()
             self._trail.clear()
-        self._recent.append(view)
-        if not self._trail or view.time_s - self._trail[-1].time_s >= self._trail_step_s:
-            self._trail.append(View(view.time_s, view.grey))
+        self._recent.append(frame)
+        if not self._trail or frame.time_s - self._trail[-1].time_s >= self._trail_step_s:
+            self._trail.append(GreyFrame(frame.time_s, frame.grey))
 
-    def stir(self, box: Box, span_s: float) -> float | None:
-        """How the box differs from views `span_s` to a few times that away.
+    def motion(self, box: Box, span_s: float) -> float | None:
+        """The share of the box that differs from frames `span_s` to a few times that away.
 
         The most alike of them counts, since a blinking lamp repeats itself and a flame does not.
-        None with no other view, and for a speck in its first crop: the next crop will tell.
+        None with no other frame, and for a speck in its first crop: the next crop will decide.
         """
         newest = self._recent[-1]
-        apart = [(abs(view.time_s - newest.time_s), view) for view in self._recent]
-        if not (others := [(apart_s, view) for apart_s, view in apart if apart_s]):
+        apart = [(abs(frame.time_s - newest.time_s), frame) for frame in self._recent]
+        if not (others := [(apart_s, frame) for apart_s, frame in apart if apart_s]):
             return None
-        suited = [view for apart_s, view in others if span_s <= apart_s <= _SPANS * span_s]
+        suited = [frame for apart_s, frame in others if span_s <= apart_s <= _SPANS * span_s]
         suited = suited or [min(others, key=lambda other: abs(other[0] - span_s))[1]]
-        greys = [view.grey for view in (newest, *suited)]
+        greys = [frame.grey for frame in (newest, *suited)]
         if newest.crop and newest.crop.grey is not None and newest.crop.holds(box):
             close_up = _close_up([newest, *suited], box)
             if not close_up and box_area(box) * newest.grey.size < _SPECK_PX**2:
-                older = [view for apart_s, view in others if apart_s >= span_s]
+                older = [frame for apart_s, frame in others if apart_s >= span_s]
                 if not (close_up := _close_up([newest, *older], box)):
                     return None
             greys, box = close_up or (greys, box)
@@ -92,10 +100,12 @@ class Views:
         alike = min(befores, key=lambda grey: cv2.norm(now[inside], grey[inside], cv2.NORM_L1))
         return unexplained_share(now, alike, box)
 
-    def creep(self, box: Box, least: float) -> float:
-        """How the box has kept changing along the trail, or any share under `least` if it has not.
+    def slow_motion(self, box: Box, least: float) -> float:
+        """The share of the box that has kept changing along the trail.
 
-        Its first and its last part must both show it: a van that has parked changed only one.
+        If it has not, this is any share under `least`.
+
+        The trail's first and last parts must both show it: a van that has parked changed only one.
         """
         trail, newest = self._trail, self._recent[-1]
         if len(trail) < _LEAST_TRAIL:
@@ -107,15 +117,15 @@ class Views:
         return min(late, unexplained_share(trail[len(trail) - 2 - steps].grey, trail[0].grey, box))
 
 
-def _close_up(views: Sequence[View], box: Box) -> tuple[list[Picture], Box] | None:
+def _close_up(frames: Sequence[GreyFrame], box: Box) -> tuple[list[Picture], Box] | None:
     """What the crops that hold the box have in common, and the box within that.
 
-    A distant flame has too few pixels in a view to show its flicker.
+    A distant flame has too few pixels in a frame to show its flicker.
     """
     crops = [
         (crop.region, crop.grey)
-        for view in views
-        if (crop := view.crop) and crop.grey is not None and crop.holds(box)
+        for frame in frames
+        if (crop := frame.crop) and crop.grey is not None and crop.holds(box)
     ]
     if len(crops) < 2:
         return None
@@ -129,7 +139,7 @@ def _close_up(views: Sequence[View], box: Box) -> tuple[list[Picture], Box] | No
 
 
 def unexplained_share(now: Picture, before: Picture, box: Box) -> float:
-    """The share of a box's pixels that differ between two views, however they are lined up."""
+    """The share of a box's pixels that differ between two frames, however they are lined up."""
     size = np.array(now.shape[::-1])
     low = np.minimum(np.floor(np.multiply(box[:2], size)), size - 1).astype(int)
     high = np.maximum(np.ceil(np.multiply(box[2:], size)).astype(int), low + 1)
@@ -137,7 +147,7 @@ def unexplained_share(now: Picture, before: Picture, box: Box) -> float:
     # Room to search for the patch, by as much again.
     start, end = np.maximum(low - 2 * margin, 0), np.minimum(high + 2 * margin, size)
     scale = min(1.0, _BOX_PX / (high - low).max())
-    a, b = (_prepare(view[start[1] : end[1], start[0] : end[0]], scale) for view in (now, before))
+    a, b = (_prepare(frame[start[1] : end[1], start[0] : end[0]], scale) for frame in (now, before))
     low, high = (low - start) * scale, (high - start) * scale
     inside = _slices(low, high, a)
     around = _slices(low - margin * scale, high + margin * scale, a)

@@ -1,4 +1,4 @@
-"""What operators have called false or harmless, which stays quiet for a time."""
+"""Things that operators have called false or harmless, which raise no alert for a time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from plumewatch.judgement.tracks import Track, same_thing
 from plumewatch.vision.boxes import box_area
 
 BLINDING_SHARE = 0.25
-"""To keep more of the picture than this quiet is to blind the camera."""
+"""The share of the picture above which a dismissal would blind the camera."""
 
 
 @dataclass
@@ -35,14 +35,14 @@ class _Dismissal:
 
 
 class Dismissals:
-    """One camera's, by alert. They end by `clock`, since a stream's time may lag or stop."""
+    """One camera's dismissals, by alert. They end by `clock`, since stream time may lag."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._all: dict[str, _Dismissal] = {}
 
     def withdraw(self, alert_id: str) -> Baseline | None:
-        """End one, and give what it covered."""
+        """End an alert's dismissal, and return what it covered."""
         dismissal = self._all.pop(alert_id, None)
         return dismissal.baseline if dismissal else None
 
@@ -50,11 +50,12 @@ class Dismissals:
         self._all[alert_id] = _Dismissal(baseline, self._clock() + for_s)
 
     def follow(self, tracks: Sequence[Track], elapsed_s: float, rules: Rules) -> None:
-        """Take one look's tracks."""
+        """Drop the dismissals that have ended, and update the others from one look's tracks."""
         now_s = self._clock()
         self._all = {key: each for key, each in self._all.items() if each.until_s > now_s}
         for dismissal in self._all.values():
             dismissal.follow(tracks, elapsed_s, rules)
 
     def account_for(self, track: Track, rules: Rules) -> bool:
+        """Whether any dismissal covers the track."""
         return any(each.baseline.accounts_for(track, rules) for each in self._all.values())

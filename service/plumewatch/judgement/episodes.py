@@ -1,4 +1,4 @@
-"""One fire, as the watch follows it from its confirmation to its end."""
+"""One fire on one camera, from its confirmation to its end."""
 
 import math
 from collections.abc import Sequence
@@ -19,11 +19,13 @@ _NOTABLE_SCORE = 0.05
 _NOTABLE_CALMING = 0.2
 # The share of an alert's box that another fire must cover to hide it.
 _HIDDEN_SHARE = 0.5
-# So many times in the second half of the quiet time, the verifier is asked.
+# The verifier is asked this many times in the second half of the quiet time.
 _CHECKS = 4
 
 
 class Change(StrEnum):
+    """The ways in which an alert can change."""
+
     OPENED = "opened"
     UPDATED = "updated"
     ESCALATED = "escalated"
@@ -32,37 +34,37 @@ class Change(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """Something that happened to an alert."""
+    """A change to an alert, as the judge reports it."""
 
     change: Change
     alert_id: str
     subject: Subject
     baseline: Baseline
     verified: bool = False
-    """The verifier has agreed that it is smoke or flame."""
+    """Whether the verifier has agreed that it is smoke or flame."""
     appearances: tuple[Appearance, ...] = ()
-    """Of its parts, when it opens or escalates."""
+    """The appearances of its parts, given when it opens or escalates."""
     peak_score: float = 0.0
-    """The highest that this watch has seen, which may lie between two findings."""
+    """The highest score that this judge has seen, which may lie between two findings."""
     camera_changed: bool = False
-    """The fire has not been seen since its camera's view or settings were changed."""
+    """Whether the fire is unseen since its camera's view or settings were changed."""
 
 
 class Episode:
-    """An alert that stands."""
+    """The state of one open alert, which decides when it updates, escalates and ends."""
 
     def __init__(self, alert_id: str, subject: Subject, baseline: Baseline, now_s: float) -> None:
         self.alert_id = alert_id
-        self._told = self._latest = subject
-        self._told_s = self._announced_s = self._began_s = now_s
-        self._told_baseline = self._baseline = baseline
+        self._reported = self._latest = subject
+        self._reported_s = self._announced_s = self._began_s = now_s
+        self._reported_baseline = self._baseline = baseline
         self._plumes = PlumeSizes(subject.plumes)
-        self._ground = subject.box
-        """Around everywhere that it has been."""
-        self._attended = False
-        """An operator has acknowledged it, and it has not escalated since."""
+        self._extent = subject.box
+        """The box around everywhere that the fire has been."""
+        self._is_acknowledged = False
+        """Whether an operator has acknowledged it, and it has not escalated since."""
         self._quiet_s = 0.0
-        self._told_peak_score = self._peak_score = subject.score
+        self._reported_peak_score = self._peak_score = subject.score
         self.verified = self.camera_changed = False
 
     @property
@@ -74,11 +76,11 @@ class Episode:
         return self._baseline
 
     def finding(self, change: Change) -> Finding:
-        """How it is now. Its end has what was last told of it."""
+        """A finding with its present state. An ending repeats the last reported subject."""
         return Finding(
             change,
             self.alert_id,
-            self._told if change is Change.ENDED else self._latest,
+            self._reported if change is Change.ENDED else self._latest,
             self._baseline,
             verified=self.verified,
             peak_score=self._peak_score,
@@ -87,7 +89,7 @@ class Episode:
 
     def distance(self, box: Box) -> float:
         """The gap between a box and where this fire has been; 0 if they touch."""
-        a, b = self._ground, box
+        a, b = self._extent, box
         return math.hypot(max(a[0] - b[2], b[0] - a[2], 0), max(a[1] - b[3], b[1] - a[3], 0))
 
     def is_hidden_by(self, track: Track) -> bool:
@@ -98,11 +100,11 @@ class Episode:
 
     def claim(self, box: Box) -> None:
         """Count a place as part of this fire."""
-        self._ground = enclosing([self._ground, box])
+        self._extent = enclosing([self._extent, box])
 
     def acknowledge(self) -> None:
-        """An operator has seen it as it is now, so growth counts from here."""
-        self._attended = True
+        """Note that an operator has seen it as it is now, so that growth counts from here."""
+        self._is_acknowledged = True
         self._baseline = self._baseline.as_large_as(self._latest)
         self._plumes.show(self._latest.plumes)
 
@@ -117,14 +119,14 @@ class Episode:
         )
         return before < now > _CHECKS
 
-    def put_off_end(self) -> None:
-        """It still burns, though the detector does not see it."""
+    def postpone_end(self) -> None:
+        """Restart the quiet time: it still burns, though the detector does not see it."""
         self._quiet_s = 0.0
 
     def follow(
         self, tracks: Sequence[Track], elapsed_s: float, now_s: float, rules: Rules
     ) -> Finding | None:
-        """Take one look's tracks of this fire, confirmed or not."""
+        """Take one look's tracks of this fire, confirmed or not, and return what changed."""
         self._baseline = self._baseline.calmed_by(tracks)
         if not any(t.in_view and (t.confirmed or t.gaining) for t in tracks):
             self._quiet_s += elapsed_s
@@ -148,33 +150,40 @@ class Episode:
         if self._is_worse(now_s, rules):
             raised = self._baseline.with_all_of(latest)
             self._baseline = replace(raised, escalations=raised.escalations + 1)
-            self._attended, self._announced_s = False, now_s
+            self._is_acknowledged, self._announced_s = False, now_s
             self._plumes.show(latest.plumes)
-            return self._tell(Change.ESCALATED, now_s)
+            return self._report(Change.ESCALATED, now_s)
         self._baseline = self._baseline.with_parts(filter(self._baseline.touches, latest.parts))
-        shift = max(abs(a - b) for a, b in zip(latest.box, self._told.box, strict=True))
+        shift = max(abs(a - b) for a, b in zip(latest.box, self._reported.box, strict=True))
         notable = (
             shift >= _NOTABLE_SHIFT
-            or abs(latest.score - self._told.score) >= _NOTABLE_SCORE
-            or self._peak_score - self._told_peak_score >= _NOTABLE_SCORE
-            or self._baseline.parts != self._told_baseline.parts
-            or self._baseline.liveliness < self._told_baseline.liveliness - _NOTABLE_CALMING
+            or abs(latest.score - self._reported.score) >= _NOTABLE_SCORE
+            or self._peak_score - self._reported_peak_score >= _NOTABLE_SCORE
+            or self._baseline.parts != self._reported_baseline.parts
+            or self._baseline.liveliness < self._reported_baseline.liveliness - _NOTABLE_CALMING
         )
-        if is_found_again or (notable and now_s - self._told_s >= rules.update_interval_s):
-            return self._tell(Change.UPDATED, now_s)
+        if is_found_again or (notable and now_s - self._reported_s >= rules.update_interval_s):
+            return self._report(Change.UPDATED, now_s)
         return None
 
     def _is_worse(self, now_s: float, rules: Rules) -> bool:
-        """However small a new flame or plume is, what was announced may be a lamp beside it."""
+        """Whether it should escalate.
+
+        A new flame or plume counts however small it is: what was announced may be a lamp beside it.
+        """
         known, parts = self._baseline, self._latest.parts
         if known.is_outgrown_by(self._latest, rules):
             return True
-        if not self._attended and now_s - self._announced_s < rules.spread_interval_s:
+        if not self._is_acknowledged and now_s - self._announced_s < rules.spread_interval_s:
             return False
-        is_known = known.has_been_at if self._attended else known.touches
+        is_known = known.has_been_at if self._is_acknowledged else known.touches
         return self._plumes.has_any_grown(rules) or not all(map(is_known, parts))
 
-    def _tell(self, change: Change, now_s: float) -> Finding:
-        self._told, self._told_baseline, self._told_s = self._latest, self._baseline, now_s
-        self._told_peak_score = self._peak_score
+    def _report(self, change: Change, now_s: float) -> Finding:
+        self._reported, self._reported_baseline, self._reported_s = (
+            self._latest,
+            self._baseline,
+            now_s,
+        )
+        self._reported_peak_score = self._peak_score
         return self.finding(change)

@@ -1,4 +1,4 @@
-"""Where a flame may be that is too small for the detector to see in the whole picture.
+"""Glints: places where a flame may be that is too small for the detector in the whole picture.
 
 A glint is a few pixels that glow against their surroundings in two looks running, and differ
 between them. Many things glint, so one is no evidence: it only says where a crop is worth taking.
@@ -14,24 +14,29 @@ from numpy.typing import NDArray
 from plumewatch.vision import tiles
 from plumewatch.vision.boxes import Box, Picture, widened
 
-# Of red, green and blue. An orange flame glows most, and a white one under infrared half as much.
+# Weights of red, green and blue. An orange flame glows most, and a white infrared one half as much.
 _GLOW = np.array([[1.0, 0.0, -0.5]])
 # Anything wider is no glint, and is large enough for the whole picture.
 _WIDEST = np.ones((11, 11), np.uint8)
-_NEIGHBOURS, _SURROUNDINGS = np.ones((3, 3), np.uint8), np.ones((7, 7), np.uint8)
-# Levels of glow: above the surroundings, and between the looks.
-_LEAST_STRENGTH, _LEAST_CHANGE = 30, 10
-_LEAST_STEP_S, _LONGEST_STEP_S = 0.9, 5.0
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_SURROUNDINGS = np.ones((7, 7), np.uint8)
+# Levels of glow above the surroundings.
+_LEAST_STRENGTH = 30
+# Levels of glow between two looks.
+_LEAST_CHANGE = 10
+_LEAST_STEP_S = 0.9
+_LONGEST_STEP_S = 5.0
 # This many crops may be saved up, so that a passing car does not take a fire's turn.
 _SAVED_CROPS = 2
 # Even the smallest crop shows all that lies this near to its middle.
 _SHOWN = 0.08
 # A glint that a crop has shown counts as known up to this many times its strength. That fades by
 # so many levels a second, so it is due again after a minute or so, but behind all that is new.
-_KNOWN, _FADING = 1.25, 0.5
+_KNOWN = 1.25
+_FADING = 0.5
 
 Hidden = Callable[[int, int], NDArray[np.bool_]]
-"""The pixels to pass over, in a picture of that height and width."""
+"""A function that gives the pixels to skip, in a picture of that height and width."""
 
 
 class Glints:
@@ -44,13 +49,16 @@ class Glints:
         self._known = self._glow
         self._frame_s = self._faded = 0.0
 
-    def pick(self, frame_s: float, view: Picture, hidden: Hidden) -> Box | None:
-        """Take an RGB view. Its time may jump either way, as it does when a camera reconnects."""
+    def pick(self, frame_s: float, frame: Picture, hidden: Hidden) -> Box | None:
+        """The glint that is due for a crop in this RGB frame, if any.
+
+        The frame's time may jump either way, as it does when a camera reconnects.
+        """
         step_s = min(abs(frame_s - self._frame_s), _LONGEST_STEP_S)
-        is_new = view.shape[:2] != self._glow.shape
+        is_new = frame.shape[:2] != self._glow.shape
         if step_s < _LEAST_STEP_S and not is_new:
             return None
-        before, self._glow, self._frame_s = self._glow, cv2.transform(view, _GLOW), frame_s
+        before, self._glow, self._frame_s = self._glow, cv2.transform(frame, _GLOW), frame_s
         if is_new:
             self._known = np.zeros_like(self._glow)
             return None
@@ -77,7 +85,7 @@ class Glints:
 
 def _strengths(glow: Picture, before: Picture) -> Picture:
     """How far each pixel has stood out in both looks, or 0 where nothing beside it changed."""
-    peaks = (cv2.morphologyEx(view, cv2.MORPH_TOPHAT, _WIDEST) for view in (glow, before))
+    peaks = (cv2.morphologyEx(frame, cv2.MORPH_TOPHAT, _WIDEST) for frame in (glow, before))
     changed = cv2.dilate(cv2.absdiff(glow, before), _NEIGHBOURS) >= _LEAST_CHANGE
     strengths: Picture = np.minimum(*peaks) * changed
     return strengths

@@ -5,7 +5,8 @@ from plumewatch.judgement.rules import Rules
 from plumewatch.vision.boxes import Box, box_area, overlap
 
 # A run is so many gains of this factor in area, with no such loss between them.
-_STEP, _STEPS = 1.2, 3
+_STEP = 1.2
+_STEPS = 3
 # It stays in its place while this share of its first box lies within it.
 _COVERED = 0.7
 # Its usual size is the largest within this many steps' time of its first look.
@@ -13,7 +14,7 @@ _FIRST_STEPS = 8
 
 
 class Growth:
-    """Follows one track's box."""
+    """Follows one track's box, and sets `is_steady` while it keeps growing from one place."""
 
     def __init__(self, box: Box, now_s: float) -> None:
         self._origin = self._run_origin = box

@@ -1,4 +1,4 @@
-"""A camera's watch: looks go in; findings, and whether to keep watching, come out."""
+"""The judge of one camera: looks go in; findings, and whether to watch closely, come out."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from plumewatch.judgement.appearances import Appearance, HeldBack
 from plumewatch.judgement.background import Background
 from plumewatch.judgement.baselines import Baseline
 from plumewatch.judgement.crops import CropChoice
-from plumewatch.judgement.cues import Crop, View, Views
+from plumewatch.judgement.cues import Crop, FrameHistory, GreyFrame
 from plumewatch.judgement.dismissals import Dismissals
 from plumewatch.judgement.episodes import Change, Episode, Finding
 from plumewatch.judgement.policy import DetectionFilter, Policy
@@ -20,6 +20,8 @@ from plumewatch.vision.boxes import Box, Detection, Picture
 
 
 class AlertState(StrEnum):
+    """Where an alert is in its life."""
+
     OPEN = "open"
     ACKNOWLEDGED = "acknowledged"
     RESOLVED = "resolved"
@@ -36,7 +38,7 @@ class KnownAlert:
     dismissed_for_s: float = 0.0
     """How much longer a resolved alert's subject stays quiet."""
     camera_changed: bool = False
-    """The fire has not been seen since its camera's view or settings were changed."""
+    """Whether the fire is unseen since its camera's view or settings were changed."""
 
 
 class Judge:
@@ -51,7 +53,7 @@ class Judge:
     ) -> None:
         self._base_rules, self._new_id = rules, new_id
         self.set_policy(policy)
-        self._tracker, self._views = Tracker(), Views(self.rules.trail_s)
+        self._tracker, self._frames = Tracker(), FrameHistory(self.rules.trail_s)
         self.crops = CropChoice(self.rules)
         self.background = Background(self.rules.background_step_s)
         self._verification = Verification()
@@ -62,14 +64,14 @@ class Judge:
         self.watching = False
         """Whether the camera deserves several looks a second."""
         self.sighted = True
-        """Clear it while the picture is spoilt: a fire that cannot be seen is not over."""
+        """Whether the picture is usable. Without it no alert ends: an unseen fire is not over."""
 
     def set_policy(self, policy: Policy) -> None:
-        """Takes effect from the next look. A change of preset needs a new watch."""
+        """Apply a policy from the next look on. A change of preset needs a new judge."""
         self.rules, self.filter = policy.rules(self._base_rules), DetectionFilter(policy)
 
     def set_learnt(self, appearances: Sequence[Appearance]) -> None:
-        """Give the look-alikes that an admin has agreed to keep quiet."""
+        """Set the look-alikes that an admin has agreed to keep quiet."""
         self._verification.set_learnt(appearances)
 
     def take_held_back(self) -> list[HeldBack]:
@@ -78,21 +80,22 @@ class Judge:
 
     @property
     def is_calm(self) -> bool:
+        """Whether there is neither a candidate to watch nor an open alert."""
         return not (self.watching or self._episodes)
 
     @property
     def alert_boxes(self) -> dict[str, Box]:
-        """Where each alert that stands was last seen."""
+        """Where each open alert was last seen."""
         return {alert_id: episode.latest.box for alert_id, episode in self._episodes.items()}
 
     @property
     def open_alerts(self) -> tuple[Finding, ...]:
-        """Each alert that stands, as an update that says how it is now."""
+        """Each open alert, as an update with its present state."""
         return tuple(episode.finding(Change.UPDATED) for episode in self._episodes.values())
 
-    def pick_for_crop(self, frame_s: float, view: Picture) -> Box | None:
-        """What the coming look should crop, given its RGB view."""
-        return self.crops.pick(frame_s, view, self.filter)
+    def pick_for_crop(self, frame_s: float, frame: Picture) -> Box | None:
+        """The box that the coming look should crop, given its RGB frame."""
+        return self.crops.pick(frame_s, frame, self.filter)
 
     def observe(
         self,
@@ -102,7 +105,7 @@ class Judge:
         crop: Crop | None = None,
         ask: Ask | None = None,
     ) -> list[Finding]:
-        """Take one look, with a small grey view of it and its crop, if it had one.
+        """Take one look, with a small grey copy of it and its crop, if it had one.
 
         `ask` puts places in this look to the verifier. Without it, the detector alone decides.
         When looking back, its time lies before the last one's.
@@ -111,17 +114,17 @@ class Judge:
         step_s = rules.longest_credit_s if self._previous_s is None else time_s - self._previous_s
         elapsed_s = min(max(time_s - self._now_s, 0.0), rules.sighted_gap_s) * self.sighted
         self._previous_s, self._now_s = time_s, max(self._now_s, time_s)
-        self._views.add(View(time_s, grey, crop))
+        self._frames.add(GreyFrame(time_s, grey, crop))
         wanted = [detection for detection in detections if self.filter.passes(detection)]
-        self._tracker.update(wanted, self._stirring, crop, max(step_s, 0.0), self._now_s, rules)
+        self._tracker.update(wanted, self._track_motion, crop, max(step_s, 0.0), self._now_s, rules)
 
         self._dismissals.follow(self._tracker.tracks, elapsed_s, rules)
         tracks = [track for track in self._tracker.tracks if not self._is_dismissed(track)]
-        standing = {track for track in tracks if self._episode_near(track)}
+        alerted = {track for track in tracks if self._episode_near(track)}
         # Only the verifier's word makes these smoke, which a verdict covers. They may yet be flame.
         relabelled = [t for t in self._tracker.tracks if t.shows_no_flame and t not in tracks]
         self._verification.review(
-            [*tracks, *relabelled], {*standing, *relabelled}, ask, self._now_s, rules, self.filter
+            [*tracks, *relabelled], {*alerted, *relabelled}, ask, self._now_s, rules, self.filter
         )
         findings = self._open_alerts(tracks)
         nearest = [None if track.is_held else self._episode_near(track) for track in tracks]
@@ -143,19 +146,19 @@ class Judge:
         return findings
 
     def restore(self, alert: KnownAlert) -> None:
-        """Carry on with an alert from before this watch began."""
+        """Carry on with an alert from before this judge was made."""
         self.review(alert)
 
     def review(self, alert: KnownAlert) -> None:
-        """Take in an alert as the hub has it. One that stands there stands here too."""
+        """Adopt the hub's state of an alert. One that is open there is open here too."""
         episode = self._episodes.get(alert.alert_id)
         if alert.standing is not AlertState.RESOLVED:
-            episode = episode or self._take_up(alert)
+            episode = episode or self._resume(alert)
             episode.camera_changed |= alert.camera_changed
             if alert.standing is AlertState.ACKNOWLEDGED:
                 episode.acknowledge()
             return
-        # The hub hears of changes only now and then, so the watch may know the thing better. But
+        # The hub is sent changes only now and then, so the judge may know the thing better. But
         # an escalation that crossed the verdict was never shown to anybody.
         own = episode.baseline if episode else self._dismissals.withdraw(alert.alert_id)
         judged = own if own and own.escalations == alert.baseline.escalations else alert.baseline
@@ -166,7 +169,7 @@ class Judge:
             self._tracker.tracks = [t for t in tracks if self._episode_near(t) is not episode]
             del self._episodes[alert.alert_id]
 
-    def _take_up(self, alert: KnownAlert) -> Episode:
+    def _resume(self, alert: KnownAlert) -> Episode:
         self._dismissals.withdraw(alert.alert_id)
         # It began long ago, so any growth from here on is news.
         began_s = self._now_s - self.rules.settle_s
@@ -181,33 +184,35 @@ class Judge:
         if ask and episode.is_due_for_check(elapsed_s, self.rules):
             parts = episode.latest.parts
             if episode.camera_changed:
-                # What somebody has since left out of the watch must not keep its alarm going.
+                # What somebody has since excluded by the policy must not keep its alarm going.
                 parts = [(k, box) for k, box in parts if self.filter.passes(Detection(k, 1.0, box))]
             # The soot of a dead fire can pass for one in a crop, but it holds still.
-            boxes = [box for label, box in parts if (self._stir(label, box) or 0) > STILL]
+            boxes = [box for label, box in parts if (self._motion(label, box) or 0) > STILL]
             if still_burns(boxes, ask, self.rules):
-                episode.put_off_end()
+                episode.postpone_end()
         finding = episode.follow(own, elapsed_s, self._now_s, self.rules)
         return finding and self._with_verification(finding, episode, own)
 
     def _with_verification(self, finding: Finding, episode: Episode, own: list[Track]) -> Finding:
         episode.verified |= any(self._verification.accepts(t, self.rules) for t in own)
-        is_news = finding.change in (Change.OPENED, Change.ESCALATED)
-        appearances = self._verification.appearances(own) if is_news else ()
+        is_announced = finding.change in (Change.OPENED, Change.ESCALATED)
+        appearances = self._verification.appearances(own) if is_announced else ()
         return replace(finding, verified=episode.verified, appearances=appearances)
 
-    def _stirring(self, track: Track) -> float | None:
-        return self._stir(track.label, track.box)
+    def _track_motion(self, track: Track) -> float | None:
+        return self._motion(track.label, track.box)
 
-    def _stir(self, label: str, box: Box) -> float | None:
+    def _motion(self, label: str, box: Box) -> float | None:
+        """How much the thing in a box changes shape, in 0..1; None with nothing to compare."""
         rules, burns = self.rules, label == "fire"
         full = rules.flame_stir if burns else rules.smoke_stir
-        share = self._views.stir(box, rules.flame_span_s if burns else rules.smoke_span_s)
+        share = self._frames.motion(box, rules.flame_span_s if burns else rules.smoke_span_s)
         if share is not None and share < full and not burns:
-            share = max(share, self._views.creep(box, share))
+            share = max(share, self._frames.slow_motion(box, share))
         return None if share is None else min(share / full, 1.0)
 
     def _open_alerts(self, tracks: list[Track]) -> list[Finding]:
+        """Open an episode for each confirmed track that has none near it."""
         findings = []
         for track in tracks:
             if track.is_held or not (track.confirmed and track.in_view):
@@ -245,15 +250,15 @@ class Judge:
             others = [track for track in others if track not in near]
 
     def _episode_near(self, track: Track) -> Episode | None:
-        """The nearest, if it is near enough. Of several that it touches, the most like it."""
+        """The nearest episode, if near enough. Of several that it touches, the most like it."""
         nearest = min(
             self._episodes.values(),
-            key=lambda i: (i.distance(track.box), -likeness(i.latest.box, track.box)),
+            key=lambda e: (e.distance(track.box), -likeness(e.latest.box, track.box)),
             default=None,
         )
         within = nearest is not None and nearest.distance(track.box) <= self.rules.join_distance
         return nearest if within else None
 
     def _is_dismissed(self, track: Track) -> bool:
-        """A dismissal holds back new alerts; it hides nothing from one that stands."""
+        """Whether a dismissal covers the track. It hides nothing from an open alert."""
         return self._dismissals.account_for(track, self.rules) and self._episode_near(track) is None

@@ -12,9 +12,10 @@ _MAX_SHOWN = 64
 
 
 class PlumeSizes:
-    """A plume counts as being as large as any like it that people were shown.
+    """The size from which each of an alert's plumes must grow to escalate it.
 
-    It grows from the least that it has counted as. So smoke that comes and goes is no news, but a
+    A plume counts as being as large as any like it that people were shown.
+    It grows from the least that it has counted as. So smoke that comes and goes is no growth, but a
     plume that rises inside fog is, since the fog is not like it.
     """
 
@@ -23,7 +24,7 @@ class PlumeSizes:
         self._least: dict[Track, float] = {}
 
     def show(self, plumes: Iterable[Box]) -> None:
-        """People have seen these, so growth counts from here."""
+        """Note that people have seen these plumes, so that growth counts from here."""
         self._shown.extend([box for box in plumes if box not in self._shown])
         self._least.clear()
 

@@ -28,7 +28,7 @@ class Sensitivity(StrEnum):
     HIGH = "high"
 
 
-# What is added to the bars, and what the evidence that confirms is multiplied by.
+# What is added to the thresholds, and what the evidence that confirms is multiplied by.
 _SHIFTS = {
     Sensitivity.LOW: (0.08, 2.0),
     Sensitivity.NORMAL: (0.0, 1.0),
@@ -39,19 +39,21 @@ _SEEN_WHOLE = 0.05
 
 
 class Policy(BaseModel):
+    """What a camera alerts on, where in its picture, and how readily."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     preset: Preset = Preset.SITE
     """`lookout` is for a tower that gives a frame every 30 to 60 s."""
     sensitivity: Sensitivity = Sensitivity.NORMAL
     labels: Labels = ("smoke", "fire")
-    """What raises an alert."""
+    """The labels that raise an alert."""
     include: Polygons = ()
-    """Only these are watched; with none, the whole picture is. Points are `[x, y]` in 0..1."""
+    """The zones that are watched; with none, the whole picture. Points are `[x, y]` in 0..1."""
     exclude: Polygons = ()
-    """These are not watched, but what spreads out of them is."""
+    """The zones that are not watched, though what spreads out of them is."""
     min_size: MinSize = 0.0
-    """A box must be this wide or this tall, as a share of the picture."""
+    """The least width or height of a box, as a share of the picture."""
 
     @model_validator(mode="after")
     def _watches_something(self) -> Self:
@@ -89,7 +91,8 @@ class DetectionFilter:
 
 
 def _for_lookout(base: Rules) -> Rules:
-    """Looks are a minute apart, so a clear plume confirms in two or three.
+    """The rules for a tower, whose looks are a minute apart: a clear plume confirms in two or
+    three.
 
     A distant plume scores about half of what a near one does. But it always changes within a
     minute, so here a thing that holds still, such as a hazy sky, gathers nothing unless the

@@ -1,7 +1,7 @@
 """The thresholds of judgement.
 
-The scores, the stirs, `confirm_evidence` and `join_distance` were chosen for the shipped detector,
-on the clips that docs/alarms.md measures with.
+The scores, the motion shares, `confirm_evidence` and `join_distance` were chosen for the shipped
+detector, on the clips that docs/alarms.md measures with.
 """
 
 from dataclasses import dataclass
@@ -9,100 +9,114 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Rules:
-    """Scores are the detector's, times are stream time, lengths are shares of the picture."""
+    """The thresholds by which a judge decides.
+
+    Scores are the detector's, times are stream time, and lengths are shares of the picture.
+    """
 
     track_score: float = 0.1
-    """A weaker box is ignored."""
+    """The score under which a box is ignored."""
     suspect_score: float = 0.17
-    """The bar for a thing that stirs. Evidence grows by the excess, and drains by the shortfall."""
+    """The threshold for a thing with motion.
+
+    Evidence grows by the excess, and drains by the shortfall.
+    """
     smoke_margin: float = 0.08
-    """Smoke's bar is this much higher: many grey things pass for it, and few for a flame."""
+    """How much higher smoke's threshold is: many grey things pass for it, and few for a flame."""
     still_score: float = 0.65
-    """The bar for one that holds still. No cue raises the bar higher."""
+    """The threshold for a thing that holds still. No cue raises a threshold above it."""
     doubtful_gain: float = 0.15
-    """Under `still_score`, a look's excess counts no more than this. So what the detector is not
-    sure of must outlast a passer-by or a flash of headlights."""
+    """The most that a look's excess counts under `still_score`.
+
+    So what the detector is not sure of must outlast a passer-by or a flash of headlights.
+    """
     sure_score: float = 0.8
-    """From here a look is always some evidence, so that no cue or preset is a veto."""
+    """The score from which a look is always some evidence, so that no cue or preset is a veto."""
     top_score: float = 0.75
-    """A stronger box counts no more than this, so that even a clear fire needs several looks."""
+    """The most that a score counts, so that even a clear fire needs several looks."""
     confirm_evidence: float = 0.5
-    """Excess score times seconds."""
+    """The evidence that confirms a track, in excess score times seconds."""
     longest_credit_s: float = 0.5
-    """One look vouches for no more time than this, however long ago the last one was."""
+    """The most time that one look counts for, however long ago the last one was."""
     lose_after_s: float = 6.0
-    """A track that is unseen for this long must be confirmed anew."""
+    """The time unseen after which a track must be confirmed anew."""
     settled_after_s: float = 60.0
-    """So must one that has held still for this long, such as the soot where a fire was."""
+    """The time without motion or evidence after which a track, such as soot, is unconfirmed."""
     sighted_gap_s: float = 3.0
-    """A longer gap between looks is time in which the camera was not seeing."""
+    """The longest gap between looks that still counts as time in which the camera saw."""
 
     flame_span_s: float = 0.45
+    """The least age of the frame with which a flame's box is compared."""
     smoke_span_s: float = 1.2
-    """How far back a box is compared, at the least."""
+    """The least age of the frame with which a plume's box is compared."""
     trail_s: float = 35.0
-    """Slow smoke shows only against views as old as this."""
+    """The age of the oldest frame kept, since slow smoke shows only against such."""
     flame_stir: float = 0.08
+    """The share of its box in which a flame must change shape to have full motion."""
     smoke_stir: float = 0.04
-    """The share of its box in which a thing must change shape to count fully as stirring."""
+    """The share of its box in which a plume must change shape to have full motion."""
     small_side: float = 0.2
-    """A smaller candidate gets a second look, in a crop of the full picture."""
+    """The side under which a candidate gets a second look, in a crop of the full picture."""
     glint_interval_s: float = 10.0
-    """While no candidate needs it, a glint gets that crop, on average no oftener than this."""
+    """The least mean time between crops of glints, which get those that no candidate needs."""
     tiles: bool = False
-    """Every look is also taken in overlapping tiles."""
+    """Whether every look is also taken in overlapping tiles."""
 
-    trial_s: float = 4.0
-    """A candidate that gathers next to no evidence in this time is rejected."""
-    first_rest_s: float = 10.0
-    longest_rest_s: float = 300.0
-    """A rejected candidate is only patrolled for a rest that doubles each time, up to this."""
+    probation_s: float = 4.0
+    """The time in which a candidate must gather some evidence, or be rejected."""
+    first_cooldown_s: float = 10.0
+    """How long a rejected candidate is only patrolled. It doubles with each rejection."""
+    longest_cooldown_s: float = 300.0
+    """The limit of that doubling."""
     changed_score: float = 0.1
-    """A score this far above a track's best ends its rest."""
+    """The rise above a track's best score that ends its cooldown."""
 
     accept_logit: float = 0.5
-    """A confirmed track is held back under this sum of the three networks' logits."""
+    """The sum of the three networks' logits under which a confirmed track is held back."""
     reject_logit: float = -4.0
-    """Under this it is clearly nothing, and its camera goes back to patrolling."""
+    """The sum under which a track is clearly nothing, and its camera goes back to patrolling."""
     speck_side: float = 0.025
-    """A smaller thing is one patch of the verifier's crop, so only a clear rejection holds it."""
+    """The side of one patch of the verifier's crop. Only a clear rejection holds a smaller box."""
     back_logit: float = 2.0
-    """From here the verifier backs a track, whose looks then count as `backed_score` at least."""
+    """The sum from which the verifier backs a track."""
     backed_score: float = 0.6
+    """The least score that a backed track's looks count as."""
     smoke_only_logit: float = -1.5
-    """With a logit of flame under this, what the detector calls fire is smoke."""
+    """The logit of flame under which what the detector calls fire is smoke."""
     change_score: float = 0.75
-    """From this score of the change detector's, a place goes to the verifier."""
+    """The change detector's score from which a place goes to the verifier."""
     telling_change_score: float = 0.9
-    """From this one, the change detector's logit adds to the sum."""
+    """The change detector's score from which its logit adds to the sum."""
     change_weight: float = 2.0
-    """Times the excess of that logit."""
+    """The weight in the sum of that logit's excess."""
     rise_weight: float = 0.25
-    """The verifier's logit of such a place gains this share of its rise over the earlier view."""
+    """The share of its rise over the background that a changed place's verifier logit gains."""
     asked_in_a_look: int = 1
-    """Of the tracks that are not about to alert. Those that are, are all judged."""
+    """The most tracks put to the verifier in a look, unless more are about to alert."""
     background_step_s: float = 10.0
-    """The earlier view is made of views one to four times this old."""
+    """The time between the background's frames, which are one to four times this old."""
     first_recheck_s: float = 1.0
+    """The time until a track that the verifier has not accepted is judged again. It doubles."""
     longest_recheck_s: float = 20.0
-    """What the verifier has not accepted is judged again after a time that doubles, up to this."""
+    """The limit of that doubling, for a confirmed track."""
     growth_step_s: float = 1.5
-    """A held track alerts once it has grown from one place in three steps, this far apart."""
+    """The least time between the three steps of growth after which a held track alerts."""
     agreed_for_s: float = 10.0
-    """So does one whose verifier's logit alone has been at `accept_logit` for this long."""
+    """The time after which a held track alerts, if the verifier alone has kept accepting it."""
 
     join_distance: float = 0.25
-    """A confirmed track this near to where an alert has been belongs to that alert."""
+    """The distance from where an alert has been within which a confirmed track belongs to it."""
     growth: float = 3.0
-    """Times the announced area at which a fire has grown."""
+    """The multiple of its announced area at which a fire has grown."""
     least_gain: float = 0.004
-    """It must also have gained this much area, since a tiny box triples by jitter alone."""
+    """The area that it must also have gained, since a tiny box triples by jitter alone."""
     ample_gain: float = 0.3
-    """This much is always enough, since a large box has no room to triple."""
+    """The gain in area that is always enough, since a large box has no room to triple."""
     settle_s: float = 3.0
-    """A new alert takes in its fire's other parts for this long without counting them as growth."""
+    """The time in which a new alert takes in its fire's other parts, and not as growth."""
     spread_interval_s: float = 30.0
-    """An open alert escalates no oftener than this for a new place, or one plume's growth."""
+    """The least time between an open alert's escalations for a new place or a plume's growth."""
     update_interval_s: float = 10.0
+    """The least time between an alert's updates."""
     resolve_after_s: float = 30.0
-    """Of looks that saw nothing. Time without looks does not count."""
+    """The quiet time that ends an alert. Time without looks does not count."""

@@ -1,4 +1,4 @@
-"""What an alert is about."""
+"""The subject of an alert: the flames and plumes that it is about."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,11 +16,11 @@ class Subject:
 
     score: float
     box: Box
-    """Around all of its flames and smoke."""
+    """The box around all of its flames and smoke."""
     flames: tuple[Box, ...]
     plumes: tuple[Box, ...] = ()
     liveliness: float = 1.0
-    """Of its liveliest flame, in 0..1. A lamp that was taken for one has none."""
+    """The liveliness of its liveliest flame, in 0..1. A lamp that was taken for one has none."""
 
     @classmethod
     def of(cls, tracks: Sequence[Track]) -> "Subject":

@@ -1,4 +1,4 @@
-"""Following detections from look to look, and gathering evidence along the way."""
+"""Tracks: detections followed from look to look, with the evidence that they gather."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,12 +14,12 @@ SAME_PLACE_OVERLAP = 0.3
 # A tiny box misses its last place altogether when the camera shakes by this much.
 _SHAKE = 0.01
 _MAX_TRACKS = 64
-# Weight of a new look in a track's box and in its stirring; both change from frame to frame.
+# Weight of a new look in a track's box and in its motion; both change from frame to frame.
 _FOLLOW = 0.4
-# A track stirs from here up, and holds still from as far below 1 down.
-_CLEARLY_STIRRING = 0.75
-STILL = 1 - _CLEARLY_STIRRING
-# Liveliness follows stirring over this long, which is longer than someone takes to walk past.
+# A track clearly has motion from here up, and holds still from as far below 1 down.
+_CLEAR_MOTION = 0.75
+STILL = 1 - _CLEAR_MOTION
+# Liveliness follows motion over this long, which is longer than someone takes to walk past.
 _LIVELINESS_S = 4.0
 _SURE_GAIN = 0.05
 # A box with under half of a track's score is mostly a stray guess. But from this score it counts
@@ -34,22 +34,23 @@ _WIDE = 0.25
 # The detector drops a look or two of a real fire. A sign or a road stays dark for longer.
 _BRIEF_LOOKS = 2
 
-Stirring = Callable[["Track"], float | None]
-"""How much a track stirs in the newest look, in 0..1; None if there is nothing to compare."""
+MeasureMotion = Callable[["Track"], float | None]
+"""A function that gives a track's motion in the newest look, in 0..1, or None if unknown."""
 
 
 def same_place(a: Box, b: Box) -> bool:
+    """Whether two boxes overlap enough to be in one place, allowing for a camera's shake."""
     return overlap(widened(a, _SHAKE), widened(b, _SHAKE)) >= SAME_PLACE_OVERLAP
 
 
 def same_thing(a: Box, b: Box) -> bool:
-    """In the same place, and of a like size: a plume in front of a grey wall is not the wall."""
+    """Whether two boxes are alike in place and size: a plume before a grey wall is not the wall."""
     small, large = sorted((box_area(a), box_area(b)))
     return same_place(a, b) and large <= _UNLIKE_AREAS * small
 
 
 def likeness(a: Box, b: Box) -> float:
-    """Intersection over union."""
+    """The intersection over union of two boxes."""
     return float(iou(np.array([a]), np.array([b]))[0, 0])
 
 
@@ -66,37 +67,39 @@ class Track:
     score: float
     seen_s: float
     change_score: float = 0.0
-    """Of the latest look's `Proposal` for it, if it had one."""
+    """The score of the latest look's `Proposal` for it, if it had one."""
     backing: float = 0.0
     """The score that the verifier vouches for."""
     is_held: bool = False
-    """The verifier has rejected it, so it raises no alert for now."""
+    """Whether the verifier has rejected it, so that it raises no alert for now."""
     is_only_patrolled: bool = False
-    """It is held, and no longer worth a watch."""
+    """Whether it is held, and no longer worth keeping the camera in the `watch` mode."""
     shows_no_flame: bool = False
-    """By the verifier's word."""
+    """Whether the verifier sees smoke but no flame in it."""
     evidence: float = 0.0
     confirmed: bool = False
     in_view: bool = True
-    """Seen in the latest look."""
-    stirring: float | None = None
+    """Whether it was seen in the latest look."""
+    motion: float | None = None
+    """How much it changes shape, in 0..1, smoothed over looks; None while unknown."""
     liveliness: float = 0.0
-    """Its stirring over the last few seconds."""
-    was_felt: bool = False
+    """Its mean motion over the last few seconds."""
+    was_measured: bool = False
     still_s: float = 0.0
-    """How long it has been seen without stirring."""
+    """How long it has been seen without motion."""
     active_s: float = 0.0
-    """When it last stirred, or gave evidence."""
+    """When it last showed motion, or gave evidence."""
     gaining: bool = False
-    """The latest look gave evidence."""
+    """Whether the latest look gave evidence."""
     missed_looks: int = 0
     missed_evidence: float = 0.0
     """What the looks since it was last seen have cost."""
     cropped_s: float = -math.inf
     """When it last had a second look."""
-    trial_began_s: float | None = None
-    rest_s: float = 0.0
-    rest_until_s: float = 0.0
+    probation_began_s: float | None = None
+    """When the camera began to be watched for its sake; None outside a probation."""
+    cooldown_s: float = 0.0
+    cooldown_until_s: float = 0.0
     best_score: float = 0.0
     rejected_area: float = 0.0
 
@@ -109,8 +112,8 @@ class Track:
         return max(self.score, self.backing)
 
     @property
-    def stirs(self) -> bool:
-        return self.stirring is not None and self.stirring >= _CLEARLY_STIRRING
+    def has_motion(self) -> bool:
+        return self.motion is not None and self.motion >= _CLEAR_MOTION
 
     @property
     def holds_still(self) -> bool:
@@ -118,7 +121,7 @@ class Track:
 
     @property
     def is_watched(self) -> bool:
-        return (self.confirmed or self.trial_began_s is not None) and not self.is_only_patrolled
+        return (self.confirmed or self.probation_began_s is not None) and not self.is_only_patrolled
 
     def is_gathering(self, rules: Rules) -> bool:
         return self.evidence > rules.confirm_evidence / 4
@@ -127,9 +130,11 @@ class Track:
         return is_small(self.box, rules)
 
     def memory_s(self, rules: Rules) -> float:
-        """How long it is kept unseen: past its rest, or it would come back as new each time."""
-        seen_seldom = self.rest_s and self.cropped_s >= self.seen_s
-        return rules.lose_after_s + 2 * (rules.longest_rest_s if seen_seldom else self.rest_s)
+        """How long it is kept unseen: past its cooldown, or it would come back as new each time."""
+        seen_seldom = self.cooldown_s and self.cropped_s >= self.seen_s
+        return rules.lose_after_s + 2 * (
+            rules.longest_cooldown_s if seen_seldom else self.cooldown_s
+        )
 
     def see(self, detections: Sequence[Detection], now_s: float) -> None:
         """Take this look's detections of the track, if any."""
@@ -143,25 +148,25 @@ class Track:
             x1, y1, x2, y2 = (a + _FOLLOW * (b - a) for a, b in zip(self.box, new, strict=True))
             self.box = (x1, y1, x2, y2)
 
-    def feel(self, stirring: float | None, step_s: float) -> None:
-        """Take this look's cues."""
-        if stirring is not None:
-            if self.stirring is None:
-                self.stirring = stirring
-            if not self.was_felt:
-                self.liveliness, self.was_felt = stirring, True
-            self.stirring += _FOLLOW * (stirring - self.stirring)
-            self.liveliness += (stirring - self.liveliness) * -math.expm1(
+    def update_motion(self, motion: float | None, step_s: float) -> None:
+        """Take this look's measure of motion, or None if there was nothing to compare."""
+        if motion is not None:
+            if self.motion is None:
+                self.motion = motion
+            if not self.was_measured:
+                self.liveliness, self.was_measured = motion, True
+            self.motion += _FOLLOW * (motion - self.motion)
+            self.liveliness += (motion - self.liveliness) * -math.expm1(
                 -min(step_s, 1.0) / _LIVELINESS_S
             )
-            self.still_s = self.still_s + step_s if self.stirring <= STILL else 0.0
+            self.still_s = self.still_s + step_s if self.motion <= STILL else 0.0
         elif not self.confirmed:
-            self.stirring = None
+            self.motion = None
 
-    def weigh(self, credit_s: float, now_s: float, rules: Rules) -> None:
+    def update_evidence(self, credit_s: float, now_s: float, rules: Rules) -> None:
         """Gain or lose evidence for the latest look, which stands for `credit_s` of time."""
         score = min(self.backed_score, rules.top_score) if self.in_view else 0.0
-        gain = excess = score - self._bar(self.stirring or 0.0, rules)
+        gain = excess = score - self._threshold(self.motion or 0.0, rules)
         if score < rules.still_score:
             gain = min(gain, rules.doubtful_gain)
         if self.in_view and self.score >= rules.sure_score:
@@ -170,7 +175,7 @@ class Track:
         change = max(gain, min(score - rules.suspect_score, -rules.changed_score / 2))
         self._credit(change * credit_s, max(excess - gain, 0.0) * credit_s, rules)
         self.gaining = gain > 0
-        if self.gaining or (self.stirring or 0.0) > STILL:
+        if self.gaining or (self.motion or 0.0) > STILL:
             self.active_s = now_s
         if (
             now_s - self.seen_s > rules.lose_after_s
@@ -178,25 +183,27 @@ class Track:
         ):
             self.confirmed, self.evidence = False, 0.0
         elif self.evidence >= rules.confirm_evidence:
-            self.confirmed, self.trial_began_s = True, None
+            self.confirmed, self.probation_began_s = True, None
         if not self.confirmed:
-            untried = self.stirring is None
-            promising = score > self._bar(1.0, rules) if untried else self.gaining
+            unmeasured = self.motion is None
+            promising = score > self._threshold(1.0, rules) if unmeasured else self.gaining
             # The whole picture shows too little of a small thing to judge it by its score.
             unclear = self.in_view and self.is_small(rules) and self.cropped_s < now_s
-            worth_a_crop = unclear and self.score > 0 and (untried or self.stirs)
-            self._try(promising or worth_a_crop, now_s, rules)
+            worth_a_crop = unclear and self.score > 0 and (unmeasured or self.has_motion)
+            self._update_probation(promising or worth_a_crop, now_s, rules)
 
-    def end_trial(self, now_s: float, rules: Rules) -> None:
-        """Stop watching it, until it has changed or its rest is over."""
-        self.rest_s = min(max(2 * self.rest_s, rules.first_rest_s), rules.longest_rest_s)
-        self.trial_began_s, self.rest_until_s = None, now_s + self.rest_s
+    def end_probation(self, now_s: float, rules: Rules) -> None:
+        """Stop watching it, until it has changed or its cooldown is over."""
+        self.cooldown_s = min(
+            max(2 * self.cooldown_s, rules.first_cooldown_s), rules.longest_cooldown_s
+        )
+        self.probation_began_s, self.cooldown_until_s = None, now_s + self.cooldown_s
         self.rejected_area = box_area(self.box)
 
     def wait(self, step_s: float) -> None:
-        """Sit out a look in which another small track had the crop."""
-        if self.trial_began_s is not None:
-            self.trial_began_s += step_s
+        """Extend its probation by a look in which another small track had the crop."""
+        if self.probation_began_s is not None:
+            self.probation_began_s += step_s
 
     def _credit(self, amount: float, withheld: float, rules: Rules) -> None:
         """Change the evidence. What doubt has `withheld` makes good a brief gap before this look.
@@ -212,24 +219,24 @@ class Track:
             self.missed_evidence += min(-amount, self.evidence)
         self.evidence = min(max(self.evidence + amount, 0.0), rules.confirm_evidence)
 
-    def _bar(self, stirring: float, rules: Rules) -> float:
+    def _threshold(self, motion: float, rules: Rules) -> float:
         """The score above which a look is evidence."""
         lowest = rules.suspect_score + rules.smoke_margin * (self.label == "smoke")
-        return rules.still_score - stirring * (rules.still_score - lowest)
+        return rules.still_score - motion * (rules.still_score - lowest)
 
-    def _try(self, suspicious: bool, now_s: float, rules: Rules) -> None:
-        """Start or end the trial during which the camera is watched for this track's sake."""
+    def _update_probation(self, suspicious: bool, now_s: float, rules: Rules) -> None:
+        """Start or end the probation during which the camera is watched for this track's sake."""
         gathering = self.is_gathering(rules)
-        if self.trial_began_s is None:
+        if self.probation_began_s is None:
             changed = (
                 self.score > self.best_score + rules.changed_score
                 or box_area(self.box) > rules.growth * self.rejected_area
             )
-            if suspicious and (now_s >= self.rest_until_s or changed or gathering):
-                self.trial_began_s = now_s
-        elif now_s - self.trial_began_s >= rules.trial_s and not gathering:
-            self.end_trial(now_s, rules)
-        if self.trial_began_s is not None:
+            if suspicious and (now_s >= self.cooldown_until_s or changed or gathering):
+                self.probation_began_s = now_s
+        elif now_s - self.probation_began_s >= rules.probation_s and not gathering:
+            self.end_probation(now_s, rules)
+        if self.probation_began_s is not None:
             self.best_score = max(self.best_score, self.score)
 
 
@@ -242,7 +249,7 @@ class Tracker:
     def update(
         self,
         detections: Sequence[Detection],
-        stirring: Stirring,
+        motion: MeasureMotion,
         crop: Crop | None,
         step_s: float,
         now_s: float,
@@ -257,7 +264,7 @@ class Tracker:
             elif found.score > rules.suspect_score or is_small(found.box, rules):
                 self.tracks.append(Track(found.label, found.box, found.score, now_s))
                 matches.append([found])
-        # Those that were seen go first, since a miss is weighed by what was seen in its place.
+        # Those that were seen go first, since a miss is judged by what was seen in its place.
         for track, own in sorted(zip(self.tracks, matches, strict=True), key=lambda p: not p[1]):
             if crop and track.is_small(rules):
                 if crop.holds(track.box):
@@ -267,9 +274,11 @@ class Tracker:
                     continue
             track.see(own, now_s)
             if own:
-                track.feel(stirring(track), min(step_s, rules.sighted_gap_s))
+                track.update_motion(motion(track), min(step_s, rules.sighted_gap_s))
             is_excused = not (own and track.backed_score) and self._is_relabelled(track, now_s)
-            track.weigh(0.0 if is_excused else min(step_s, rules.longest_credit_s), now_s, rules)
+            track.update_evidence(
+                0.0 if is_excused else min(step_s, rules.longest_credit_s), now_s, rules
+            )
         alive = [t for t in self.tracks if now_s - t.seen_s <= t.memory_s(rules)]
         self.tracks = sorted(alive, key=lambda t: (-t.evidence, -t.seen_s))[:_MAX_TRACKS]
 
@@ -285,8 +294,9 @@ class Tracker:
         )
 
     def _track_of(self, detection: Detection, look: Sequence[Detection]) -> int | None:
-        """The first track that takes it, which has the most evidence, unless another fits better.
+        """The index of the track that a detection belongs to, if any.
 
+        That is the first that takes it, which has the most evidence, unless another fits better.
         Flames in one place stay one track, since their areas are added up.
         """
         takers = [track for track in self.tracks if _takes(track, detection, look)]
@@ -314,7 +324,7 @@ def _takes(track: Track, detection: Detection, look: Sequence[Detection]) -> boo
         and any(other.label == "smoke" and same_thing(track.box, other.box) for other in look)
     )
     # All the other parts of a live fire belong to it, whatever their size.
-    return track.confirmed and track.stirs and not (is_inside_fog or track.is_held)
+    return track.confirmed and track.has_motion and not (is_inside_fog or track.is_held)
 
 
 def is_small(box: Box, rules: Rules) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from plumewatch.judgement.appearances import Appearance, HeldBack
-from plumewatch.judgement.baselines import AWAKENING
+from plumewatch.judgement.baselines import FLICKER_RISE
 from plumewatch.judgement.growth import Growth
 from plumewatch.judgement.policy import DetectionFilter
 from plumewatch.judgement.rules import Rules
@@ -31,32 +31,34 @@ _UNPROMISING_PAUSE_S = 10.0
 _REPORTED_AGAIN_S = 600.0
 # A learnt look-alike's crop is this like the one that was judged, hardly more like a fire, and
 # hardly larger.
-_SAME_LOOK, _LEARNT_RISE, _LEARNT_GROWTH = 0.85, 1.5, 1.7
+_SAME_LOOK = 0.85
+_LEARNT_RISE = 1.5
+_LEARNT_GROWTH = 1.7
 
 
 @dataclass(frozen=True)
 class Question:
-    """A place to be judged, in this look or else in the camera's earlier view."""
+    """A place to be judged, in this look or else in the camera's background."""
 
     box: Box
     is_earlier: bool = False
 
 
 Ask = Callable[[Sequence[Question]], list[Opinion] | None]
-"""The verifier's opinions, or None if it has none to give in time."""
+"""A function that gives the verifier's opinions, or None if it has none to give in time."""
 
 
 @dataclass
 class _Record:
-    """What is known of one track."""
+    """The verifier's answers about one track, and when they were asked for."""
 
     growth: Growth
     opinion: Opinion | None = None
-    """The latest, or None if there was none or the verifier failed."""
+    """The latest opinion, or None if there was none or the verifier failed."""
     own_logit: float = 0.0
-    """The verifier's, over its last few answers."""
+    """The verifier's logit, smoothed over its last few answers."""
     others_logit: float = 0.0
-    """The two detectors', over the last few looks."""
+    """The sum of the two detectors' logits, smoothed over the last few looks."""
     answers: int = 0
     asked_s: float = -math.inf
     asked_box: Box = (0.0, 0.0, 0.0, 0.0)
@@ -69,7 +71,7 @@ class _Record:
     """Since when the verifier by itself has accepted the confirmed track."""
     was_held: bool = False
     is_apart: bool = False
-    """It is held as clearly nothing, so an alert that opens beside it does not take it in."""
+    """Whether it is held as clearly nothing, so that an alert beside it does not take it in."""
 
     @property
     def logit(self) -> float:
@@ -86,7 +88,7 @@ class _Record:
 
 
 class Verification:
-    """One camera's dealings with the verifier."""
+    """Puts one camera's tracks to the verifier, and backs or holds them by its answers."""
 
     def __init__(self) -> None:
         self._learnt: Sequence[Appearance] = ()
@@ -103,34 +105,38 @@ class Verification:
     def review(
         self,
         tracks: Sequence[Track],
-        standing: Collection[Track],
+        alerted: Collection[Track],
         ask: Ask | None,
         now_s: float,
         rules: Rules,
-        screen: DetectionFilter,
+        detection_filter: DetectionFilter,
     ) -> None:
-        """After a look: ask about what is due, and mark the tracks. `standing` have an alert."""
+        """Ask about the tracks that are due after a look, and mark them.
+
+        `alerted` have an alert.
+        """
         self._records = {t: self._records.get(t) or _Record(Growth(t.box, now_s)) for t in tracks}
         seen = [(track, record) for track, record in self._records.items() if track.in_view]
         for track, record in seen:
             record.follow(track, now_s, rules)
-        standing = {track for track in standing if not self._records[track].is_apart}
-        due = [pair for pair in seen if _is_due(*pair, pair[0] in standing, now_s, rules)]
+        alerted = {track for track in alerted if not self._records[track].is_apart}
+        due = [pair for pair in seen if _is_due(*pair, pair[0] in alerted, now_s, rules)]
         due.sort(key=lambda pair: (not pair[0].confirmed, pair[1].asked_s, -pair[0].score))
-        urgent = sum(track.confirmed and track not in standing for track, _ in due)
+        urgent = sum(track.confirmed and track not in alerted for track, _ in due)
         if due and ask:
             _judge(due[: max(rules.asked_in_a_look, urgent)], ask, now_s, rules)
         for track, record in seen:
-            self._mark(track, record, track in standing, now_s, rules, screen)
+            self._mark(track, record, track in alerted, now_s, rules, detection_filter)
 
     def accepts(self, track: Track, rules: Rules) -> bool:
+        """Whether the verifier has agreed that the track is smoke or flame."""
         record = self._records[track]
         return (
             record.opinion is not None and max(record.logit, record.own_logit) >= rules.accept_logit
         )
 
     def appearances(self, tracks: Sequence[Track]) -> tuple[Appearance, ...]:
-        """Of those that the verifier has seen."""
+        """The appearances of those tracks that the verifier has seen."""
         return tuple(
             Appearance(
                 t.detected_label, t.box, t.liveliness, opinion.logit, (*opinion.features.tolist(),)
@@ -147,20 +153,23 @@ class Verification:
         self,
         track: Track,
         record: _Record,
-        stands: bool,
+        has_alert: bool,
         now_s: float,
         rules: Rules,
-        screen: DetectionFilter,
+        detection_filter: DetectionFilter,
     ) -> None:
+        """Set on a track whether it is backed, relabelled or held back."""
         if (opinion := record.opinion) is None:
             track.backing, track.is_held, track.is_only_patrolled = 0.0, False, False
             track.shows_no_flame = record.was_held = record.is_apart = False
             return
-        is_learnt = any(_is_the_same(track, record, known, rules) for known in self._learnt)
+        is_learnt = any(_is_look_alike(track, record, known, rules) for known in self._learnt)
         is_backed = record.logit >= rules.back_logit and not is_learnt
         track.backing = rules.backed_score * is_backed
         track.shows_no_flame = (
-            screen.wants_smoke and is_backed and opinion.flame_logit < rules.smoke_only_logit
+            detection_filter.wants_smoke
+            and is_backed
+            and opinion.flame_logit < rules.smoke_only_logit
         )
         is_clear = is_learnt or record.logit < rules.reject_logit
         is_speck = box_area(track.box) < rules.speck_side**2
@@ -172,14 +181,14 @@ class Verification:
         is_rejected = is_clear or (
             (is_waiting or record.logit < rules.accept_logit) and not is_excused
         )
-        track.is_held = is_rejected and not stands and not record.growth.is_steady
+        track.is_held = is_rejected and not has_alert and not record.growth.is_steady
         record.was_held = track.is_held and track.confirmed
         record.is_apart = record.was_held and is_clear
         track.is_only_patrolled = record.was_held and (
             is_clear or record.answers >= _WATCHED_ANSWERS
         )
-        if is_clear and not stands and track.trial_began_s is not None:
-            track.end_trial(now_s, rules)
+        if is_clear and not has_alert and track.probation_began_s is not None:
+            track.end_probation(now_s, rules)
         if record.was_held:
             probability = round(probability_of(record.logit), 4)
             self._report(
@@ -201,12 +210,12 @@ def still_burns(boxes: Sequence[Box], ask: Ask, rules: Rules) -> bool:
     return any(opinion.logit >= rules.accept_logit for opinion in opinions or ())
 
 
-def _is_due(track: Track, record: _Record, stands: bool, now_s: float, rules: Rules) -> bool:
-    """Whether to ask about a track in this look. `stands` if it is near an alert."""
+def _is_due(track: Track, record: _Record, has_alert: bool, now_s: float, rules: Rules) -> bool:
+    """Whether to ask about a track in this look. `has_alert` if it is near an alert."""
     if track.confirmed and not record.was_confirmed:
         return True
     waited_s, is_telling = now_s - record.asked_s, track.change_score >= rules.telling_change_score
-    if stands:
+    if has_alert:
         # Only its label is still in question, and whether faint smoke is still there.
         pause_s = rules.longest_recheck_s / (4 if track.shows_no_flame else 1)
         return (track.confirmed or is_telling) and waited_s >= pause_s
@@ -220,10 +229,10 @@ def _is_due(track: Track, record: _Record, stands: bool, now_s: float, rules: Ru
     has_changed = (
         likeness(track.box, record.asked_box) < _SAME_BOX
         or track.score > record.asked_score + 2 * rules.changed_score
-        or track.liveliness - record.asked_liveliness >= AWAKENING
+        or track.liveliness - record.asked_liveliness >= FLICKER_RISE
     )
     pause_s = rules.first_recheck_s * 2.0 ** min(record.answers - 1, 16)
-    longest_s = rules.longest_recheck_s if track.confirmed else rules.longest_rest_s
+    longest_s = rules.longest_recheck_s if track.confirmed else rules.longest_cooldown_s
     if not track.confirmed and record.logit < rules.reject_logit:
         pause_s *= 4
     return waited_s >= min(pause_s, rules.first_recheck_s * 2 if has_changed else longest_s)
@@ -254,16 +263,16 @@ def _judge(due: Sequence[tuple[Track, _Record]], ask: Ask, now_s: float, rules: 
         record.opinion = opinion
 
 
-def _is_the_same(track: Track, record: _Record, known: Appearance, rules: Rules) -> bool:
+def _is_look_alike(track: Track, record: _Record, known: Appearance, rules: Rules) -> bool:
     """Whether a track is a learnt look-alike: in its place, with its look, and no worse."""
     assert record.opinion is not None
-    # A lamp stirs as it comes on. Once it has held still, any flicker there is news.
+    # A lamp shows motion as it comes on. Once it has held still, any flicker there is new.
     usual = 0.0 if record.has_held_still else known.liveliness
     return (
         track.detected_label == known.label
         and same_thing(track.box, known.box)
         and box_area(track.box) < _LEARNT_GROWTH * box_area(known.box) + rules.least_gain / 4
-        and track.liveliness - usual < AWAKENING
+        and track.liveliness - usual < FLICKER_RISE
         and known.likeness(record.opinion.features) >= _SAME_LOOK
         and record.opinion.logit < known.logit + _LEARNT_RISE
     )

@@ -40,6 +40,7 @@ class Zones:
 
     @property
     def is_blind(self) -> bool:
+        """Whether the zones leave nothing to watch."""
         return self._all is not None and not self._all.any()
 
     def unwatched(self, height: int, width: int) -> NDArray[np.bool_]:

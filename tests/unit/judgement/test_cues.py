@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plumewatch.judgement.cues import Crop, View, Views, unexplained_share
+from plumewatch.judgement.cues import Crop, FrameHistory, GreyFrame, unexplained_share
 from plumewatch.judgement.judge import AlertState
 from plumewatch.vision.pictures import resize
 from plumewatch.vision.tiles import crop
@@ -20,14 +20,14 @@ def views(seed):
 
 
 @given(seeds, st.floats(-8, 8), st.floats(-8, 8), st.floats(0.3, 1.2), st.floats(0, 15))
-def test_shake_drift_fog_and_light_are_no_stirring(seed, x, y, gain, veil):
+def test_shake_drift_fog_and_light_are_no_motion(seed, x, y, gain, veil):
     ground, _ = views(seed)
     moved = cv2.warpAffine(ground, np.array([[1, 0, x], [0, 1, y]]), (300, 200))
     assert unexplained_share(cv2.convertScaleAbs(moved, alpha=gain, beta=veil), ground, BOX) < 0.01
 
 
 @given(seeds, st.integers(-8, 8))
-def test_a_change_of_shape_stirs_however_the_camera_shakes(seed, shake_px):
+def test_a_change_of_shape_is_motion_however_the_camera_shakes(seed, shake_px):
     ground, other = views(seed)
     now = ground.copy()
     now[85:115, 130:170] = other[85:115, 130:170]
@@ -41,17 +41,17 @@ def test_any_box_in_any_view_has_a_share(corners, height, width):
 
 
 def test_slow_smoke_shows_only_against_an_old_view():
-    (ground, _), memory = views(0), Views(35)
+    (ground, _), memory = views(0), FrameHistory(35)
     plume = cv2.GaussianBlur(
         cv2.circle(np.zeros((200, 300), np.float32), (150, 100), 14, 1, -1), (0, 0), 4
     )
     for time_s in range(0, 42, 2):
         cover = plume * time_s / 60
-        memory.add(View(time_s, (ground * (1 - cover) + 230 * cover).astype(np.uint8)))
-    assert memory.stir(BOX, 1.5) == 0
-    assert memory.creep(BOX, 0) > RULES.smoke_stir
-    memory.add(View(42, ground[:100]))
-    assert memory.stir(BOX, 1.5) is None
+        memory.add(GreyFrame(time_s, (ground * (1 - cover) + 230 * cover).astype(np.uint8)))
+    assert memory.motion(BOX, 1.5) == 0
+    assert memory.slow_motion(BOX, 0) > RULES.smoke_stir
+    memory.add(GreyFrame(42, ground[:100]))
+    assert memory.motion(BOX, 1.5) is None
 
 
 SPECK = (0.495, 0.49, 0.505, 0.51)
@@ -59,27 +59,27 @@ SPECK = (0.495, 0.49, 0.505, 0.51)
 
 def cropped_view(time_s, picture, left):
     pixels, region = crop(picture, (left, 0.4, left + 0.2, 0.6))
-    return View(time_s, resize(picture[..., None], 216, 384)[..., 0], Crop(region, pixels))
+    return GreyFrame(time_s, resize(picture[..., None], 216, 384)[..., 0], Crop(region, pixels))
 
 
 @given(seeds, st.floats(0.33, 0.47), st.floats(0.33, 0.47), st.booleans())
 @settings(max_examples=20)
 def test_a_speck_is_judged_by_its_crops_wherever_they_lie(seed, left, next_left, flickers):
-    rng, memory = np.random.default_rng(seed), Views(35)
+    rng, memory = np.random.default_rng(seed), FrameHistory(35)
     picture = texture(rng, 1080, 1920, 10)
     for time_s, start in enumerate((left, next_left)):
         if flickers:
             picture = picture.copy()
             picture[530:550, 950:970] = texture(rng, 20, 20, 4)
         memory.add(cropped_view(time_s, picture, start))
-    assert (memory.stir(SPECK, 0.5) > RULES.flame_stir) == flickers
+    assert (memory.motion(SPECK, 0.5) > RULES.flame_stir) == flickers
 
 
 def test_crops_from_before_a_change_of_resolution_are_not_compared():
-    picture, memory = texture(np.random.default_rng(0), 1080, 1920, 40), Views(35)
+    picture, memory = texture(np.random.default_rng(0), 1080, 1920, 40), FrameHistory(35)
     memory.add(cropped_view(0, picture, 0.4))
     memory.add(cropped_view(1, cv2.resize(picture, (1280, 720)), 0.4))
-    assert memory.stir(SPECK, 0.5) is None
+    assert memory.motion(SPECK, 0.5) is None
 
 
 def test_a_speck_that_seemed_still_from_afar_is_tried_when_it_gets_a_crop():
@@ -160,7 +160,7 @@ def test_a_crop_inside_a_large_box_does_not_speak_for_it():
     assert not Crop((0.4, 0.4, 0.6, 0.6)).holds((0, 0, 1, 1))
 
 
-def test_a_small_faint_thing_that_stirs_is_given_a_second_look():
+def test_a_small_faint_thing_with_motion_is_given_a_second_look():
     scene, speck = Scene(), (0.5, 0.5, 0.56, 0.58)
     scene.show(3, fire(speck, RULES.track_score))
     assert scene.watch.crops.candidate == pytest.approx(speck)
@@ -175,13 +175,13 @@ def test_a_small_faint_thing_that_stirs_is_given_a_second_look():
     [fire(), fire((0.24, 0.7, 0.28, 0.76)), smoke(BESIDE)],
     ids=["flame on it", "flame beside it", "smoke"],
 )
-@pytest.mark.parametrize("standing", [AlertState.ACKNOWLEDGED, AlertState.RESOLVED])
-def test_a_real_flame_is_not_lost_in_a_judged_lamp(standing, real):
+@pytest.mark.parametrize("state", [AlertState.ACKNOWLEDGED, AlertState.RESOLVED])
+def test_a_real_flame_is_not_lost_in_a_judged_lamp(state, real):
     scene, lamp = Scene(), Still("fire", 0.8, HERE)
     assert scene.show(30, lamp) == ["opened 1"]
-    scene.review(standing, dismissed_for_s=3600)
+    scene.review(state, dismissed_for_s=3600)
     assert scene.show(30, lamp) + scene.show(1, fire()) + scene.show(30, lamp) == []
-    expected = "opened 2" if standing is AlertState.RESOLVED else "escalated 1"
+    expected = "opened 2" if state is AlertState.RESOLVED else "escalated 1"
     assert scene.show(10, lamp, real)[:1] == [expected]
 
 

@@ -23,9 +23,9 @@ def flame(number, x=200, y=100):
     return x, y, 3 + number % 2
 
 
-def crops(watch, views):
+def crops(judge, views):
     """What each look that had a crop was aimed at, by its time."""
-    picked = {2 * n: watch.pick_for_crop(2 * n, picture) for n, picture in enumerate(views)}
+    picked = {2 * n: judge.pick_for_crop(2 * n, picture) for n, picture in enumerate(views)}
     return {time_s: box for time_s, box in picked.items() if box}
 
 
@@ -69,9 +69,9 @@ def test_a_new_weak_glint_goes_before_any_number_of_strong_old_ones():
 @given(st.lists(st.floats(-100, 100), min_size=10, max_size=40))
 @settings(max_examples=15)
 def test_a_picture_full_of_glints_keeps_to_the_budget_however_time_jumps(times_s):
-    watch, rng = Scene().watch, np.random.default_rng(0)
+    judge, rng = Scene().watch, np.random.default_rng(0)
     noise = (rng.integers(0, 256, GROUND.shape, np.uint8) for _ in times_s)
-    taken = sum(bool(watch.pick_for_crop(*look)) for look in zip(times_s, noise, strict=True))
+    taken = sum(bool(judge.pick_for_crop(*look)) for look in zip(times_s, noise, strict=True))
     assert taken <= 2 + np.abs(np.diff(times_s)).sum() / RULES.glint_interval_s
 
 

@@ -125,13 +125,13 @@ PLUME = smoke((0.1, 0.05, 0.7, 0.7))
     [fire((0.45, 0.1, 0.6, 0.4)), fire(LARGE), smoke((0, 0, 1, 1))],
     ids=["other flames", "larger flames", "all smoke"],
 )
-@pytest.mark.parametrize("standing", [AlertState.ACKNOWLEDGED, AlertState.RESOLVED])
-def test_a_large_plume_hides_nothing_worse(standing, worse):
+@pytest.mark.parametrize("state", [AlertState.ACKNOWLEDGED, AlertState.RESOLVED])
+def test_a_large_plume_hides_nothing_worse(state, worse):
     scene = Scene()
     scene.show(10, fire(), PLUME)
-    scene.review(standing, dismissed_for_s=3600)
+    scene.review(state, dismissed_for_s=3600)
     assert scene.show(20, fire(), PLUME) == []
-    expected = "opened 2" if standing is AlertState.RESOLVED else "escalated 1"
+    expected = "opened 2" if state is AlertState.RESOLVED else "escalated 1"
     assert scene.show(20, fire(), PLUME, worse)[:1] == [expected]
 
 

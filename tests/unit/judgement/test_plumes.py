@@ -11,7 +11,7 @@ from tests.support.scene import ABOVE, BESIDE, FAR, HERE, Scene, Still, fire, sm
 
 FOG = (0.0, 0.1, 1.0, 0.9)
 LEFT, RIGHT = (0.05, 0.2, 0.25, 0.9), (0.75, 0.2, 0.95, 0.9)
-FOGS = {"stirring": [smoke(FOG)], "still": [Still("smoke", 0.85, FOG)], "gone": []}
+FOGS = {"billowing": [smoke(FOG)], "still": [Still("smoke", 0.85, FOG)], "gone": []}
 
 
 def plume(area):

@@ -1,4 +1,4 @@
-"""Whether a camera that sends video still shows its scene. It never stops the detection."""
+"""Tamper checks: whether a camera's video still shows its scene. They never stop detection."""
 
 from plumewatch.judgement.tamper.check import TamperCheck
 from plumewatch.judgement.tamper.kinds import MESSAGES, TamperKind

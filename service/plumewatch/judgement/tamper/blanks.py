@@ -1,4 +1,4 @@
-"""Pictures that show no scene, or only part of one."""
+"""Tests for pictures that show no scene, or only part of one."""
 
 import cv2
 import numpy as np
@@ -9,27 +9,39 @@ from plumewatch.judgement.tamper.signature import SceneSignature, correlation
 from plumewatch.vision.boxes import Floats, Picture
 
 # Grey levels that all but a few pixels stay under or over. Those few may be a clock's digits.
-_DARK, _BRIGHT, _FLAT = 16, 240, 14
-# Grey levels between neighbours, on a card's background and across its lettering.
-_EVEN, _LETTERING = 3, 32
+_DARK = 16
+_BRIGHT = 240
+_FLAT = 14
+# The most grey levels between neighbours on a card's background.
+_EVEN = 3
+# The least grey levels across its lettering.
+_LETTERING = 32
 # An encoder's ripples reach this far around lettering.
 _AROUND_LETTERING = np.ones((11, 11), np.uint8)
-# The least share of a card that is background, and the most shading for its lettering.
-_BACKGROUND_SHARE, _SHADING_SHARE = 0.55, 0.04
+# The least share of a card that is background.
+_BACKGROUND_SHARE = 0.55
+# The most shading that a card has, as a share of its lettering.
+_SHADING_SHARE = 0.04
 # A neon sign that fills the night has more hard edges than this share of the picture.
 _MOST_LETTERING = 0.12
 # A cell's texture: under the first it is blank whatever it was, and over the second it has detail.
-_BLANK, _TEXTURED = 0.25, 0.6
-_LOST_SHARE, _OTHER_BRIGHTNESS = 0.25, 2.0
+_BLANK = 0.25
+_TEXTURED = 0.6
+_LOST_SHARE = 0.25
+_OTHER_BRIGHTNESS = 2.0
 # Shares of the picture. A cover over half leaves less than half blank, since its rim has an edge.
-_COVER_SHARE, _NEWLY_BLANK_SHARE, _FIRST_COVER_SHARE = 0.36, 0.18, 0.42
-_UNLIT, _DAYLIT, _SAME_LIGHT = 40, 80, 0.1
+_COVER_SHARE = 0.36
+_NEWLY_BLANK_SHARE = 0.18
+_FIRST_COVER_SHARE = 0.42
+_UNLIT = 40
+_DAYLIT = 80
+_SAME_LIGHT = 0.1
 
 _Mask = NDArray[np.bool_]
 
 
 def blankness(grey: Picture) -> TamperKind | None:
-    """The trouble of a picture that is all black, white or one grey."""
+    """The kind of fault of a picture that is all black, white or one grey; else None."""
     low, high = np.quantile(cv2.blur(grey, (3, 3))[::3, ::3], (0.03, 0.97))
     if high < _DARK:
         return TamperKind.TOO_DARK
@@ -39,7 +51,7 @@ def blankness(grey: Picture) -> TamperKind | None:
 
 
 def is_card(grey: Picture, *, is_blank: bool) -> bool:
-    """Whether it is drawn: even ground and hard edges, with none of the shading that light gives.
+    """Whether it is a drawn card: even ground and hard edges, with none of light's shading.
 
     A picture that `is_blank` needs its lettering in the middle, since any may have a clock.
     """
@@ -78,8 +90,8 @@ def is_partly_covered(seen: SceneSignature, usual: SceneSignature, *, was_covere
     # The camera's exposure makes up for a dark cover, or a bright one.
     exposure = np.median(change[rest])
     relit = np.abs(change - exposure) > np.log(_OTHER_BRIGHTNESS)
-    news = cover & (relit | lost & (usual_texture > _TEXTURED))
-    if news.mean() < _NEWLY_BLANK_SHARE:
+    newly_blank = cover & (relit | lost & (usual_texture > _TEXTURED))
+    if newly_blank.mean() < _NEWLY_BLANK_SHARE:
         return False
     # An infrared lamp leaves the distance black too, at the top, but fades out towards it.
     is_distance = cover[0].mean() > 0.8 and np.median(light[:3]) < _UNLIT
@@ -114,7 +126,7 @@ def starts_partly_covered(seen: SceneSignature) -> bool:
 
 
 def _largest(mask: _Mask) -> _Mask:
-    """Its largest connected part."""
+    """The largest connected part of a mask."""
     count, parts = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     return mask if count < 3 else np.equal(parts, np.bincount(parts[mask]).argmax())
 

@@ -1,75 +1,86 @@
-"""The verdict on each look at a camera's picture."""
+"""The tamper check of one camera, which gives a verdict on each look at its picture."""
 
 import math
 
 import numpy as np
 
 from plumewatch.judgement.tamper import blanks
+from plumewatch.judgement.tamper.history import Verdict, VerdictHistory
 from plumewatch.judgement.tamper.kinds import TamperKind
 from plumewatch.judgement.tamper.memory import Memory
-from plumewatch.judgement.tamper.motion import Motion
+from plumewatch.judgement.tamper.panning import CameraMotion
 from plumewatch.judgement.tamper.signature import SceneSignature
 from plumewatch.judgement.tamper.stillness import Stillness
-from plumewatch.judgement.tamper.tally import StatsCollector, Verdict
 from plumewatch.vision.boxes import Picture
 
 # The thresholds were set on the quiet clips, and on the photos with each fault simulated.
 # The share of the usual sharpness or detail that counts as blurred, and the least of each at all.
-_BLURRED_SHARE, _LEAST_SHARPNESS, _LEAST_DETAIL = 0.45, 0.13, 0.02
+_BLURRED_SHARE = 0.45
+_LEAST_SHARPNESS = 0.13
+_LEAST_DETAIL = 0.02
 # Under a clear sky all the detail is in a few cells, which then have this much texture.
 _SKYLINE_TEXTURE = 3.0
 # Agreement of the edges' directions with the usual view: below the first it is another view.
-_OTHER_VIEW, _SAME_VIEW, _SAME_PART, _SETTLED = 0.35, 0.5, 0.65, 0.8
+_OTHER_VIEW = 0.35
+_SAME_VIEW = 0.5
+_SAME_PART = 0.65
+_SETTLED = 0.8
 # Lights that go on or off show other edges than before, so less agreement will do.
-_RELIT, _RELIT_VIEW = 2.5, 0.2
+_RELIT = 2.5
+_RELIT_VIEW = 0.2
 # The spread of the cells' changes in brightness, as when an infrared lamp takes over from the sky.
-_OTHER_LIGHTING, _SAME_LIGHTING = 0.6, 0.12
+_OTHER_LIGHTING = 0.6
+_SAME_LIGHTING = 0.12
 # A view that is darker than this at its best is black between lightning or headlights.
 _LIT = 30
 _LONGEST_STEP_LOOKS = 3.0
 # A picture that has been frozen or black for this many looks is so by no accident.
 _LOOKS_TO_BE_SURE = 8
-_SOUND = Verdict(None)
+_GOOD = Verdict(None)
 
 
 class TamperCheck:
-    """Takes a look about every `interval_s`, and passes over those in between."""
+    """Finds lasting faults in a picture, from a look about every `interval_s`."""
 
     def __init__(
         self, interval_s: float, memory: Memory | None = None, trouble: TamperKind | None = None
     ) -> None:
         memory = memory or Memory()
         self._usual, self._is_accepted = memory.usual, memory.is_accepted
-        self._tally, self._stillness = StatsCollector(trouble, memory.verdicts), Stillness()
-        self._motion, self._is_settled = Motion(), memory.is_settled
-        self._interval_s, self._looked_s, self._owed_looks = interval_s, -math.inf, 0.0
+        self._history, self._stillness = VerdictHistory(trouble, memory.verdicts), Stillness()
+        self._motion, self._is_settled = CameraMotion(), memory.is_settled
+        self._interval_s, self._looked_s, self._uncounted_looks = interval_s, -math.inf, 0.0
         self._latest = trouble
         self._is_provisional = False
-        """A view that has never been calm follows its fire, and still tells a turn."""
+        """Whether the view has never been calm.
+
+        It then follows its fire, and still shows a turn.
+        """
         self._has_jumped = True
-        """Since the usual view was last seen. Clouds change a view by degrees."""
+        """Whether the view has jumped since the usual one was seen. Clouds change it slowly."""
 
     @property
     def trouble(self) -> TamperKind | None:
-        return self._tally.trouble
+        """The picture's present fault, if it has one."""
+        return self._history.trouble
 
     @property
     def memory(self) -> Memory:
         """What another check needs to carry on from here."""
-        verdicts = tuple(self._tally.verdicts)
+        verdicts = tuple(self._history.verdicts)
         return Memory(self._usual, self._is_accepted, self._is_settled, verdicts)
 
     @property
     def is_sighted(self) -> bool:
         """Whether seeing no fire means anything. One look like the last is not yet a frozen one."""
         if self._latest is TamperKind.FROZEN:
-            return not self.trouble and self._tally.spoilt_looks < _LOOKS_TO_BE_SURE
+            return not self.trouble and self._history.bad_looks < _LOOKS_TO_BE_SURE
         return not self.trouble and not self._latest
 
     def observe(
         self, time_s: float, grey: Picture, *, calm: bool = True, keyframe: int | None = None
     ) -> bool:
-        """Take a look if one is due, and say whether it was.
+        """Take a look if one is due, and return whether it was.
 
         Only a `calm` look is learnt from: flames and smoke are no part of the usual view.
         `keyframe` numbers the one that this frame was decoded from.
@@ -84,10 +95,10 @@ class TamperCheck:
             verdict = Verdict(TamperKind.FROZEN, is_sure=False)
         self._latest = verdict.trouble
         if verdict.trouble or is_frozen is not None:
-            self._owed_looks += min(looks, _LONGEST_STEP_LOOKS) if looks < math.inf else 1
-            while self._owed_looks > 0.5:
-                self._owed_looks -= 1
-                self._tally.add(verdict)
+            self._uncounted_looks += min(looks, _LONGEST_STEP_LOOKS) if looks < math.inf else 1
+            while self._uncounted_looks > 0.5:
+                self._uncounted_looks -= 1
+                self._history.add(verdict)
         return True
 
     def _judge(self, grey: Picture, calm: bool) -> Verdict:
@@ -95,7 +106,7 @@ class TamperCheck:
         is_card = blanks.is_card(grey, is_blank=bool(blank))
         if blank:
             is_night = blank is TamperKind.TOO_DARK and not (usual and usual.brightness >= _LIT)
-            is_sure = not is_night or self._tally.spoilt_looks >= _LOOKS_TO_BE_SURE
+            is_sure = not is_night or self._history.bad_looks >= _LOOKS_TO_BE_SURE
             return Verdict(TamperKind.PLACEHOLDER if is_card else blank, is_sure)
         seen = SceneSignature.of(grey)
         self._motion.follow(grey, seen)
@@ -111,10 +122,10 @@ class TamperCheck:
             return Verdict(TamperKind.PARTLY_COVERED)
         if calm or self._motion.is_steady:
             self._usual, self._is_provisional = seen, not calm
-        return _SOUND
+        return _GOOD
 
     def _compare(self, seen: SceneSignature, usual: SceneSignature, calm: bool) -> Verdict:
-        was_covered = self._tally.verdicts[-2:] == [Verdict(TamperKind.PARTLY_COVERED)] * 2
+        was_covered = self._history.verdicts[-2:] == [Verdict(TamperKind.PARTLY_COVERED)] * 2
         if blanks.is_partly_covered(seen, usual, was_covered=was_covered):
             return Verdict(TamperKind.PARTLY_COVERED)
         agreement = seen.agreement(usual)
@@ -127,8 +138,8 @@ class TamperCheck:
         share = min(seen.sharpness / usual.sharpness, seen.detail / usual.detail)
         is_blurred = share < _BLURRED_SHARE and not relit
         if is_blurred or _is_featureless(seen):
-            trouble = TamperKind.OUT_OF_FOCUS if agreement >= _OTHER_VIEW else TamperKind.COVERED
-            return Verdict(trouble, is_blurred and (self._is_settled or agreement >= _OTHER_VIEW))
+            kind = TamperKind.OUT_OF_FOCUS if agreement >= _OTHER_VIEW else TamperKind.COVERED
+            return Verdict(kind, is_blurred and (self._is_settled or agreement >= _OTHER_VIEW))
         self._has_jumped |= self._motion.has_jumped
         is_away = self.trouble in (TamperKind.TURNED_AWAY, TamperKind.MOVING)
         if agreement < (_RELIT_VIEW if relit and not is_away else _OTHER_VIEW):
@@ -146,15 +157,15 @@ class TamperCheck:
             # The cells follow even smoke: where it slowly hides half of the view, it is no cover.
             learns = calm and agreement >= _SAME_VIEW
             self._usual = (usual.towards(seen) if learns else usual).lit_like(seen)
-        return _SOUND
+        return _GOOD
 
     def _judge_other_view(self, seen: SceneSignature) -> Verdict:
         is_sure = self._has_jumped and self._motion.is_held
-        recent = self._tally.verdicts[-_LOOKS_TO_BE_SURE:]
+        recent = self._history.verdicts[-_LOOKS_TO_BE_SURE:]
         is_sky = seen.is_soft and not (self._is_settled or is_sure or self.trouble)
         if is_sky and sum(bool(v.trouble) and not v.is_sure for v in recent) == _LOOKS_TO_BE_SURE:
             self._usual = seen
-            return _SOUND
+            return _GOOD
         return Verdict(
             TamperKind.MOVING if self._motion.is_touring else TamperKind.TURNED_AWAY, is_sure
         )

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class TamperKind(StrEnum):
+    """A fault of a camera's picture. `Memory` stores these by position, so add at the end."""
+
     FROZEN = "frozen"
     COVERED = "covered"
     TOO_DARK = "too_dark"

@@ -1,4 +1,4 @@
-"""What a picture check has learnt and seen, as the bytes that the hub keeps for the next one."""
+"""What a tamper check has learnt and seen, as the bytes that the hub keeps for the next one."""
 
 import contextlib
 import math
@@ -8,37 +8,41 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plumewatch.judgement.tamper.history import Verdict
 from plumewatch.judgement.tamper.kinds import TamperKind
 from plumewatch.judgement.tamper.signature import CELLS, LAYOUT, SceneSignature
-from plumewatch.judgement.tamper.tally import Verdict
 
 _MARK = b"view2"
-# Whether it is accepted and settled, and the number of verdicts. Those follow, then the outline.
+# Whether it is accepted and settled, and the number of verdicts. Those follow, then the signature.
 _HEAD = struct.Struct("<??H")
-# Stored by position, so a new trouble goes last in `TamperKind`.
-_VERDICTS = [Verdict(trouble, sure) for trouble in (None, *TamperKind) for sure in (True, False)]
+# Stored by position, so a new kind goes last in `TamperKind`.
+_VERDICTS = [Verdict(kind, sure) for kind in (None, *TamperKind) for sure in (True, False)]
 _EDGES_END = 3 + 2 * math.prod(LAYOUT)
 
 
 @dataclass(frozen=True)
 class Memory:
+    """The state of a tamper check that outlasts a restart."""
+
     usual: SceneSignature | None = None
     is_accepted: bool = False
-    """Somebody has said that the view to be learnt is right, however blank a part of it is."""
+    """Whether somebody has said that the view to be learnt is right, even if partly blank."""
     is_settled: bool = False
-    """The usual view has been seen to hold still, which a sky full of clouds does not."""
+    """Whether the usual view has been seen to hold still, which a cloudy sky does not."""
     verdicts: tuple[Verdict, ...] = ()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Memory":
-        """Also reads the bare outline of earlier releases. Damaged bytes give an empty one."""
+        """Read `to_bytes`, or an earlier release's bare signature. Damage gives an empty memory."""
         with contextlib.suppress(ValueError, IndexError, struct.error, zlib.error):
             if not data.startswith(_MARK):
-                return cls(usual, is_settled=True) if (usual := _outline(data)) else cls()
+                return cls(usual, is_settled=True) if (usual := _read_signature(data)) else cls()
             body = zlib.decompress(data.removeprefix(_MARK))
             is_accepted, is_settled, count = _HEAD.unpack_from(body)
             codes, rest = body[_HEAD.size :][:count], body[_HEAD.size + count :]
-            return cls(_outline(rest), is_accepted, is_settled, tuple(_VERDICTS[c] for c in codes))
+            return cls(
+                _read_signature(rest), is_accepted, is_settled, tuple(_VERDICTS[c] for c in codes)
+            )
         return cls()
 
     def to_bytes(self) -> bytes:
@@ -51,7 +55,7 @@ class Memory:
         return _MARK + zlib.compress(body, 0)
 
 
-def _outline(data: bytes) -> SceneSignature | None:
+def _read_signature(data: bytes) -> SceneSignature | None:
     values = np.frombuffer(data, "<f4")
     if not values.size or not np.isfinite(values).all() or not values[:2].all():
         return None

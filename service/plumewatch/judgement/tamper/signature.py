@@ -1,4 +1,4 @@
-"""What tells one view from another."""
+"""The signature by which one view is told from another."""
 
 from dataclasses import dataclass, replace
 
@@ -8,8 +8,12 @@ import numpy as np
 from plumewatch.vision.boxes import Floats, Picture
 
 # Columns and rows.
-LAYOUT, CELLS, _BLOCKS = (48, 36), (24, 18), (8, 6)
-_LOOKS_TO_LEARN, _LOOKS_TO_LEARN_BRIGHTNESS, _LOOKS_TO_LEARN_SHARPNESS = 30, 5, 900
+LAYOUT = (48, 36)
+CELLS = (24, 18)
+_BLOCKS = (8, 6)
+_LOOKS_TO_LEARN = 30
+_LOOKS_TO_LEARN_BRIGHTNESS = 5
+_LOOKS_TO_LEARN_SHARPNESS = 900
 # Quicker than dusk or fog, and slower than a hand.
 _LOOKS_TO_LEARN_CELLS = 6
 # A part with less of the picture or its edges than this may hold only a clock, as any view does.
@@ -23,14 +27,14 @@ class SceneSignature:
     """A view in a few thousand numbers, too coarse to show anybody."""
 
     edges: Floats
-    """(2, rows, columns): directions as doubled angles, so that infrared may invert an edge."""
+    """Edge directions, (2, rows, columns), as doubled angles so that infrared may invert one."""
     sharpness: float
-    """Fine detail against coarse."""
+    """The ratio of fine detail to coarse."""
     detail: float
-    """Coarse detail against the contrast, which noise cannot pass for."""
+    """The ratio of coarse detail to the contrast, which noise cannot pass for."""
     brightness: float
     cells: Floats | None = None
-    """(2, rows, columns): each cell's texture and brightness. Earlier releases stored none."""
+    """Each cell's texture and brightness, (2, rows, columns). Earlier releases stored none."""
 
     @classmethod
     def of(cls, grey: Picture) -> "SceneSignature":
@@ -65,7 +69,7 @@ class SceneSignature:
         return self.sharpness < _CLOUD_SHARPNESS
 
     def agreement(self, other: "SceneSignature") -> float:
-        """1 for the same view, and about 0 for another."""
+        """The correlation of two views' edges: 1 for the same view, and about 0 for another."""
         return correlation(self.edges, other.edges)
 
     def lighting(self, usual: "SceneSignature") -> Floats:
@@ -84,7 +88,7 @@ class SceneSignature:
         return correlation(ours, theirs) if share >= _TELLING_SHARE else 0.0
 
     def towards(self, other: "SceneSignature") -> "SceneSignature":
-        """A step of learning the view."""
+        """A copy moved one step of learning towards the other, in all but its cells."""
         return SceneSignature(
             self.edges + (other.edges - self.edges) / _LOOKS_TO_LEARN,
             self.sharpness + (other.sharpness - self.sharpness) / _LOOKS_TO_LEARN_SHARPNESS,
@@ -94,7 +98,7 @@ class SceneSignature:
         )
 
     def lit_like(self, other: "SceneSignature") -> "SceneSignature":
-        """A step of learning the cells."""
+        """A copy whose cells are moved one step of learning towards the other's."""
         cells = other.cells
         if cells is not None and self.cells is not None:
             cells = self.cells + (cells - self.cells) / _LOOKS_TO_LEARN_CELLS
@@ -102,11 +106,11 @@ class SceneSignature:
 
 
 def shrunk(values: Floats | Picture, size: tuple[int, int]) -> Floats:
-    """The means of so many columns and rows."""
+    """The values averaged down to `size`, in columns and rows."""
     means = cv2.resize(np.asarray(values, np.float32), size, interpolation=cv2.INTER_AREA)
     return np.asarray(means, np.float32)
 
 
 def correlation(a: Floats, b: Floats) -> float:
-    """Of two arrays whose means are about 0."""
+    """The correlation of two arrays whose means are about 0."""
     return float((a * b).sum() / (np.sqrt((a * a).sum() * (b * b).sum()) + 1e-9))

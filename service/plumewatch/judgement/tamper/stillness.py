@@ -15,17 +15,20 @@ from plumewatch.vision.boxes import Floats, Picture
 # A live sensor's noise moves some pixel by more, even in a still scene at a very low bit rate.
 _FROZEN_LEVELS = 2
 # A clock changes pixels by this much, in at most this share of the cells.
-_CLOCK_LEVELS, _CLOCK_SHARE = 40, 0.06
+_CLOCK_LEVELS = 40
+_CLOCK_SHARE = 0.06
 # An encoder's rate control goes to and fro, so a cell may equal that of any recent keyframe.
-_KEYFRAMES, _LEAST_TEXTURE = 12, 0.5
+_KEYFRAMES = 12
+_LEAST_TEXTURE = 0.5
 # At its finest quality it comes this near instead, in grey levels a pixel.
 _NEAR_LEVELS = 0.12
 # Shares of the textured cells that repeat: over the first it is frozen, and under the second live.
-_FROZEN_SHARE, _LIVE_SHARE = 0.8, 0.6
+_FROZEN_SHARE = 0.8
+_LIVE_SHARE = 0.6
 
 
 class Stillness:
-    """Compares each keyframe with those before it."""
+    """Finds a frozen picture by comparing each keyframe with those before it."""
 
     def __init__(self) -> None:
         self._unmoved: Picture | None = None
@@ -34,10 +37,13 @@ class Stillness:
         self._keyframe: int | None = None
         self._sums: deque[Floats] = deque(maxlen=_KEYFRAMES)
         self._identical = self._repeats = 0
-        """Keyframes in a row: with no change at all, and with none but a clock's."""
+        """Counts of keyframes in a row: with no change at all, and with none but a clock's."""
 
     def is_frozen(self, grey: Picture, keyframe: int | None) -> bool | None:
-        """None if this look cannot tell. With no `keyframe`, each look is encoded by itself."""
+        """Whether the picture is frozen, or None if this look cannot show it.
+
+        With no `keyframe`, each look is taken to be encoded by itself.
+        """
         is_new = keyframe is None or keyframe != self._keyframe
         unmoved, last, self._last, self._keyframe = self._unmoved, self._last, grey, keyframe
         if unmoved is None or last is None or last.shape != grey.shape:

@@ -11,19 +11,25 @@ from plumewatch.vision.boxes import Floats, Picture
 
 _SIZE = (128, 72)
 # A slow pan shows against the look this many back. A mast sways by less than the least shift.
-_LOOKS_BACK, _LEAST_SHIFT_PX = 5, 3.5
+_LOOKS_BACK = 5
+_LEAST_SHIFT_PX = 3.5
 # The shift must explain the picture this well, and this much better than standing still does.
-_RIGID, _GAIN = 0.6, 0.2
+_RIGID = 0.6
+_GAIN = 0.2
 # Clouds drift as one too, but are soft and change shape. A soft view must first match this well,
 # which then holds for so many looks.
-_SOLID, _SOLID_LOOKS = 0.9, 15
+_SOLID = 0.9
+_SOLID_LOOKS = 15
 # Agreement of one look with the next: over the first it holds a view, under the second it jumps.
-_STEADY, _JUMP, _STILL = 0.7, 0.4, 0.9
-_TOUR_JUMPS, _TOUR_LOOKS = 4, 120
+_STEADY = 0.7
+_JUMP = 0.4
+_STILL = 0.9
+_TOUR_JUMPS = 4
+_TOUR_LOOKS = 120
 
 
-class Motion:
-    """Follows the view from look to look."""
+class CameraMotion:
+    """Follows the whole picture from look to look, to find pans, jumps and tours."""
 
     def __init__(self) -> None:
         self.is_panning = self.is_steady = self.is_held = self.has_jumped = False

@@ -31,7 +31,7 @@ SPOILT = {
 
 
 def show(check, picture, from_s, to_s, noise=1.0):
-    """The troubles that stood, in order."""
+    """The faults that were raised, in order."""
     seen = []
     for time_s in np.arange(from_s, to_s, 2.0):
         shown = picture(time_s) if callable(picture) else picture
@@ -40,17 +40,17 @@ def show(check, picture, from_s, to_s, noise=1.0):
     return list(dict.fromkeys(seen))
 
 
-@pytest.mark.parametrize("trouble", SPOILT)
-def test_each_fault_comes_within_a_minute_outlasts_a_restart_and_ends(trouble):
+@pytest.mark.parametrize("kind", SPOILT)
+def test_each_fault_comes_within_a_minute_outlasts_a_restart_and_ends(kind):
     check = TamperCheck(2)
     assert (
-        show(check, YARD, 0, 20) + show(check, SPOILT[trouble], 20, 40) + show(check, YARD, 40, 50)
+        show(check, YARD, 0, 20) + show(check, SPOILT[kind], 20, 40) + show(check, YARD, 40, 50)
         == [None] * 3
     )
-    assert show(check, SPOILT[trouble], 50, 100) == [None, trouble]
+    assert show(check, SPOILT[kind], 50, 100) == [None, kind]
     again = TamperCheck(2, Memory.from_bytes(check.memory.to_bytes()), check.trouble)
-    assert show(again, SPOILT[trouble], 0, 600) == [trouble]
-    assert show(again, YARD, 600, 620) == [trouble, None]
+    assert show(again, SPOILT[kind], 0, 600) == [kind]
+    assert show(again, YARD, 600, 620) == [kind, None]
 
 
 def test_a_turn_to_a_darker_place_is_a_fault_and_a_lookout_takes_its_time():
@@ -128,13 +128,13 @@ def test_a_still_room_whose_encoder_copies_its_frames_is_not_frozen():
 
 
 @pytest.mark.parametrize("name", ["mostly black", "tour of 2, 10 s"])
-def test_a_trouble_that_comes_and_goes_is_one_fault_and_gives_no_all_clear(name):
-    film, check, troubles = spoiling.FAULTS[name](LOOKS), TamperCheck(2), []
+def test_a_fault_that_comes_and_goes_is_one_fault_and_gives_no_all_clear(name):
+    film, check, faults = spoiling.FAULTS[name](LOOKS), TamperCheck(2), []
     for time_s in range(0, 200, 2):
         check.observe(time_s, film(time_s))
-        troubles.append(check.trouble)
+        faults.append(check.trouble)
         assert time_s < 60 or not check.is_sighted
-    assert all(troubles[30:])
+    assert all(faults[30:])
 
 
 def test_a_camera_that_burns_from_its_first_frame_gives_no_all_clear_once_it_is_turned():
@@ -171,7 +171,7 @@ def test_an_accepted_view_may_be_half_blank():
         assert check.is_sighted
 
 
-def test_the_outline_of_an_earlier_release_still_tells_a_turn_and_learns_the_rest():
+def test_the_signature_of_an_earlier_release_still_tells_a_turn_and_learns_the_rest():
     usual = SceneSignature.of(cv2.cvtColor(YARD, cv2.COLOR_RGB2GRAY))
     numbers = [usual.sharpness, usual.detail, usual.brightness, *usual.edges.ravel()]
     memory = Memory.from_bytes(np.array(numbers, "<f4").tobytes())
