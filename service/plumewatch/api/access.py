@@ -3,26 +3,28 @@
 from fastapi import APIRouter
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Limit, TheHub, Who
+from plumewatch.api.roles import ADMIN
 from plumewatch.hub.auth.tokens import IssuedToken, NewToken, Token
 from plumewatch.hub.schemas.records import AuditEntry, Page
 
-router = APIRouter(prefix="/api/v1", tags=["Access"])
+router = APIRouter(prefix="/api/v1", tags=["Access"], dependencies=[ADMIN])
 
 
 @router.post("/tokens", status_code=201)
 def issue_token(hub: TheHub, who: Who, token: NewToken) -> IssuedToken:
-    """The reply is the only place where the token is ever shown."""
+    """Make a token with a role. The reply is the only place where it is ever shown."""
     return hub.tokens.issue(token, who.name)
 
 
 @router.get("/tokens")
 def list_tokens(hub: TheHub) -> Page[Token]:
+    """List the tokens' names and roles."""
     return Page(items=hub.tokens.all(), next=None)
 
 
 @router.delete("/tokens/{token_id}", status_code=204)
 def revoke_token(hub: TheHub, who: Who, token_id: str) -> None:
-    """Its WebSockets are closed."""
+    """Revoke a token, and close its WebSockets."""
     hub.tokens.revoke(token_id, who.name)
 
 
@@ -30,5 +32,5 @@ def revoke_token(hub: TheHub, who: Who, token_id: str) -> None:
 def list_changes(
     hub: TheHub, cursor: Cursor = None, limit: Limit = DEFAULT_LIMIT
 ) -> Page[AuditEntry]:
-    """Who changed what, newest first."""
+    """List who changed what, newest first."""
     return hub.audit(cursor, limit)

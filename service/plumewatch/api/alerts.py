@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
+from plumewatch.api.roles import ADMIN, OPERATOR, VIEWER
 from plumewatch.hub.alerts.exports import evidence_zip, history_csv
 from plumewatch.hub.schemas.records import (
     Alert,
@@ -21,33 +22,41 @@ router = APIRouter(prefix="/api/v1/alerts", tags=["Alerts"])
 
 
 class AlertQuery(AlertFilter):
+    """The filters and the page of a list of alerts."""
+
     cursor: Cursor = None
     limit: Limit = DEFAULT_LIMIT
 
 
-@router.get("")
+@router.get("", dependencies=[VIEWER])
 def list_alerts(hub: TheHub, query: Annotated[AlertQuery, Query()]) -> Page[Alert]:
-    """Newest first."""
+    """List the alerts, newest first."""
     return hub.alerts.page(query.cursor, query.limit, query)
 
 
-@router.get(".csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+@router.get(
+    ".csv",
+    dependencies=[VIEWER],
+    response_class=Response,
+    responses={200: {"content": {"text/csv": {}}}},
+)
 def export_alerts(hub: TheHub, only: Annotated[AlertFilter, Query()]) -> Response:
-    """The whole list, for a spreadsheet."""
+    """Download every alert that passes the filters, for a spreadsheet."""
     lines = history_csv(hub.alerts, only)
     return StreamingResponse(lines, media_type="text/csv", headers=_saved_as("alerts.csv"))
 
 
-@router.get("/{alert_id}")
+@router.get("/{alert_id}", dependencies=[VIEWER])
 def get_alert(hub: TheHub, alert_id: str) -> Alert:
+    """Get one alert."""
     return hub.alerts.get(alert_id)
 
 
-@router.patch("/{alert_id}")
+@router.patch("/{alert_id}", dependencies=[OPERATOR])
 def change_alert(
     hub: TheHub, who: Who, alert_id: str, change: AlertChange, response: Response
 ) -> Alert:
-    """Acknowledge or resolve it, or give a verdict.
+    """Acknowledge or resolve an alert, or give it a verdict.
 
     A resolved fire that still burns alerts again, unless the verdict is `false` or `harmless`.
     Taking such a verdict back within an hour opens the alert again.
@@ -60,35 +69,42 @@ def change_alert(
     return alert
 
 
-@router.get("/{alert_id}/snapshot.jpg", response_class=Jpeg)
+@router.delete("/{alert_id}", dependencies=[ADMIN], status_code=204)
+def delete_alert(hub: TheHub, who: Who, alert_id: str) -> None:
+    """Delete a resolved alert and its evidence. Nothing else removes one that is judged `real`."""
+    hub.pruner.delete_alert(hub.alerts, alert_id, who.name)
+
+
+@router.get("/{alert_id}/snapshot.jpg", dependencies=[VIEWER], response_class=Jpeg)
 def get_alert_snapshot(
     hub: TheHub, alert_id: str, clean: bool = False, at: Moment = "latest"
 ) -> Jpeg:
-    """The frame that opened or last escalated it, with its boxes unless `clean`."""
+    """Get the frame that opened or last escalated an alert, with its boxes unless `clean`."""
     return Jpeg(hub.archive.snapshot(hub.alerts.get(alert_id), at, clean=clean))
 
 
-@router.get("/{alert_id}/timeline")
+@router.get("/{alert_id}/timeline", dependencies=[VIEWER])
 def get_alert_timeline(hub: TheHub, alert_id: str) -> Page[TimelineEntry]:
-    """All that has happened to it, and who did what, oldest first."""
+    """List all that has happened to an alert, and who did what, oldest first."""
     return Page(items=hub.alerts.timeline(alert_id), next=None)
 
 
-@router.get("/{alert_id}/scores")
+@router.get("/{alert_id}/scores", dependencies=[VIEWER])
 def get_alert_scores(hub: TheHub, alert_id: str) -> Page[ScorePoint]:
-    """From the looks that led up to it until its end, oldest first; 1,000 points at most."""
+    """List the scores from the lead-up to an alert until its end, oldest first; 1,000 at most."""
     return Page(items=hub.archive.scores(hub.alerts.get(alert_id)), next=None)
 
 
 @router.get(
     "/{alert_id}/clip.mp4",
+    dependencies=[VIEWER],
     response_class=FileResponse,
     responses={200: {"content": {"video/mp4": {}}}},
 )
 def get_alert_clip(
     hub: TheHub, alert_id: str, original: bool = False, at: Moment = "opening"
 ) -> FileResponse:
-    """From 10 s before it opened, or last escalated, to 10 s after; 503 until then.
+    """Get the video from 10 s before an alert opened or escalated to 10 s after; 503 until then.
 
     Video that browsers cannot play is converted to H.264 at the first request, unless `original`.
     """
@@ -98,11 +114,12 @@ def get_alert_clip(
 
 @router.get(
     "/{alert_id}/evidence.zip",
+    dependencies=[VIEWER],
     response_class=Response,
     responses={200: {"content": {"application/zip": {}}}},
 )
 def get_alert_evidence(hub: TheHub, alert_id: str) -> Response:
-    """The alert, its timeline, scores and snapshots, and the camera's video; 503 until then."""
+    """Download an alert with its timeline, scores, snapshots and video; 503 until that is ready."""
     alert = hub.alerts.get(alert_id)
     name = f"{'drill' if alert.drill else alert.label}-{alert.opened_at:%Y%m%dT%H%M%SZ}.zip"
     bundle = evidence_zip(hub.archive, alert, hub.alerts.timeline(alert_id))

@@ -1,4 +1,4 @@
-"""The application: its routers, and what stands in front of them."""
+"""The application: its routers and its middleware."""
 
 from typing import Any
 
@@ -12,7 +12,6 @@ from plumewatch.api import (
     alerts,
     cameras,
     channels,
-    deleting,
     detect,
     events,
     held_back,
@@ -22,10 +21,10 @@ from plumewatch.api import (
     session,
     status,
 )
-from plumewatch.api.auth import DOCS_FILES, RequireToken
-from plumewatch.api.console import GuardBrowsers, add_console
-from plumewatch.api.limits import LimitBody
+from plumewatch.api.auth import RequireToken
+from plumewatch.api.console import SecurityHeaders, add_console
 from plumewatch.api.refusals import Refusal, handle_refusals
+from plumewatch.api.roles import DOCS_FILES, RouteRoles
 from plumewatch.hub.hub import Hub
 
 _DESCRIPTION = """
@@ -33,16 +32,21 @@ Smoke and fire detection for ordinary cameras. Press **Authorize**, and paste th
 
 Events come on the WebSocket `/api/v1/events?since=SEQ`, as `{"seq", "type", "time", "data"}`.
 """
+_MAX_JSON_BYTES = 64_000
+"""The limit on the body of every request whose route sets no other."""
 _REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Refusal, "description": "Refused"}}
 
 
 def create_app(hub: Hub) -> FastAPI:
+    """The REST API, the WebSocket and the console of a hub."""
     app = FastAPIOffline(
         title="Plumewatch",
         version=__version__,
         description=_DESCRIPTION,
         redoc_url=None,
         static_url=DOCS_FILES,
+        swagger_ui_oauth2_redirect_url=f"{DOCS_FILES}/oauth2-redirect",
+        max_body_size=_MAX_JSON_BYTES,
         # Swagger UI would otherwise show the page's address to an online validator.
         swagger_ui_parameters={"validatorUrl": None},
     )
@@ -50,14 +54,13 @@ def create_app(hub: Hub) -> FastAPI:
     hub.tokens.on_revoked = app.state.sockets.close_all_of
     # This only tells the docs about the token; `RequireToken` checks it.
     documented = [Depends(HTTPBearer(auto_error=False))]
-    about_alarms = (cameras, alerts, deleting, held_back, look_alikes, channels, detect, scenes)
+    about_alarms = (cameras, alerts, held_back, look_alikes, channels, detect, scenes)
     for routes in (*about_alarms, nodes, access, session, status):
         app.include_router(routes.router, dependencies=documented, responses=_REFUSALS)
     app.include_router(status.probes)
     app.include_router(events.router)
     add_console(app)
     handle_refusals(app)
-    app.add_middleware(LimitBody)
-    app.add_middleware(RequireToken, hub=hub)
-    app.add_middleware(GuardBrowsers)
+    app.add_middleware(RequireToken, hub=hub, roles=RouteRoles(app))
+    app.add_middleware(SecurityHeaders)
     return app

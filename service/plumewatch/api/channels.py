@@ -5,27 +5,30 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 
 from plumewatch.api.parameters import TheHub, Who
+from plumewatch.api.roles import ADMIN
 from plumewatch.delivery.results import Result
 from plumewatch.delivery.settings import ChannelSettings
 from plumewatch.hub.channels import Channel, MadeChannel
 from plumewatch.hub.schemas.records import Page
 
-router = APIRouter(prefix="/api/v1/channels", tags=["Channels"])
+router = APIRouter(prefix="/api/v1/channels", tags=["Channels"], dependencies=[ADMIN])
 
 
 @router.post("", status_code=201)
 def add_channel(hub: TheHub, who: Who, settings: ChannelSettings) -> MadeChannel:
-    """It gets the events from now on."""
+    """Add a channel, which gets the events from now on."""
     return hub.channels.add(settings, who.name)
 
 
 @router.get("")
 def list_channels(hub: TheHub) -> Page[Channel]:
+    """List the channels."""
     return Page(items=hub.channels.all(), next=None)
 
 
 @router.get("/{channel_id}")
 def get_channel(hub: TheHub, channel_id: str) -> Channel:
+    """Get one channel."""
     return hub.channels.get(channel_id)
 
 
@@ -36,13 +39,13 @@ def change_channel(
     channel_id: str,
     changes: Annotated[dict[str, Any], Body(examples=[{"labels": ["fire"]}])],
 ) -> Channel:
-    """Any of the fields that it was made with, but for `kind`. The others stay."""
+    """Change any of a channel's fields but `kind`. Those that are left out stay."""
     return hub.channels.change(channel_id, changes, who.name)
 
 
 @router.delete("/{channel_id}", status_code=204)
 def delete_channel(hub: TheHub, who: Who, channel_id: str) -> None:
-    """A relay is switched off, and Home Assistant's sensors are removed.
+    """Remove a channel. A relay is switched off, and Home Assistant's sensors are removed.
 
     A relay that does not answer comes back in the list as `retired`, until it is off or that is
     deleted too.

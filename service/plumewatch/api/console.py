@@ -21,12 +21,13 @@ _DOCS_POLICY = "default-src 'self' 'unsafe-inline' data: blob:; frame-ancestors 
 
 
 def add_console(app: FastAPI) -> None:
+    """Serve the console's page at `/`, and its files."""
     app.add_api_route("/", lambda: FileResponse(_FOLDER / "index.html"), include_in_schema=False)
     app.mount(CONSOLE_FILES, StaticFiles(directory=_FOLDER))
 
 
-class GuardBrowsers:
-    """No other page may frame or embed anything, and no reply outlives an upgrade in a cache."""
+class SecurityHeaders:
+    """Middleware whose headers bar other pages from framing or embedding, and stale caches."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -34,7 +35,7 @@ class GuardBrowsers:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"]
 
-        async def guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers["Content-Security-Policy"] = _DOCS_POLICY if path == "/docs" else _POLICY
@@ -44,4 +45,4 @@ class GuardBrowsers:
                 headers["Cache-Control"] = "no-store" if path.startswith("/api/") else "no-cache"
             await send(message)
 
-        await self._app(scope, receive, guarded)
+        await self._app(scope, receive, send_with_headers)

@@ -5,40 +5,44 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
+from plumewatch.api.roles import ADMIN, VIEWER
 from plumewatch.hub.schemas.records import LookAlike, LookAlikeFilter, Page
 
 router = APIRouter(prefix="/api/v1/look-alikes", tags=["Verifier"])
 
 
 class LookAlikeQuery(LookAlikeFilter):
+    """The filters and the page of a list of look-alikes."""
+
     cursor: Cursor = None
     limit: Limit = DEFAULT_LIMIT
 
 
-@router.get("")
+@router.get("", dependencies=[VIEWER])
 def list_look_alikes(hub: TheHub, query: Annotated[LookAlikeQuery, Query()]) -> Page[LookAlike]:
-    """What `false` verdicts have offered, and what cameras have learnt. Newest first."""
+    """List what `false` verdicts have offered and what cameras have learnt, newest first."""
     return hub.look_alikes.page(query.cursor, query.limit, query)
 
 
-@router.get("/{look_alike_id}")
+@router.get("/{look_alike_id}", dependencies=[VIEWER])
 def get_look_alike(hub: TheHub, look_alike_id: str) -> LookAlike:
+    """Get one look-alike."""
     return hub.look_alikes.get(look_alike_id)
 
 
-@router.get("/{look_alike_id}/crop.jpg", response_class=Jpeg)
+@router.get("/{look_alike_id}/crop.jpg", dependencies=[VIEWER], response_class=Jpeg)
 def get_look_alike_crop(hub: TheHub, look_alike_id: str) -> Jpeg:
-    """What the verifier saw, with its box."""
+    """Get the crop that the verifier saw, with the look-alike's box."""
     return Jpeg(hub.look_alikes.crop(look_alike_id))
 
 
-@router.post("/{look_alike_id}/learn")
+@router.post("/{look_alike_id}/learn", dependencies=[ADMIN])
 def learn_look_alike(hub: TheHub, who: Who, look_alike_id: str) -> LookAlike:
     """Agree to an offer: from now on, the same look in the same place stays quiet."""
     return hub.look_alikes.learn(look_alike_id, who.name)
 
 
-@router.delete("/{look_alike_id}", status_code=204)
+@router.delete("/{look_alike_id}", dependencies=[ADMIN], status_code=204)
 def delete_look_alike(hub: TheHub, who: Who, look_alike_id: str) -> None:
     """Decline an offer, or undo what was learnt."""
     hub.look_alikes.delete(look_alike_id, who.name)

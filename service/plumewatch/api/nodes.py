@@ -3,6 +3,7 @@
 from fastapi import APIRouter
 
 from plumewatch.api.parameters import TheHub, Who
+from plumewatch.api.roles import ADMIN, VIEWER
 from plumewatch.fleet.backend import Node
 from plumewatch.hub.nodes import NodeChange
 from plumewatch.hub.schemas.records import Page
@@ -10,12 +11,13 @@ from plumewatch.hub.schemas.records import Page
 router = APIRouter(prefix="/api/v1/nodes", tags=["Nodes"])
 
 
-@router.get("")
+@router.get("", dependencies=[VIEWER])
 def list_nodes(hub: TheHub) -> Page[Node]:
-    """Those of a Ray cluster that have cores for a worker. Without `--ray` there are none."""
+    """List the Ray cluster's nodes that have cores for a worker. Without `--ray` there are none."""
     return Page(items=hub.nodes.all(), next=None)
 
 
-@router.patch("/{name}")
+@router.patch("/{name}", dependencies=[ADMIN])
 def change_node(hub: TheHub, who: Who, name: str, change: NodeChange) -> Node:
+    """Drain a node of its cameras, or let it take cameras again."""
     return hub.nodes.change(name, change, who.name)

@@ -1,4 +1,4 @@
-"""What several routers ask for."""
+"""The parameters and dependencies that several routers share."""
 
 from typing import Annotated
 
@@ -42,8 +42,9 @@ _BODIES = {
 TAKES_UPLOAD = {"requestBody": {"required": True, "content": _BODIES}}
 """The `openapi_extra` of a route with an `Upload`."""
 Upload = Annotated[bytes, Depends(_upload)]
-"""The body, or a form's file."""
+"""An uploaded file's bytes: the request's body, or the file in its form."""
 Who = Annotated[Caller, Depends(_caller)]
+"""The caller whose token or cookie came with the request."""
 TheHub = Annotated[Hub, Depends(_hub)]
 Cursor = Annotated[int | None, Query(ge=0, le=MAX_NUMBER, description="A page's `next`.")]
 Limit = Annotated[int, Query(ge=1, le=1000)]

@@ -20,10 +20,14 @@ _STATUS = {InputError: 422, NotFoundError: 404, ConflictError: 409}
 
 
 class Refusal(BaseModel):
+    """The reason why a request was refused."""
+
     detail: str
 
 
 def handle_refusals(app: FastAPI) -> None:
+    """Answer the service's own errors, bad requests and a failing database with a `Refusal`."""
+
     @app.exception_handler(PlumewatchError)
     async def refuse(_: Request, error: PlumewatchError) -> JSONResponse:
         status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 503)

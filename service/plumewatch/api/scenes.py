@@ -4,6 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import JSONResponse
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Limit, TheHub, Who
+from plumewatch.api.roles import ADMIN, OPERATOR, VIEWER
 from plumewatch.hub.scenes import NewScene, Scene
 from plumewatch.hub.schemas.records import Page
 
@@ -14,30 +15,31 @@ class GeoJson(JSONResponse):
     media_type = "application/geo+json"
 
 
-@router.post("", status_code=202)
+@router.post("", dependencies=[OPERATOR], status_code=202)
 def scan_scene(hub: TheHub, who: Who, scene: NewScene) -> Scene:
     """Queue a Sentinel-2 scene. It ends as the event `scene.scanned` or `scene.failed`."""
     return hub.scenes.add(scene, who.name)
 
 
-@router.get("")
+@router.get("", dependencies=[VIEWER])
 def list_scenes(hub: TheHub, cursor: Cursor = None, limit: Limit = DEFAULT_LIMIT) -> Page[Scene]:
-    """Newest first."""
+    """List the scenes, newest first."""
     return hub.scenes.page(cursor, limit)
 
 
-@router.get("/{scene_id}")
+@router.get("/{scene_id}", dependencies=[VIEWER])
 def get_scene(hub: TheHub, scene_id: str) -> Scene:
+    """Get one scene, with the state of its scan."""
     return hub.scenes.get(scene_id)
 
 
-@router.get("/{scene_id}/plumes.geojson", response_class=GeoJson)
+@router.get("/{scene_id}/plumes.geojson", dependencies=[VIEWER], response_class=GeoJson)
 def get_plumes(hub: TheHub, scene_id: str) -> GeoJson:
-    """What `plumewatch scan` writes."""
+    """Get a scanned scene's plumes, as the GeoJSON that `plumewatch scan` writes."""
     return GeoJson(hub.scenes.plumes(scene_id))
 
 
-@router.delete("/{scene_id}", status_code=204)
+@router.delete("/{scene_id}", dependencies=[ADMIN], status_code=204)
 def delete_scene(hub: TheHub, who: Who, scene_id: str) -> None:
-    """A scan that is not over is given up. The scene's files are left alone."""
+    """Forget a scene, and give up its scan if that is not over. Its files are left alone."""
     hub.scenes.delete(scene_id, who.name)

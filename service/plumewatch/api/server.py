@@ -1,4 +1,4 @@
-"""Putting a hub on a port."""
+"""Starting a hub, and serving its API on a port."""
 
 import contextlib
 import gc
@@ -31,17 +31,20 @@ from plumewatch.net import guard_connections
 
 log = logging.getLogger(__name__)
 
-_CLOSE_TIMEOUT_S, _POLL_S = 1, 0.1
+_CLOSE_TIMEOUT_S = 1
+_POLL_S = 0.1
 _WEBSOCKET_MAX_BYTES = 4096
 
 
 @dataclass(frozen=True)
 class Service:
+    """A running hub with its HTTP server, which answers once `serve` is called."""
+
     hub: Hub
     url: str
     owner: Caller
     token_path: Path | None
-    """None when the token was given."""
+    """The file with the owner's token, or None if a variable gave that."""
     server: uvicorn.Server = field(repr=False)
     listener: socket.socket = field(repr=False)
 
@@ -102,7 +105,7 @@ def open_service(settings: Settings, make_workers: MakeWorkers | None = None) ->
         if file := settings.metrics_token_file:
             scraper = checked_token(file.read_text("utf-8-sig", "replace"), str(file))
             hub.tokens.accept(scraper, SCRAPER, Role.METRICS)
-        stack.enter_context(_telling_clients(hub.folder.path / ADDRESS_FILE, url))
+        stack.enter_context(_address_file(hub.folder.path / ADDRESS_FILE, url))
         log.info("Listening on %s, with the console at / and the API's docs at /docs", url)
         log.info("The API token is in %s", token_path or TOKEN_VARIABLE)
         server = uvicorn.Server(_configure(settings, create_app(hub)))
@@ -113,7 +116,7 @@ def open_service(settings: Settings, make_workers: MakeWorkers | None = None) ->
 
 
 def _favour_alarms() -> None:
-    """With thousands of cameras, a scrape keeps the interpreter busy for a second."""
+    """Shorten an alarm's waits for the interpreter, which a large scrape holds for a second."""
     # An alert waits for the interpreter's lock after each of its dozens of reads and writes.
     sys.setswitchinterval(0.0005)
     # A full collection stops all threads. What is loaded by now stays, and need not be searched.
@@ -139,8 +142,8 @@ def _configure(settings: Settings, app: ASGIApp) -> uvicorn.Config:
 
 
 @contextlib.contextmanager
-def _telling_clients(path: Path, url: str) -> Iterator[None]:
-    """A full disk keeps only the command-line clients from finding it."""
+def _address_file(path: Path, url: str) -> Iterator[None]:
+    """Keep the service's URL in a file for the command-line clients. A full disk is no error."""
     own = url.replace("//0.0.0.0", "//127.0.0.1").replace("[::]", "[::1]")
     with contextlib.suppress(OSError):
         write_atomically(path, f"{own}\n".encode(), 0o600)

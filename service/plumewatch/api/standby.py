@@ -23,7 +23,7 @@ async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 class Standby:
-    """`/healthz` passes, lest it be restarted, and all else is 503, lest it be used."""
+    """A standby's server: `/healthz` passes, lest it be restarted, and all else is 503."""
 
     def __init__(
         self, listener: socket.socket, configure: Callable[[ASGIApp], uvicorn.Config]
@@ -32,7 +32,7 @@ class Standby:
         self._running: tuple[uvicorn.Server, threading.Thread] | None = None
 
     def begin(self) -> None:
-        """It may be called again."""
+        """Start answering, unless it does already."""
         if not self._running:
             log.info("On standby: another hub holds the database, or did a moment ago")
             server = uvicorn.Server(self._configure(_answer))

@@ -18,7 +18,8 @@ from plumewatch.hub.settings import DEFAULTS
 log = logging.getLogger(__name__)
 
 # `stats` comes every second, so silence means that the service is gone.
-_SILENCE_S, _RETRY_S = 10.0, 2.0
+_SILENCE_S = 10.0
+_RETRY_S = 2.0
 _UNSEEN_ENDS = {
     "camera_changed": "resolved, but may still burn (camera changed)",
     "camera_deleted": "resolved, but may still burn (camera deleted)",
@@ -27,7 +28,7 @@ _UNSEEN_ENDS = {
 
 def alerts(
     follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Print what stands, then each alert and fault.")
+        bool, typer.Option("--follow", "-f", help="Print open alerts and faults, then new ones.")
     ] = False,
     camera: Annotated[str | None, typer.Option(help="Only this one, by name or id.")] = None,
     limit: Annotated[int, typer.Option(help="How many to list.", min=1, max=1000)] = 20,
@@ -43,13 +44,19 @@ def alerts(
         for event in _events(client):
             wanted = not only or event["data"].get("camera_id") in (None, only["camera_id"])
             if wanted and (as_json or not event["type"].endswith(".updated")):
-                print(json.dumps(event) if as_json else _tell(event), flush=True)
+                print(json.dumps(event) if as_json else _event_line(event), flush=True)
     items = client.ask("GET", "alerts", params={"limit": limit, **only})["items"]
     if as_json:
         print("".join(f"{json.dumps(alert)}\n" for alert in items), end="")
     elif items:
         rows = [
-            (_clock(a["opened_at"]), a["camera_name"], _filed(a), _state(a), a["verdict"] or "")
+            (
+                _short_time(a["opened_at"]),
+                a["camera_name"],
+                _at_peak(a),
+                _state(a),
+                a["verdict"] or "",
+            )
             for a in items
         ]
         print_table(("Opened (UTC)", "Camera", "What", "State", "Verdict"), rows)
@@ -58,7 +65,7 @@ def alerts(
 
 
 def _events(client: Client) -> Iterator[Json]:
-    """For ever. It misses nothing across a lost connection."""
+    """Yield the service's events for ever, and miss none across a lost connection."""
     url, since, lost = f"{client.url.replace('http', 'ws', 1)}/api/v1/events", "", False
     tls = client.tls if url.startswith("wss") else None
     while True:
@@ -87,22 +94,26 @@ def _events(client: Client) -> Iterator[Json]:
             time.sleep(_RETRY_S)
 
 
-def _tell(event: Json) -> str:
+def _event_line(event: Json) -> str:
+    """An event as one line of text."""
     data, kind = event["data"], event["type"]
     about = _what(data) if kind.startswith(("alert.", "drill.")) else data.get("message")
     about = f"{about}, {_state(data)}" if kind.endswith(".resolved") else about
     about = f"{about} (by {data['by']})" if data.get("by") else about
     where = f" at {data['camera_name']}" if "camera_name" in data else ""
     where = f" {data['path']}" if kind.startswith("scene.") else where
-    return f"{_clock(event['time'])} {kind}{where}: {about or 'some events are no longer kept'}"
+    return (
+        f"{_short_time(event['time'])} {kind}{where}: {about or 'some events are no longer kept'}"
+    )
 
 
 def _what(alert: Json) -> str:
+    """An alert's label and score, marked if it is a drill or muted."""
     marks = " (muted)" * alert["muted"]
     return f"{'DRILL, ' * alert.get('drill', False)}{alert['label']} {alert['score']:.2f}{marks}"
 
 
-def _filed(alert: Json) -> str:
+def _at_peak(alert: Json) -> str:
     """The alert as the history has it: at its peak, and muted only if it never called anybody."""
     muted = alert["muted"] and not alert["announced"]
     return _what(alert | {"score": alert["peak_score"], "muted": muted})
@@ -112,5 +123,5 @@ def _state(alert: Json) -> str:
     return _UNSEEN_ENDS.get(alert["resolution"], str(alert["state"]))
 
 
-def _clock(stamp: str) -> str:
+def _short_time(stamp: str) -> str:
     return stamp[:19].replace("T", " ")

@@ -22,7 +22,7 @@ app = typer.Typer(no_args_is_help=True, help="List, add and remove a running ser
 def list_cameras(
     url: ServiceUrl = None, data_dir: DataDir = DEFAULTS.data_dir, as_json: AsJson = False
 ) -> None:
-    """Each camera with its state, and its faults if it has any."""
+    """List each camera with its state, and its faults if it has any."""
     cameras = list(Client(url, data_dir).cameras())
     if as_json:
         print("".join(f"{json.dumps(camera)}\n" for camera in cameras), end="")

@@ -12,7 +12,7 @@ from plumewatch.cameras.faults import FIXES, Fault
 from plumewatch.cameras.probe import probe
 from plumewatch.cameras.source import Source
 from plumewatch.cli.client import Client
-from plumewatch.cli.findings import Finding
+from plumewatch.cli.diagnosis import Diagnosis
 from plumewatch.errors import DeviceError, PlumewatchError
 from plumewatch.hub.monitoring.health import Disk
 from plumewatch.hub.settings import DEFAULTS
@@ -30,8 +30,8 @@ from plumewatch.worker.worker import load_alarm_detector, load_verifier
 _TIMED_LOOKS = 5
 
 
-def model(path: Path, verifier: Path | None, device: Device) -> Iterator[Finding]:
-    """The detector, and the verifier if there is one, must load and see the sample fire."""
+def model(path: Path, verifier: Path | None, device: Device) -> Iterator[Diagnosis]:
+    """Check that the detector, and the verifier if there is one, load and see the sample fire."""
     try:
         config = WorkerConfig(ModelFile.read(path), device, batching=Batching())
         detector = load_alarm_detector(config)
@@ -39,7 +39,7 @@ def model(path: Path, verifier: Path | None, device: Device) -> Iterator[Finding
         return
     except PlumewatchError as error:
         fix = "give a file from `plumewatch export`, or leave --model out for the shipped one"
-        yield Finding("FAIL", "model", str(error), fix)
+        yield Diagnosis("FAIL", "model", str(error), fix)
         return
     picture = sample_fire()
     found, began_at = detector.detect(picture), time.monotonic()
@@ -48,45 +48,45 @@ def model(path: Path, verifier: Path | None, device: Device) -> Iterator[Finding
     look_ms = 1000 * (time.monotonic() - began_at) / _TIMED_LOOKS
     where = f"{look_ms:.0f} ms a look on {detector.runtime.device}, with {usable_cores()} cores"
     if found:
-        yield Finding("ok", "model", f"{path.name} finds the sample fire, in {where}")
+        yield Diagnosis("ok", "model", f"{path.name} finds the sample fire, in {where}")
     else:
         fix = "compare it with the shipped one by `plumewatch evaluate` and `plumewatch replay`"
-        yield Finding("FAIL", "model", f"{path.name} does not find the sample fire", fix)
+        yield Diagnosis("FAIL", "model", f"{path.name} does not find the sample fire", fix)
     if verifier:
         yield _verifier(verifier, detector, cut(picture, found[0].box if found else WHOLE))
 
 
-def _verifier(path: Path, detector: Detector, crop: Picture) -> Finding:
+def _verifier(path: Path, detector: Detector, crop: Picture) -> Diagnosis:
     loaded, began_at = load_verifier(VerifierFiles.read(path), detector), time.monotonic()
     fix = "install Plumewatch again, or give a file from `plumewatch train-verifier`"
     if loaded.problem or not loaded.verifier:
-        return Finding("FAIL", "verifier", str(loaded.problem), fix)
+        return Diagnosis("FAIL", "verifier", str(loaded.problem), fix)
     if loaded.verifier.judge([crop])[0].logit < Rules.accept_logit:
-        return Finding("FAIL", "verifier", f"{path.name} rejects the sample fire", fix)
+        return Diagnosis("FAIL", "verifier", f"{path.name} rejects the sample fire", fix)
     crop_ms = 1000 * (time.monotonic() - began_at)
-    return Finding("ok", "verifier", f"{path.name} accepts the sample fire, in {crop_ms:.0f} ms")
+    return Diagnosis("ok", "verifier", f"{path.name} accepts the sample fire, in {crop_ms:.0f} ms")
 
 
-def disk(folder: Path) -> Iterator[Finding]:
-    """The data folder, or where it would be made."""
+def disk(folder: Path) -> Iterator[Diagnosis]:
+    """Check the access to the data folder, or to where it would be made, and its free room."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     if nearest == folder and not os.access(folder, os.R_OK):
-        yield Finding("FAIL", "disk", f"{folder} is another user's", "run this as the service's")
+        yield Diagnosis("FAIL", "disk", f"{folder} is another user's", "run this as the service's")
         return
     fix = "free some room, lower --keep-gb, or choose a --data-dir"
     if problem := Disk(nearest).problem if nearest.is_dir() else f"{nearest} is not a folder":
-        yield Finding("FAIL", "disk", f"{folder}: {problem}", fix)
+        yield Diagnosis("FAIL", "disk", f"{folder}: {problem}", fix)
         return
     free_gb = shutil.disk_usage(nearest).free / 1e9
     if free_gb < DEFAULTS.keep_gb:
         less = f"{free_gb:.1f} GB free, and evidence may take {DEFAULTS.keep_gb:g} GB"
-        yield Finding("note", "disk", f"{folder}: {less}", "lower --keep-gb")
+        yield Diagnosis("note", "disk", f"{folder}: {less}", "lower --keep-gb")
     else:
-        yield Finding("ok", "disk", f"{folder}: {free_gb:.0f} GB free")
+        yield Diagnosis("ok", "disk", f"{folder}: {free_gb:.0f} GB free")
 
 
-def database(folder: Path, url: str | None, key_file: Path | None) -> Iterator[Finding]:
-    """It must be the folder's own and undamaged, and the key must fit it."""
+def database(folder: Path, url: str | None, key_file: Path | None) -> Iterator[Diagnosis]:
+    """Check that the database is the folder's own and undamaged, and that the key fits it."""
     # Loaded only here, since the database libraries take a while.
     from plumewatch.store.database import parse_url
     from plumewatch.store.folder import POSTGRESQL_MARK, key_path, sqlite_url
@@ -95,17 +95,21 @@ def database(folder: Path, url: str | None, key_file: Path | None) -> Iterator[F
     if not os.access(folder, os.R_OK):
         return
     if not url and (folder / POSTGRESQL_MARK).exists():
-        yield Finding("note", "database", "it is in PostgreSQL", "give --database-url to check it")
+        yield Diagnosis(
+            "note", "database", "it is in PostgreSQL", "give --database-url to check it"
+        )
         return
     own = parse_url(url or sqlite_url(folder))
     try:
         check_site(folder, url or own, key_path(folder, key_file))
     except (PlumewatchError, OSError) as error:
         message, _, fix = str(error).partition(". ")
-        yield Finding("FAIL", "database", message, fix or "see docs/troubleshooting.md")
+        yield Diagnosis("FAIL", "database", message, fix or "see docs/troubleshooting.md")
         return
     if own.get_backend_name() != "sqlite":
-        yield Finding("ok", "database", f"{own.database} answers, and no password is out of reach")
+        yield Diagnosis(
+            "ok", "database", f"{own.database} answers, and no password is out of reach"
+        )
     elif (file := Path(own.database or "").absolute()).is_file():
         try:
             with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as connection:
@@ -113,45 +117,45 @@ def database(folder: Path, url: str | None, key_file: Path | None) -> Iterator[F
         except sqlite3.Error as error:
             verdict = str(error)
         if verdict == "ok":
-            yield Finding("ok", "database", f"{file.name} is sound")
+            yield Diagnosis("ok", "database", f"{file.name} is sound")
         else:
             fix = "serve a copy from `plumewatch backup`, or give a new --data-dir to start anew"
-            yield Finding("FAIL", "database", f"{file}: {verdict}", fix)
+            yield Diagnosis("FAIL", "database", f"{file}: {verdict}", fix)
 
 
-def service(url: str | None, data_dir: Path) -> Iterator[Finding]:
-    """What a running service says of itself. There need be none before the first start."""
+def service(url: str | None, data_dir: Path) -> Iterator[Diagnosis]:
+    """Report what a running service says of itself. Before the first start there need be none."""
     try:
         client = Client(url, data_dir)
         stats, cameras = client.ask("GET", "stats"), list(client.cameras())
     except PlumewatchError as error:
         expected = url or os.path.exists(data_dir.expanduser() / "plumewatch.db")
         fix = "start it, and read its log if it ends" if expected else None
-        yield Finding("FAIL" if expected else "note", "service", str(error), fix)
+        yield Diagnosis("FAIL" if expected else "note", "service", str(error), fix)
         return
     problems = {*stats["problems"], *(fault["message"] for fault in stats["faults"])}
     for problem in sorted(problems):
-        yield Finding("FAIL", "service", problem, "see docs/troubleshooting.md")
+        yield Diagnosis("FAIL", "service", problem, "see docs/troubleshooting.md")
     online = sum(camera["state"] == "online" for camera in cameras)
     if not problems:
-        yield Finding("ok", "service", f"{client.url} watches {online} of {len(cameras)} cameras")
+        yield Diagnosis("ok", "service", f"{client.url} watches {online} of {len(cameras)} cameras")
     if not stats["channels"]:
         fix = "add one in the console, under Set-up"
-        yield Finding("note", "service", "it has no channel, so an alarm calls nobody", fix)
+        yield Diagnosis("note", "service", "it has no channel, so an alarm calls nobody", fix)
     for camera in cameras:
         for fault in () if camera["paused"] else camera["faults"]:
             message = f"{camera['name']}: {fault['message']}"
-            yield Finding("FAIL", "camera", message, FIXES.get(fault["reason"]))
+            yield Diagnosis("FAIL", "camera", message, FIXES.get(fault["reason"]))
 
 
-def camera(source: Source) -> Iterator[Finding]:
-    """From this machine, without the service."""
+def camera(source: Source) -> Iterator[Diagnosis]:
+    """Try a camera from this machine, without the service."""
     found = probe(source, None)
     if isinstance(found, Fault):
-        yield Finding("FAIL", "camera", found.message, FIXES.get(found.reason))
+        yield Diagnosis("FAIL", "camera", found.message, FIXES.get(found.reason))
         return
     message = (
         f"{found.codec}, {found.width} x {found.height}, {found.fps:g} fps; "
         f"decoding takes {found.patrol_core_share:.1%} of a core while it is quiet"
     )
-    yield Finding("note" if found.advice else "ok", "camera", message, found.advice)
+    yield Diagnosis("note" if found.advice else "ok", "camera", message, found.advice)

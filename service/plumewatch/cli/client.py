@@ -33,7 +33,7 @@ _NO_SUCH_ROUTE = (404, 405)
 
 
 class Client:
-    """Of the service that runs on a data folder, or of the one at `url`."""
+    """An HTTP client of the service that runs on a data folder, or of the one at `url`."""
 
     def __init__(self, url: str | None, data_dir: Path) -> None:
         data_dir = data_dir.expanduser()
@@ -52,7 +52,7 @@ class Client:
         self._http = net.http_client(_TIMEOUT_S, tls=self.tls, use_proxy=not self.is_local)
 
     def ask(self, method: str, path: str, **options: Any) -> Any:
-        """The reply's JSON. A refusal is raised with the service's own words."""
+        """Send a request, and return the reply's JSON. A refusal is raised in its own words."""
         url = f"{self.url}/api/v1/{path}"
         try:
             reply = self._http.request(method, url, headers=self.headers, **options)
@@ -75,6 +75,7 @@ class Client:
         )
 
     def cameras(self) -> Iterator[Json]:
+        """Yield every camera, page by page."""
         query: Json = {"limit": 1000}
         while True:
             page = self.ask("GET", "cameras", params=query)
@@ -84,6 +85,7 @@ class Client:
             query["cursor"] = page["next"]
 
     def camera_id(self, name_or_id: str) -> str:
+        """The id of the one camera that has this name or id."""
         ids = [c["id"] for c in self.cameras() if name_or_id in (c["id"], c["name"])]
         if len(ids) != 1:
             count = f"{len(ids)} cameras have this name; give an id" if ids else "no such camera"
@@ -92,7 +94,7 @@ class Client:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """A cell is never taken for markup, and never cut short."""
+    """Print a table whose cells are never taken for markup, and never cut short."""
     table = Table(box=None, pad_edge=False)
     for heading in header:
         table.add_column(heading, overflow="fold")

@@ -35,5 +35,5 @@ def copy_database(
             open_database(folder.database_url, key_file), make_engine(database_url, key_file)
         )
         folder.note_postgresql()
-    told = ", ".join(f"{name} {counts[name]:,}" for name in ("cameras", "alerts", "events"))
-    print(f"Copied ({told}). From now on, serve with this --database-url and the same --data-dir")
+    copied = ", ".join(f"{name} {counts[name]:,}" for name in ("cameras", "alerts", "events"))
+    print(f"Copied ({copied}). From now on, serve with this --database-url and the same --data-dir")

@@ -27,5 +27,7 @@ def dataset(
     url = database_url or own_database(folder)
     check_site(folder, url, None)
     counts = export_judged(url, folder / EVIDENCE_FOLDER, out)
-    told = ", ".join(f"{count} from {verdict} alerts" for verdict, count in sorted(counts.items()))
-    print(f"{out / 'data.yaml'}: {counts.total()} pictures ({told})")
+    sources = ", ".join(
+        f"{count} from {verdict} alerts" for verdict, count in sorted(counts.items())
+    )
+    print(f"{out / 'data.yaml'}: {counts.total()} pictures ({sources})")

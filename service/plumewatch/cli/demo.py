@@ -69,15 +69,15 @@ Ctrl-C stops.{ending}
 
 
 def _print_alerts(service: "Service") -> None:
-    feed, news = service.hub.event_log, threading.Event()
-    place, messages = feed.open(None)
-    with feed.waking(news.set):
+    event_log, news = service.hub.event_log, threading.Event()
+    cursor, messages = event_log.open(None)
+    with event_log.waking(news.set):
         while True:
             for event in map(json.loads, messages):
                 if event["type"] in ("alert.opened", "alert.escalated"):
                     print(_describe(service, event["type"], event["data"]), flush=True)
             news.clear()
-            if not (messages := feed.read(place)):
+            if not (messages := event_log.read(cursor)):
                 news.wait()
 
 

@@ -69,7 +69,7 @@ def detect(
 
 
 def _pictures(path: Path) -> Iterator[tuple[float | None, int | None, Picture]]:
-    """Each with its time if it moves, or its page if it is one of several still pictures."""
+    """Yield a file's pictures, each with its time if it moves, or its page if it has several."""
     if is_picture(path):
         for each in read_frames(path):
             yield each.time_s, each.number if each.time_s is None else None, each.picture

@@ -23,7 +23,7 @@ from plumewatch.cli.common import (
     Verify,
     ask_password,
 )
-from plumewatch.cli.findings import Finding
+from plumewatch.cli.diagnosis import Diagnosis
 from plumewatch.errors import InputError
 from plumewatch.hub.settings import DEFAULTS
 from plumewatch.net import guard_connections
@@ -48,7 +48,7 @@ def doctor(
     if source and source.address.is_file:
         raise InputError("--camera takes a live camera; `plumewatch replay` reads a file")
 
-    def findings() -> Iterator[Finding]:
+    def diagnoses() -> Iterator[Diagnosis]:
         yield device_checks.runtime()
         yield from device_checks.gpus(model, device)
         yield from checks.model(model, verifier if verify else None, device)
@@ -59,9 +59,9 @@ def doctor(
             yield from checks.camera(source)
 
     failed = False
-    for finding in findings():
-        failed |= finding.result == "FAIL"
-        fix = f"\n{'':14}Fix: {finding.fix}" if finding.fix else ""
-        line = f"{finding.result:5}{finding.subject:9}{finding.message}{fix}"
-        print(json.dumps(asdict(finding)) if as_json else line, flush=True)
+    for diagnosis in diagnoses():
+        failed |= diagnosis.result == "FAIL"
+        fix = f"\n{'':14}Fix: {diagnosis.fix}" if diagnosis.fix else ""
+        line = f"{diagnosis.result:5}{diagnosis.subject:9}{diagnosis.message}{fix}"
+        print(json.dumps(asdict(diagnosis)) if as_json else line, flush=True)
     raise typer.Exit(failed)

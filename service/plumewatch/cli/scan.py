@@ -80,7 +80,7 @@ def _parse_bbox(text: str) -> Box:
 
 
 def _check_output(path: Path, suffixes: tuple[str, ...]) -> None:
-    """Before the scan, which may take minutes."""
+    """Check an output's suffix and make its folder, ahead of a scan that may take minutes."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path} must end in {' or '.join(suffixes)}")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -25,6 +25,7 @@ Offset = Annotated[
 
 @contextmanager
 def needs_satellite_extra() -> Iterator[None]:
+    """Turn a failed import into advice on how to install the extra."""
     try:
         yield
     except ModuleNotFoundError:
@@ -33,7 +34,7 @@ def needs_satellite_extra() -> Iterator[None]:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
-    """On a terminal. It is told the share that is done."""
+    """Show a progress bar on a terminal, and give the function that sets the share done."""
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(title, total=1.0)

@@ -12,8 +12,8 @@ import trustme
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from plumewatch.api.auth import MAX_WRONG_TOKENS
 from plumewatch.api.events import MAX_SOCKETS
+from plumewatch.hub.auth.rate_limit import MAX_WRONG_TOKENS
 from tests.support.service import Events, Service, run
 
 METRICS = {"GET /metrics"}

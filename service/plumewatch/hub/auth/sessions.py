@@ -1,7 +1,6 @@
 """Browsers that are signed in, and the codes that sign one in once. Only hashes are kept."""
 
 import secrets
-import time
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -10,17 +9,18 @@ from sqlalchemy import select
 
 from plumewatch.hub.auth.tokens import Caller, Tokens, digest
 from plumewatch.store.journal import Journal, Transaction
-from plumewatch.store.tables import SessionRow, utc_now
+from plumewatch.store.tables import SessionRow
 
 CODE_LIFE_S = 900.0
 # A guard's screen is never signed out, since it is in use.
 IDLE_LIFE = timedelta(days=30)
 _RENEW_AFTER = timedelta(days=1)
-_MOST_SESSIONS, _MOST_CODES = 100, 100
+_MOST_SESSIONS = 100
+_MOST_CODES = 100
 
 
 class Sessions:
-    """A session lasts no longer than its token. Signing in works while the disk is full."""
+    """The browsers' sessions. None outlasts its token, and signing in works on a full disk."""
 
     def __init__(self, journal: Journal, tokens: Tokens) -> None:
         self._journal, self._tokens = journal, tokens
@@ -31,18 +31,21 @@ class Sessions:
         """The token's hash and the monotonic time of expiry, by the code's hash."""
 
     def new_code(self, caller: Caller) -> str:
+        """Make a code that signs one browser in as this caller."""
         code = secrets.token_urlsafe(32)
-        self._codes[digest(code)] = (caller.sha256, time.monotonic() + CODE_LIFE_S)
+        self._codes[digest(code)] = (caller.sha256, self._journal.clock.monotonic() + CODE_LIFE_S)
         for old in list(self._codes)[:-_MOST_CODES]:
             self._codes.pop(old, None)
         return code
 
     def redeem(self, code: str) -> Caller | None:
+        """Use up a code, and return its caller unless it has expired."""
         token_sha256, expires_at = self._codes.pop(digest(code), ("", 0.0))
-        return self._tokens.holder(token_sha256) if time.monotonic() < expires_at else None
+        is_fresh = self._journal.clock.monotonic() < expires_at
+        return self._tokens.holder(token_sha256) if is_fresh else None
 
     def open(self, caller: Caller) -> str:
-        """The secret for a cookie. A token's least used session makes room for it."""
+        """Open a session, and return its cookie's secret. A token's least used one makes room."""
         secret = secrets.token_urlsafe(32)
         with self._journal.write(urgent=True) as tx:
             own = [row for row in self._rows.values() if row.token_sha256 == caller.sha256]
@@ -54,7 +57,7 @@ class Sessions:
         return secret
 
     def caller(self, secret: str) -> Caller | None:
-        """It never blocks."""
+        """The caller whose cookie has this secret, if any. It never blocks."""
         row = self._rows.get(digest(secret))
         caller = row and self._tokens.holder(row.token_sha256)
         if not (row and caller):
@@ -63,11 +66,13 @@ class Sessions:
         return replace(caller, session_id=row.id)
 
     def close(self, caller: Caller) -> None:
+        """End the session that the caller came with."""
         with self._journal.write(urgent=True) as tx:
             if row := self._rows.get(caller.session_id or ""):
                 self._remove(tx, row)
 
     def tick(self, tx: Transaction) -> None:
+        """Renew the sessions that are in use, and end those that are idle."""
         for row in list(self._rows.values()):
             if row.id in self._used and tx.now - row.used_at > _RENEW_AFTER:
                 self._used.discard(row.id)
@@ -76,7 +81,7 @@ class Sessions:
                 self._remove(tx, row)
 
     def _put(self, tx: Transaction, key: str, token_sha256: str) -> None:
-        row = SessionRow(id=key, token_sha256=token_sha256, used_at=utc_now())
+        row = SessionRow(id=key, token_sha256=token_sha256, used_at=tx.now)
         tx.put(row)
         tx.on_commit.append(partial(self._rows.update, {key: row}))
 

@@ -12,6 +12,7 @@ from functools import partial
 from sqlalchemy import select
 
 from plumewatch.errors import ConflictError, NotFoundError
+from plumewatch.hub.auth.rate_limit import WrongTokenLimit
 from plumewatch.records import Name, Record
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import TokenRow
@@ -20,7 +21,7 @@ MAX_TOKENS = 1000
 
 
 class Role(StrEnum):
-    """Each may do all that the ones before it may."""
+    """What a token may do. Each role may do all that the ones before it may."""
 
     METRICS = "metrics"
     VIEWER = "viewer"
@@ -33,38 +34,51 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Caller:
+    """Whoever sent a request, as known by their token."""
+
     id: str
     name: str
     role: Role
     sha256: str = field(repr=False)
-    """Of its token."""
+    """The hash of the caller's token."""
     session_id: str | None = field(default=None, repr=False)
-    """If it came with the console's cookie."""
+    """The session's id, if the request came with the console's cookie."""
 
 
-OWNER, SCRAPER = "owner", "scraper"
-"""Whoever has the data folder's token or PLUMEWATCH_TOKEN; and the one in --metrics-token-file."""
+OWNER = "owner"
+"""The name of whoever has the data folder's token, or PLUMEWATCH_TOKEN."""
+SCRAPER = "scraper"
+"""The name of whoever has the token in --metrics-token-file."""
 
 
 class NewToken(Record):
+    """A token's name and role."""
+
     name: Name
-    """Changes are recorded under it."""
+    """The name under which its changes are recorded."""
     role: Role
 
 
 class Token(NewToken):
+    """A token as it is listed, without its secret."""
+
     id: str
     created_at: datetime
 
 
 class IssuedToken(Token):
+    """A new token, with its secret."""
+
     token: str
-    """Shown this once."""
+    """The secret, which is shown this once."""
 
 
 class Tokens:
+    """The stored tokens, and those that come with the settings."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
+        self.limit = WrongTokenLimit(journal.clock)
         self._given: dict[str, Caller] = {}
         self.on_revoked: Callable[[str], object] = lambda _: None
         """Called with the id of a token, or of a session, that has ended."""
@@ -80,10 +94,11 @@ class Tokens:
         return caller
 
     def caller(self, token: str) -> Caller | None:
-        """Comparing hashes tells nothing of a token by its timing."""
+        """The holder of this token, if any. Hashes are compared, so the timing reveals nothing."""
         return self.holder(digest(token))
 
     def holder(self, sha256: str) -> Caller | None:
+        """The holder of the token with this hash, if any."""
         if row := self._by_hash.get(sha256):
             return Caller(row.id, row.name, Role(row.role), sha256)
         return self._given.get(sha256)
@@ -94,11 +109,8 @@ class Tokens:
     def issue(self, new: NewToken, by: str) -> IssuedToken:
         token = secrets.token_urlsafe(32)
         with self._journal.write() as tx:
-            if new.name.casefold() in {
-                OWNER,
-                SCRAPER,
-                *(r.name.casefold() for r in self._by_hash.values()),
-            }:
+            taken = {OWNER, SCRAPER, *(row.name.casefold() for row in self._by_hash.values())}
+            if new.name.casefold() in taken:
                 raise ConflictError("another token has this name")
             if len(self._by_hash) >= MAX_TOKENS:
                 raise ConflictError(f"a service takes {MAX_TOKENS} tokens at most")
@@ -123,4 +135,5 @@ class Tokens:
 
 
 def digest(token: str) -> str:
+    """The hash under which a token, a code or a cookie's secret is kept."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()

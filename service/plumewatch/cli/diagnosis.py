@@ -5,7 +5,9 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
+    """The result of one check, with the way to fix what it found."""
+
     result: Literal["ok", "note", "FAIL"]
     subject: str
     message: str
