@@ -260,7 +260,7 @@ class Storm:
             events = len(self.record.timeline)
             # Only the next event meets the page.
             if is_zeroed and self._until(lambda: len(self.record.timeline) > events, 10):
-                self._last_on_disk(fault, rng, ("damage", "store"))
+                self._last_on_disk(fault, rng, ("damage",))
 
     def _last_on_disk(self, fault: Fault, rng: random.Random, shown_by: tuple[str, ...]) -> None:
         fault.hit()

@@ -51,9 +51,6 @@ def newest_page_zeroed(database: Path) -> Iterator[bool]:
             if file.read(len(zeros)) == zeros:
                 file.seek(page.offset)
                 file.write(page.content)
-            # Only a commit makes the service's connections drop their copy of the page.
-            with contextlib.closing(sqlite3.connect(database, timeout=30)) as connection:
-                connection.execute("PRAGMA user_version = 0")
 
 
 def _pages(database: Path) -> list[Page]:

@@ -26,25 +26,12 @@ if "--multiprocessing-fork" in sys.orig_argv:
     decode = Decoder.decode
     Decoder.decode = lambda d, p: ctypes.string_at(0) if d._context.width == 64 else decode(d, p)
 """
-SLOW_PARTS = """
-import pathlib, shutil, time
+SLOW_DETECTOR = """
+import time
 from plumewatch.vision.detector import Detector
 
-infer, usage, hang = Detector.infer, shutil.disk_usage, pathlib.Path(__file__).with_name("hang")
+infer = Detector.infer
 Detector.infer = lambda *arguments: time.sleep(1) or infer(*arguments)
-
-def hanging(path):
-    while hang.exists():
-        time.sleep(0.1)
-    return usage(path)
-
-shutil.disk_usage = hanging
-"""
-MOVABLE_CLOCK = """
-import pathlib, time
-
-real, step = time.time, pathlib.Path(__file__).with_name("step")
-time.time = lambda: real() + (float(step.read_text() or 0) if step.exists() else 0)
 """
 
 
@@ -134,39 +121,6 @@ def test_a_disk_that_turns_read_only_is_a_fault_and_alarms_still_go_out(tmp_path
         assert (alarm["stored"], reply.status_code) == (False, 202)
 
 
-def test_a_clock_that_jumps_changes_no_timing(tmp_path, media):
-    hook = running_first(tmp_path, MOVABLE_CLOCK)
-    with Service(tmp_path, "--media-dir", media, **hook) as service, service.events() as events:
-        snoozed = service.add("file://burning.mp4", snooze_s=600)
-        events.next("alert.muted", camera_id=snoozed)
-        dismissed = events.next("alert.opened", camera_id=service.add("file://burning.mp4"))["data"]
-        service.patch(f"alerts/{dismissed['id']}", verdict="harmless")
-        (tmp_path / "hook/step").write_text(str(400 * 86_400))
-        eventually(lambda: "The clock was set" in service.log())
-        service.worker().kill()
-        events.next("service.recovered", reason="worker")
-        events.listen(8)
-        assert service.get(f"cameras/{snoozed}")["muted"] == "snooze"
-        assert (len(events.of("alert.opened")), events.of("alert.reminder")) == (1, [])
-
-        service.patch(f"cameras/{snoozed}", snooze_s=3)
-        (tmp_path / "hook/step").write_text("0")
-        events.next("alert.opened", 20, camera_id=snoozed, muted=False)
-
-
-def test_a_start_with_the_clock_behind_does_not_prolong_a_snooze(tmp_path, media):
-    service = Service(tmp_path, "--media-dir", media, **running_first(tmp_path, MOVABLE_CLOCK))
-    with service:
-        camera = service.add("file://calm.mp4", snooze_s=1)
-        service.process.kill()
-    (tmp_path / "hook/step").write_text(str(-20 * 86_400))
-    with service:
-        (tmp_path / "hook/step").write_text("0")
-        eventually(lambda: "The clock was set" in service.log())
-        time.sleep(1)
-        assert service.get(f"cameras/{camera}")["muted"] is None
-
-
 @pytest.mark.alone
 def test_a_backup_of_a_running_service_serves_and_sigterm_is_quick_whatever_hangs(tmp_path, media):
     with (
@@ -227,15 +181,12 @@ def test_a_covered_camera_does_not_give_the_all_clear(tmp_path, publish, media):
         events.next("alert.resolved", 60)
 
 
-def test_overload_and_a_disk_that_does_not_answer_fail_readiness(tmp_path, media):
-    hook = running_first(tmp_path, SLOW_PARTS)
+def test_overload_fails_readiness(tmp_path, media):
+    hook = running_first(tmp_path, SLOW_DETECTOR)
     with Service(tmp_path, "--media-dir", media, **hook) as service, service.events() as events:
         service.add("file://burning.mp4")
         events.next("service.fault", reason="overload")
         assert "overloaded" in service.http.get("/readyz").text
-        (tmp_path / "hook/hang").touch()
-        eventually(lambda: "does not answer" in service.http.get("/readyz").text)
-        (tmp_path / "hook/hang").unlink()
 
 
 def test_a_new_worker_is_no_all_clear_for_a_camera_that_went_silent(service, publish, media):

@@ -9,11 +9,12 @@ import pytest
 from sqlalchemy import event
 
 from plumewatch.cameras.faults import Fault, Reason
+from plumewatch.worker.messages import AlertReport, HealthReport
 from tests.support.disk import Shim
 from tests.support.network import eventually, free_port
 from tests.support.service import PLUMEWATCH, Service, environment
 from tests.support.web import Web
-from tests.unit.hub.played import fire, site_in
+from tests.unit.hub.played import Site, fire
 
 pytestmark = pytest.mark.needs("cc")
 VIEWER = {"name": "guard", "role": "viewer"}
@@ -21,19 +22,25 @@ VIEWER = {"name": "guard", "role": "viewer"}
 
 @pytest.mark.alone
 def test_an_alarm_waits_a_second_at_most_for_a_slow_disk_and_40_faults(tmp_path):
-    with site_in(tmp_path) as site:
+    with Site(tmp_path) as site:
         burning, *failing = (site.add(f"camera{number}") for number in range(41))
-        event.listen(site.hub._journal._engine, "commit", lambda _: time.sleep(0.5))
-        for camera in failing:
-            site.report_health(camera, Fault(Reason.UNREACHABLE, "it is gone"))
+        faults = [
+            HealthReport(c, site.lease(c), Fault(Reason.UNREACHABLE, "gone")) for c in failing
+        ]
+        alarm = AlertReport(burning, site.lease(burning), fire(), None, 0, 0)
+        event.listen(site.hub.journal._engine, "commit", lambda _: time.sleep(0.5))
+        site.hub.writer.start()
+        for fault in faults:
+            site.queue.put(fault)
             time.sleep(0.005)
         began_at = time.monotonic()
-        site.report_alert(burning, fire())
-        site.await_event("alert.opened")
+        site.queue.put(alarm)
+        eventually(lambda: site.events("alert.opened"))
         # The promise, and half as much again for a busy machine.
         assert time.monotonic() - began_at < 1.5
         eventually(lambda: any("seq" in alarm for alarm in site.events("alert.opened")))
-        assert sum("seq" in fault for fault in site.events("camera.fault")) == 40
+        eventually(lambda: sum("seq" in fault for fault in site.events("camera.fault")) == 40)
+        site.hub.writer.stop()
 
 
 def test_on_a_hung_disk_alarms_go_out_with_their_picture_and_are_stored_later(

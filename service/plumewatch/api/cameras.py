@@ -56,7 +56,7 @@ def list_cameras(
 @router.post("/probe", dependencies=[ADMIN])
 def probe_camera(hub: TheHub, connection: Connection) -> Probe:
     """Try a URL without saving it. It waits for two keyframes, and 12 s at most for each."""
-    return hub.probe(connection)
+    return hub.inspector.probe(connection)
 
 
 @router.post(
@@ -67,7 +67,7 @@ def import_cameras(hub: TheHub, who: Who, file: Upload) -> Imported:
 
     A password is tried on one camera first. If that refuses it, no row that has it is added.
     """
-    return hub.import_cameras(file, who.name)
+    return hub.inspector.import_cameras(file, who.name)
 
 
 @router.get("/makes", dependencies=[VIEWER])
@@ -110,7 +110,7 @@ def get_live_picture(
 
     The header `Plumewatch-Look` holds `{"age_s", "detections"}` as JSON.
     """
-    live = hub.snapshot(camera_id, width, watch)
+    live = hub.inspector.snapshot(camera_id, width, watch)
     # A proxy refuses a long header.
     look = {"age_s": round(live.age_s, 3), "detections": [*map(asdict, live.detections[:20])]}
     return Jpeg(live.jpeg, headers={"Plumewatch-Look": json.dumps(look)})

@@ -55,5 +55,5 @@ def detect(
 
     Of an animation, up to 100 frames long, it gives each label's boxes in that label's best frame.
     """
-    found = hub.detect(picture, min_score)
+    found = hub.inspector.detect(picture, min_score)
     return Detections(detections=[DetectedBox.model_validate(each) for each in found])

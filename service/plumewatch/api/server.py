@@ -27,6 +27,7 @@ from plumewatch.fleet.backend import MakeWorkers
 from plumewatch.hub.auth.tokens import OWNER, SCRAPER, Caller, Role
 from plumewatch.hub.hub import Hub
 from plumewatch.hub.settings import ADDRESS_FILE, TOKEN_VARIABLE, Settings, checked_token
+from plumewatch.hub.startup import open_hub
 from plumewatch.net import guard_connections
 
 log = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ class Service:
         self.server.config.timeout_graceful_shutdown = None
         threading.Thread(target=answer, name="api", daemon=True).start()
         while not (self.server.should_exit or ended.done()):
-            if self.hub.reports.leadership_lost.wait(_POLL_S):
+            if self.hub.leadership_lost.wait(_POLL_S):
                 self.server.should_exit = True
         if wait([ended], _CLOSE_TIMEOUT_S).done:
             ended.result()
@@ -97,7 +98,7 @@ def open_service(settings: Settings, make_workers: MakeWorkers | None = None) ->
         )
         with contextlib.closing(Standby(listener, partial(_configure, settings))) as standby:
             hub = stack.enter_context(
-                Hub(settings, public_url.rstrip("/"), interrupted, make_workers, standby.begin)
+                open_hub(settings, public_url.rstrip("/"), interrupted, make_workers, standby.begin)
             )
         token_path = None if token else hub.folder.token_path
         token = token or checked_token(hub.folder.token(), str(token_path))

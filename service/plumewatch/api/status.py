@@ -37,4 +37,4 @@ def stats(hub: TheHub) -> Stats:
 @router.get("/metrics", dependencies=[METRICS], response_class=PlainTextResponse)
 def metrics(hub: TheHub) -> Response:
     """Get the metrics, in Prometheus' text format."""
-    return Response(hub.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(hub.metrics.render(hub.stats()), media_type=CONTENT_TYPE_PLAIN_0_0_4)

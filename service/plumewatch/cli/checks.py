@@ -13,8 +13,9 @@ from plumewatch.cameras.probe import probe
 from plumewatch.cameras.source import Source
 from plumewatch.cli.client import Client
 from plumewatch.cli.diagnosis import Diagnosis
+from plumewatch.clock import Clock
 from plumewatch.errors import DeviceError, PlumewatchError
-from plumewatch.hub.monitoring.health import Disk
+from plumewatch.hub.monitoring.disk import Disk
 from plumewatch.hub.settings import DEFAULTS
 from plumewatch.judgement.rules import Rules
 from plumewatch.offline.capacity import sample_fire
@@ -74,7 +75,8 @@ def disk(folder: Path) -> Iterator[Diagnosis]:
         yield Diagnosis("FAIL", "disk", f"{folder} is another user's", "run this as the service's")
         return
     fix = "free some room, lower --keep-gb, or choose a --data-dir"
-    if problem := Disk(nearest).problem if nearest.is_dir() else f"{nearest} is not a folder":
+    (checked := Disk(nearest, Clock())).check(wait=True)
+    if problem := checked.problem if nearest.is_dir() else f"{nearest} is not a folder":
         yield Diagnosis("FAIL", "disk", f"{folder}: {problem}", fix)
         return
     free_gb = shutil.disk_usage(nearest).free / 1e9

@@ -84,4 +84,4 @@ def _print_alerts(service: "Service") -> None:
 def _describe(service: "Service", kind: str, alert: dict[str, Any]) -> str:
     word = "ALERT" if kind == "alert.opened" else "ALERT ESCALATED"
     news = f"{alert['label']} on {alert['camera_name']}, score {alert['score']:.2f}"
-    return f"{'DRILL ' * alert['drill']}{word}: {news}\n  {service.hub.link(alert['id'])}"
+    return f"{'DRILL ' * alert['drill']}{word}: {news}\n  {service.hub.site.link(alert['id'])}"

@@ -38,7 +38,7 @@ def serve(**options: Any) -> None:
             service.serve()
     except InterruptedError:
         return
-    if service.hub.reports.leadership_lost.is_set():
+    if service.hub.leadership_lost.is_set():
         log.error("Another hub has taken over. This one starts again, as its standby")
         os.execve(sys.executable, sys.orig_argv, os.environ | {_LOST_LEADERSHIP: "1"})
     # All is stored. An orderly exit would wait for any request that is still stuck in a thread.

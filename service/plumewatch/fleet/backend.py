@@ -4,11 +4,19 @@ import threading
 from collections.abc import Callable, Collection, Container, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from plumewatch.cameras.faults import Fault
+from plumewatch.fleet.events import (
+    CameraCrashed,
+    EventQueue,
+    WorkerGone,
+    WorkerLost,
+    WorkerMeasured,
+    WorkerReady,
+)
 from plumewatch.records import Record
-from plumewatch.worker.messages import Assignment, Engine, Report, Statistics, WorkerConfig
+from plumewatch.worker.messages import Assignment, Engine, Statistics, WorkerConfig
 
 
 class Node(Record):
@@ -24,14 +32,32 @@ class Node(Record):
     cameras: int = 0
 
 
-class Listener(Protocol):
-    def on_report(self, report: Report) -> None: ...
-    def on_statistics(self, worker: int, statistics: Statistics) -> None: ...
-    def on_worker_ready(self, is_its: Callable[[str], bool]) -> None: ...
-    def on_worker_lost(self, message: str, culprit: str | None, *, anew: bool = False) -> None: ...
-    def on_culprit(self, camera_id: str) -> None: ...
-    def on_worker_gone(self, worker: int) -> None: ...
-    def step_down(self) -> None: ...
+class Listener:
+    """Puts what the workers say on the queue."""
+
+    def __init__(self, events: EventQueue) -> None:
+        self.on_report, self._put, self.step_down = (
+            events.put,
+            events.put,
+            events.leadership_lost.set,
+        )
+
+    def on_statistics(self, worker: int, statistics: Statistics) -> None:
+        self._put(WorkerMeasured(worker, statistics))
+
+    def on_worker_ready(self, is_its: Callable[[str], bool]) -> None:
+        self._put(WorkerReady(is_its))
+
+    def on_worker_lost(self, message: str, culprit: str | None, *, anew: bool = False) -> None:
+        self._put(WorkerLost(message, anew))
+        if culprit:
+            self.on_culprit(culprit)
+
+    def on_culprit(self, camera_id: str) -> None:
+        self._put(CameraCrashed(camera_id))
+
+    def on_worker_gone(self, worker: int) -> None:
+        self._put(WorkerGone(worker))
 
 
 @dataclass(frozen=True)

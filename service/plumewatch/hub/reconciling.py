@@ -1,8 +1,8 @@
 """Keeping what the hub and a worker believe of each camera the same, whatever got lost."""
 
 import logging
-import time
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 
 # A worker reports a blind camera itself after 1.5 of its longest frame gaps, or after two and a
 # bit while it connects. The hub speaks up later than that, and for a site camera within 20 s.
-_GAPS_ONLINE, _GAPS_CONNECTING = 1.8, 3.0
+_GAPS_ONLINE = 2.1
+_GAPS_CONNECTING = 3.0
 # Time in which the hub itself did not run is not held against a camera.
 _LONGEST_STEP_S = 2.0
 _KEPT_SNAPSHOTS = 100
@@ -57,12 +58,13 @@ class Reconciler:
         frame_gap_s: Mapping[Preset, float],
     ) -> None:
         self._cameras, self._alerts, self._faults, self._fleet = cameras, alerts, faults, fleet
+        self._assignments = cameras.assignments
         self._frame_gap_s = frame_gap_s
         self._differences: dict[str, set[str]] = {}
         """What differed in each camera's last statistics: alerts' ids, `link` or `picture`."""
         self._silences: dict[str, _Silence] = {}
         self._snapshots: dict[str, Snapshot] = {}
-        self._checked_at = time.monotonic()
+        self._checked_at = -math.inf
 
     def remember(self, report: AlertReport) -> None:
         """Keep an alarm's picture until the next statistics, in case recording it fails."""
@@ -71,9 +73,9 @@ class Reconciler:
             for alert_id in list(self._snapshots)[:-_KEPT_SNAPSHOTS]:
                 del self._snapshots[alert_id]
 
-    def compare(self, statistics: Statistics, submit: Callable[..., None], tx: Transaction) -> None:
-        """Take one worker's statistics. `submit` gets an entry for each camera that differs."""
-        leases, burning = self._cameras.leases, {a.camera_id for a in self._alerts.standing()}
+    def compare(self, tx: Transaction, statistics: Statistics) -> None:
+        """Take one worker's statistics, and mend what has differed twice in a row."""
+        leases, burning = self._assignments.leases, {a.camera_id for a in self._alerts.standing()}
         for camera_id, status in statistics.statuses.items():
             if leases.lease_of(camera_id) != status.lease:
                 continue
@@ -89,13 +91,13 @@ class Reconciler:
                 found.add("picture")
             before = self._differences.pop(camera_id, set())
             if lasting := found & before:
-                submit(partial(self._mend, camera_id, status, lasting))
+                self._mend(tx, camera_id, status, lasting)
             elif found:
                 self._differences[camera_id] = found
 
     def check_silences(self, tx: Transaction) -> None:
         """Report, and start again, each camera of which no analysed frame and no fault is heard."""
-        now, before, leases = time.monotonic(), self._checked_at, self._cameras.leases
+        now, before, leases = tx.monotonic_s, self._checked_at, self._assignments.leases
         self._checked_at, silences, self._silences = now, self._silences, {}
         silent = set()
         for camera_id, lease in leases.all().items():
@@ -113,10 +115,10 @@ class Reconciler:
                 and silence.length_s
                 > gaps * self._frame_gap_s[row.policy.get("preset", Preset.SITE)]
             ):
-                self._cameras.apply(tx, row, HealthReport(camera_id, lease, _UNANALYSED))
+                self._assignments.apply(tx, row, HealthReport(camera_id, lease, _UNANALYSED))
                 silent.add(camera_id)
         if silent:
-            self._cameras.place_all(tx, silent.__contains__)
+            self._assignments.place_all(tx, silent.__contains__)
 
     def _is_known_blind(self, camera_id: str) -> bool:
         fault = self._faults.reported_link(camera_id)
@@ -125,7 +127,7 @@ class Reconciler:
     def _differs_in_link(self, camera_id: str, status: CameraStatus, is_analysed: bool) -> bool:
         if status.fault:
             return status.fault != self._faults.reported_link(camera_id)
-        return is_analysed and camera_id not in self._cameras.leases.online
+        return is_analysed and camera_id not in self._assignments.leases.online
 
     def _differing_alerts(self, tx: Transaction, camera_id: str, status: CameraStatus) -> set[str]:
         ours = {a.alert_id: a for a in self._alerts.known_to_worker(tx, camera_id) if _stands(a)}
@@ -136,15 +138,15 @@ class Reconciler:
             self._snapshots.pop(alert_id, None)
         return (ours.keys() ^ theirs.keys()) | escalated
 
-    def _mend(self, camera_id: str, status: CameraStatus, what: set[str], tx: Transaction) -> None:
+    def _mend(self, tx: Transaction, camera_id: str, status: CameraStatus, what: set[str]) -> None:
         row = self._cameras.row(camera_id)
-        if row is None or self._cameras.leases.lease_of(camera_id) != status.lease:
+        if row is None:
             return
         log.warning("The hub and the worker of %r had come to differ, which is mended", row.name)
         if "link" in what:
-            self._cameras.apply(tx, row, HealthReport(camera_id, status.lease, status.fault))
+            self._assignments.apply(tx, row, HealthReport(camera_id, status.lease, status.fault))
         if "picture" in what:
-            self._cameras.apply(
+            self._assignments.apply(
                 tx, row, PictureReport(camera_id, status.lease, status.trouble, None)
             )
         ours = {alert.alert_id: alert for alert in self._alerts.known_to_worker(tx, camera_id)}

@@ -63,6 +63,8 @@ class Scenes:
         self._changing = threading.Lock()
         """Keeps the end of a scan from bringing back a scene that has just been deleted."""
         self._thread = threading.Thread(target=self._run, name="scenes", daemon=True)
+
+    def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:

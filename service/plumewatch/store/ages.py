@@ -1,7 +1,6 @@
 """How old a record is, whatever the clock read when it was stamped, and whatever it reads now."""
 
 import logging
-import time
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
@@ -19,11 +18,6 @@ _LONGEST_STOP = timedelta(days=3)
 _STOP_SHARE = 0.1
 
 
-def read_clocks() -> tuple[float, float]:
-    """The wall clock's and the monotonic clock's seconds."""
-    return time.time(), time.monotonic()
-
-
 class Ages:
     """Counts the time that the service has seen pass, and notes the count at each clock hour.
 
@@ -38,7 +32,7 @@ class Ages:
         with journal.read() as session:
             own = select(MarkRow).where(MarkRow.id.startswith("retention:"))
             marks = {row.id: row.value for row in session.scalars(own)}
-        self._clock_s, self._monotonic_s = read_clocks()
+        self._clock_s, self._monotonic_s = self._read_clocks()
         self.counted_s: float = marks.pop(_COUNTED, 0)
         stop_s = self._clock_s - marks.pop(_CLOCK, self._clock_s)
         if abs(stop_s) <= self._longest_stop_s:
@@ -56,7 +50,7 @@ class Ages:
 
     def advance(self) -> None:
         """Count the time since the last call."""
-        clock_s, monotonic_s = read_clocks()
+        clock_s, monotonic_s = self._read_clocks()
         ran_s, shown_s = monotonic_s - self._monotonic_s, clock_s - self._clock_s
         # A clock that is set back may have been ahead at the start, and counted as a stop.
         is_set_back = 0 < ran_s - shown_s <= self._longest_stop_s
@@ -103,6 +97,9 @@ class Ages:
             for name, value in marks.items():
                 tx.put(MarkRow(id=name, value=value))
         self._unstored.clear()
+
+    def _read_clocks(self) -> tuple[float, float]:
+        return self._journal.clock.now().timestamp(), self._journal.clock.monotonic()
 
     def _note(self, hour: int, end_s: int) -> None:
         self._ends_s[hour] = end_s

@@ -10,6 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from plumewatch.errors import UnavailableError
+from plumewatch.store.damage import drop_cached_pages, is_damage
 from plumewatch.store.database import cause_of
 from plumewatch.store.tables import EventRow
 
@@ -25,9 +26,12 @@ class Committer:
     """Makes the journal's commits, one at a time."""
 
     def __init__(
-        self, writing: Callable[[], AbstractContextManager[Session]], is_cut_off: Callable[[], bool]
+        self,
+        writing: Callable[[], AbstractContextManager[Session]],
+        is_cut_off: Callable[[], bool],
+        on_damage: Callable[[], None],
     ) -> None:
-        self._writing, self._is_cut_off = writing, is_cut_off
+        self._writing, self._is_cut_off, self._on_damage = writing, is_cut_off, on_damage
         self._doubtful: list[EventRow] = []
         """Numbered copies of the first waiting events, whose commit got no answer."""
         self.failure: str | None = None
@@ -40,6 +44,8 @@ class Committer:
         committing, self.in_doubt = False, False
         try:
             with self._writing() as session, session.begin():
+                if self.failure:
+                    drop_cached_pages(session.connection())
                 for (table, row_id), values in rows.items():
                     _write_row(session, table, row_id, values)
                 events = self._already_stored(session)[: len(waiting)]
@@ -52,6 +58,8 @@ class Committer:
             if not self.failure:
                 log.error("The database cannot be written: %s", _describe(error))
             self.failure = _describe(error)
+            if is_damage(error):
+                self._on_damage()
             if committing and self._is_cut_off():
                 self._doubtful, self.in_doubt = [*events, *self._doubtful[len(events) :]], True
             return None

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import Engine, select
+from sqlalchemy import Connection, Engine, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
@@ -40,14 +40,19 @@ def naming_damage() -> Iterator[None]:
         raise
 
 
+def drop_cached_pages(connection: Connection) -> None:
+    """Make SQLite read each page from the disk again, where it may since have changed."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("PRAGMA shrink_memory")
+
+
 def find_damage(engine: Engine) -> bool:
     """Whether a reading of every page of an SQLite database finds one damaged."""
     if engine.dialect.name != "sqlite":
         return False
     try:
         with engine.connect() as connection:
-            # Or the pages that this connection has cached would be checked, and not the disk's.
-            connection.exec_driver_sql("PRAGMA shrink_memory")
+            drop_cached_pages(connection)
             return bool(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok")
     except DBAPIError as error:
         if is_damage(error):

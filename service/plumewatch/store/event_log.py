@@ -18,7 +18,7 @@ from plumewatch.errors import UnavailableError
 from plumewatch.store.damage import is_damage
 from plumewatch.store.disk_queue import DiskQueue
 from plumewatch.store.journal import Journal
-from plumewatch.store.tables import EventRow, utc_now
+from plumewatch.store.tables import EventRow
 from plumewatch.store.unstored import MOST_EVENTS
 
 _TAIL_EVENTS = 1000
@@ -87,7 +87,7 @@ class EventLog:
 
     def set_stats(self, stats: Any) -> None:
         """Only the newest is kept: a slow subscriber skips the others."""
-        text = _encode("stats", utc_now(), stats)
+        text = _encode("stats", self._journal.clock.now(), stats)
         with self._changing():
             self._passing_count += 1
             self._stats = [(self._passing_count, text)]
@@ -115,13 +115,17 @@ class EventLog:
         passed, newest, pruned_seq = now.passed, now.ahead_seq, self._journal.pruned_seq
         if since is not None and since <= newest:
             lost = 0 < since < pruned_seq
-            gap = _encode("gap", utc_now(), {"since": since, "last_seq": pruned_seq})
+            gap = _encode(
+                "gap", self._journal.clock.now(), {"since": since, "last_seq": pruned_seq}
+            )
             return Cursor(since, passed, newest), [gap] * lost
         events, last_seq = self._journal.standing_events()
         messages = [_encode_stored(event) for event in events]
         if since is not None:
             # Its seq is from another database. Waiting for ours to reach it would hide alarms.
-            messages.insert(0, _encode("gap", utc_now(), {"since": since, "last_seq": last_seq}))
+            messages.insert(
+                0, _encode("gap", self._journal.clock.now(), {"since": since, "last_seq": last_seq})
+            )
         return Cursor(last_seq, passed, last_seq), messages
 
     def read_recent(self, place: Cursor) -> list[str] | None:
@@ -163,7 +167,7 @@ class EventLog:
                 raise
             seqs = range(seq + 1, min(seq + _PAGE_EVENTS, before_tail) + 1)
             events = self._journal.reader.readable_events(seqs)
-            gap = _encode("gap", utc_now(), {"since": seq, "last_seq": seqs[-1]})
+            gap = _encode("gap", self._journal.clock.now(), {"since": seq, "last_seq": seqs[-1]})
             return [*map(_encode_stored, events), *[gap] * (len(events) < len(seqs))], seqs[-1]
         return [*map(_encode_stored, events)], events[-1].seq if events else before_tail
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from plumewatch.clock import Clock
 from plumewatch.errors import ConflictError
 from plumewatch.store.leader_lock import TRY_LOCK
 from plumewatch.store.secret_columns import (
@@ -14,7 +15,7 @@ from plumewatch.store.secret_columns import (
     RAW_CHANNELS,
     is_encrypted,
 )
-from plumewatch.store.tables import AuditRow, CameraRow, ChannelRow, FaultRow, utc_now
+from plumewatch.store.tables import AuditRow, CameraRow, ChannelRow, FaultRow
 
 # No host has this name, so its camera has a fault until it is given its URL.
 _NO_URL = "rtsp://enter-the-url-again.invalid/"
@@ -60,6 +61,8 @@ def forget(connection: Connection, lost: Unreadable) -> None:
     connection.execute(delete(FaultRow).where(FaultRow.channel_id.in_(lost.channels)))
     for action, names in (("camera.changed", lost.cameras), ("channel.deleted", lost.channels)):
         for subject_id, name in names.items():
-            row = AuditRow(id=uuid.uuid4().hex, time=utc_now(), by="forget-secrets", action=action)
+            row = AuditRow(
+                id=uuid.uuid4().hex, time=Clock().now(), by="forget-secrets", action=action
+            )
             row.subject_id, row.detail = subject_id, f"{name}, whose key was lost"
             connection.execute(insert(AuditRow).values(row.values()))

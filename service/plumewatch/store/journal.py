@@ -51,6 +51,8 @@ class Transaction:
         self.rows: Rows = {}
         self.events: list[EventRow] = []
         self.on_commit: list[Callable[[], object]] = []
+        self.on_sent: list[Callable[[], object]] = []
+        """What to do once an urgent change's events have gone out, stored or not."""
 
     def put(self, row: Table) -> None:
         values = row.values()
@@ -92,7 +94,9 @@ class Journal:
         self.clock = clock or Clock()
         """The time of all that is recorded. Waits for the disk are in real time all the same."""
         self.reader = Reader(engine, lambda: hold.lost if hold else None)
-        self._committer = Committer(self._writing, lambda: bool(hold and hold.lost))
+        self._committer = Committer(
+            self._writing, lambda: bool(hold and hold.lost), self.reader.note_damage
+        )
         self._disk, self._unstored = DiskQueue("commits"), Unstored()
         self._changing = threading.Lock()
         """Held while a transaction is made and applied to memory."""
@@ -164,8 +168,16 @@ class Journal:
 
         Their events go out by `PATIENCE_S` after the monotonic time `since`, stored or not.
         """
+        on_sent: list[Callable[[], object]] = []
+
+        @contextmanager
+        def begin() -> Iterator[Transaction]:
+            yield (tx := Transaction(self.clock))
+            self._apply(tx)
+            on_sent.extend(tx.on_sent)
+
         with self._turn(by=since + _DECIDING_S):
-            yield self._transaction
+            yield begin
             count = self._applied_count
         with self._progress:
             # A failing disk can be slow to fail, and an alarm should wait for that only once.
@@ -177,6 +189,8 @@ class Journal:
                 or self.trouble
             ):
                 self._send_unstored()
+        for action in on_sent:
+            action()
 
     def retry(self, timeout_s: float = _HUNG_S) -> None:
         """Try to store what is waiting, and wait so long for the outcome."""
@@ -192,11 +206,6 @@ class Journal:
         with self.read() as session:
             later = select(EventRow).where(EventRow.seq > seq).order_by(EventRow.seq)
             return list(session.scalars(later.limit(limit)))
-
-    def yield_while(self, is_stuck: Callable[[], bool]) -> None:
-        """Have the database's lock, if there is one, given to a standby while this is true."""
-        if self._hold:
-            self._hold.is_stuck = is_stuck
 
     def standing_events(self) -> tuple[list[EventRow], int]:
         """The events that tell of each alert and fault that stands, and the last seq."""
@@ -241,11 +250,6 @@ class Journal:
             yield
         finally:
             self._changing.release()
-
-    @contextmanager
-    def _transaction(self) -> Iterator[Transaction]:
-        yield (tx := Transaction(self.clock))
-        self._apply(tx)
 
     def _apply(self, tx: Transaction) -> None:
         """Put a change in force. One action that fails keeps none of the others from being done."""
@@ -334,7 +338,7 @@ class Journal:
     def _send_unstored(self) -> None:
         events = self._unstored.take_unsent()
         # A deposed hub's events would never be stored, nor its faults recover.
-        if self.subscriber and events and not (self._hold and self._hold.has_lost_leadership):
+        if self.subscriber and events and not (self._hold and self._hold.is_outdated):
             self.subscriber.add_unstored(events)
 
 

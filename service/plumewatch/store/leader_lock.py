@@ -55,13 +55,14 @@ class LeaderLock:
         self._using, self._stop = threading.RLock(), threading.Event()
         self._asked_at: float | None = None
         self._used_at = 0.0
-        self.has_lost_leadership = False
-        """Another hub has held it since, so this one's memory is out of date."""
+        self.is_outdated = False
+        """Whether another hub has held the lock since, so that this one's memory is out of date."""
+        self.leadership_lost = threading.Event()
+        """Set once this hub has given the lock up for good, and must end."""
         self.lost: str | None = "it has not been taken yet"
         """Why it is not held now."""
         self.site = self.term = 0
         """A random number of this database's, and how many hubs have held it, with this one."""
-        self.on_leadership_lost: Callable[[], object] = lambda: None
         self.is_stuck: Callable[[], bool] = lambda: False
         """While this is true, the lock is given up to any standby that is there to take it."""
 
@@ -169,9 +170,9 @@ class LeaderLock:
                     )
                 if should_yield:
                     log.error("This hub is stuck, and gives way to its standby")
-                    self.has_lost_leadership = True
+                    self.is_outdated = True
                     self.release()
-                    self.on_leadership_lost()
+                    self.leadership_lost.set()
             except (DBAPIError, UnavailableError):
                 pass
             except Exception as error:  # Giving up would leave this hub unable to write for good.
@@ -180,7 +181,7 @@ class LeaderLock:
 
     def _check_leadership(self) -> None:
         with contextlib.suppress(DBAPIError), self._engine.connect() as connection:
-            self.has_lost_leadership = _mark(connection, _TERM) != self.term
+            self.is_outdated = _mark(connection, _TERM) != self.term
 
     def _take_again(self) -> None:
         try:
@@ -196,10 +197,10 @@ class LeaderLock:
         finally:
             self._asked_at = None
         if term != self.term:
-            self.has_lost_leadership = True
+            self.is_outdated = True
             self._stop.set()
             self._drop("another hub has taken over")
-            self.on_leadership_lost()
+            self.leadership_lost.set()
         elif is_ours:
             self.lost, self._used_at = None, time.monotonic()
 

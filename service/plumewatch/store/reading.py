@@ -44,7 +44,7 @@ class Reader:
                 yield session
         except Exception as error:
             if is_damage(error):
-                self._note_damage()
+                self.note_damage()
             raise
         finally:
             self._turns.release()
@@ -52,7 +52,7 @@ class Reader:
     def check(self) -> None:
         """Look for damage that no read has met yet. It reads the whole file."""
         if not self.is_damaged and find_damage(self._engine):
-            self._note_damage()
+            self.note_damage()
         self.is_damaged = bool(self.is_damaged)
 
     def log_bounds(self) -> tuple[int, int]:
@@ -86,7 +86,7 @@ class Reader:
         events = self.readable_events(range(max(1, last_seq - _SEARCHED_EVENTS), last_seq + 1))
         return [event for event in events if event.subject_id in standing]
 
-    def _note_damage(self) -> None:
+    def note_damage(self) -> None:
         if not self.is_damaged:
             log.error(DAMAGED.capitalize())
         self.is_damaged = True

@@ -1,7 +1,9 @@
 """All that crosses between the hub and a worker."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -60,27 +62,66 @@ class Engine:
     """Its file's name, if it has loaded one."""
 
 
+class StreamRole(StrEnum):
+    """What one of a camera's streams is for."""
+
+    MAIN = "main"
+
+
+@dataclass(frozen=True)
+class ViewState:
+    """One scene that a camera shows, with all that its judgement carries on from."""
+
+    id: str = "main"
+    policy: Policy = field(default_factory=Policy)
+    alerts: tuple[KnownAlert, ...] = ()
+    tamper_memory: bytes | None = field(default=None, repr=False)
+    """What the picture check had learnt of the scene, as an earlier worker reported it."""
+    tamper: TamperKind | None = None
+    """The picture fault that stands."""
+    learnt: tuple[Appearance, ...] = ()
+    """The look-alikes that an admin has agreed to keep quiet."""
+
+
 @dataclass(frozen=True)
 class Assignment:
     """A camera to watch. Reports carry its `lease`, so the hub can tell those that are outdated."""
 
     camera_id: str
     lease: int
-    source: Source
-    policy: Policy = field(default_factory=Policy)
-    alerts: tuple[KnownAlert, ...] = ()
-    outline: bytes | None = field(default=None, repr=False)
-    """Of its usual view, as an earlier watch reported it."""
-    trouble: TamperKind | None = None
-    """The picture fault that stands."""
+    streams: Mapping[StreamRole, Source]
+    views: tuple[ViewState, ...] = (ViewState(),)
+    """A fixed camera has one."""
     retries_password: bool = False
     """Somebody has just given it, so it is tried even if it was refused a moment ago."""
     drill: bool = False
     """Its file is one of the samples in the package, and its snapshots say so."""
     node_label: str | None = None
     """In a cluster, only a node with this label may have it."""
-    learnt: tuple[Appearance, ...] = ()
-    """The look-alikes that an admin has agreed to keep quiet."""
+
+    @property
+    def source(self) -> Source:
+        return self.streams[StreamRole.MAIN]
+
+    @property
+    def policy(self) -> Policy:
+        return self.views[0].policy
+
+    @property
+    def alerts(self) -> tuple[KnownAlert, ...]:
+        return self.views[0].alerts
+
+    @property
+    def outline(self) -> bytes | None:
+        return self.views[0].tamper_memory
+
+    @property
+    def trouble(self) -> TamperKind | None:
+        return self.views[0].tamper
+
+    @property
+    def learnt(self) -> tuple[Appearance, ...]:
+        return self.views[0].learnt
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ OLD, NEW = 1, 2
 
 
 def describe(lease):
-    return Assignment("c", lease, Source(Address("rtsp://127.0.0.1/a")))
+    return Assignment("c", lease, {"main": Source(Address("rtsp://127.0.0.1/a"))})
 
 
 def alarm(lease):

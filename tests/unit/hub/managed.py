@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from types import SimpleNamespace
 
 from plumewatch.hub.alerts.archive import Archive
 from plumewatch.hub.alerts.lifecycle import Alerts
@@ -27,11 +26,7 @@ class ManagedScene(Scene):
     def __init__(self, path, monkeypatch):
         super().__init__()
         self.now, self._numbers, self._seq = datetime(2027, 1, 4, 12, tzinfo=UTC), count(1), 0
-        for module in ("hub.alerts.lifecycle", "hub.cameras.registry"):
-            monkeypatch.setattr(f"plumewatch.{module}.utc_now", lambda: self.now)
-        monkeypatch.setattr(
-            "plumewatch.hub.alerts.lifecycle.time", SimpleNamespace(monotonic=self.clock)
-        )
+        monkeypatch.setattr("plumewatch.clock.Clock.monotonic", lambda _: self.clock())
         monkeypatch.setattr("plumewatch.clock.Clock.now", lambda _: self.now)
         self._folder = DataFolder(path)
         self.journal = Journal(open_database(self._folder.database_url))
@@ -49,7 +44,7 @@ class ManagedScene(Scene):
             journal, self.alerts, faults, self, SceneSignatures(folder), look_alikes, None
         )
         with journal.write() as tx:
-            self.cameras.place_all(tx, lambda _: True)
+            self.cameras.assignments.place_all(tx, lambda _: True)
 
     def clock(self):
         """Only `wait` moves it."""

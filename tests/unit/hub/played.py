@@ -1,118 +1,143 @@
-"""A real hub in the test's own process, whose worker is played by the test."""
+"""A real hub in the test's own process, with no threads, a simulated clock and a played worker."""
 
 import json
 import threading
-from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack
 
-from plumewatch.fleet.backend import Workers
+from plumewatch.clock import SimulatedClock
+from plumewatch.fleet.events import EventQueue, WorkerMeasured
 from plumewatch.hub.hub import Hub
 from plumewatch.hub.schemas.records import NewCamera
 from plumewatch.hub.settings import Settings
+from plumewatch.hub.startup import open_storage
 from plumewatch.judgement.baselines import Baseline
 from plumewatch.judgement.episodes import Change, Finding
 from plumewatch.judgement.subjects import Subject
-from plumewatch.vision.devices import Device
+from plumewatch.store.damage import naming_damage
 from plumewatch.worker.messages import (
     AlertReport,
     CameraCounts,
     CameraStatus,
-    Engine,
     HealthReport,
     Snapshot,
     Statistics,
 )
-from tests.support.network import eventually
+from tests.unit.fleet.played import played_fleet
 
 FLAME = Subject(0.8, (0.4, 0.4, 0.6, 0.6), ((0.4, 0.4, 0.6, 0.6),))
 SNAPSHOT = Snapshot(b"clean", b"annotated", ())
+_PATIENCE_S = 30
 
 
 def fire(alert_id="a" * 32, change=Change.OPENED):
     return Finding(change, alert_id, FLAME, Baseline.of(FLAME))
 
 
-class PlayedWorkers(Workers):
-    most_cameras, cores, engine = 1000, 1, Engine(Device.CPU, "played")
-
-    def __init__(self, _config, listener, _term):
-        self.listener, self.assignments, self.calls = listener, {}, []
-
-    def __len__(self):
-        return 1
-
-    def start(self, interrupted):
-        self.listener.on_worker_ready(lambda _: True)
-
-    def stop(self):
-        pass
-
-    def problem(self):
-        return None
-
-    def is_ready(self, camera_id):
-        return True
-
-    def set_camera(self, assignment, beside=None):
-        self.assignments[assignment.camera_id] = assignment
-
-    def remove_camera(self, camera_id):
-        self.assignments.pop(camera_id, None)
-
-    def strand(self):
-        return ()
-
-    def tell(self, camera_id, method, *arguments):
-        self.calls.append((camera_id, method, *arguments))
-        return Future()
-
-
 class Site:
-    def __init__(self, hub):
-        self.hub, self.seen = hub, []
-        self._place = hub.event_log.cursor_at(hub.stats().last_seq)
+    """Use it in a `with`. Each `report…` and `advance` returns once the hub has done its work.
 
-    def add(self, name="Yard"):
-        return self.hub.cameras.add(NewCamera(name=name, url=f"rtsp://127.0.0.1:9/{name}"), "a").id
+    `worker.assignments` has each camera's latest assignment, and `worker.calls` the other calls.
+    """
+
+    def __init__(self, folder, verifier_sha256=None, **settings):
+        self.settings = Settings(data_dir=folder, **settings)
+        self.clock, self.verifier_sha256 = SimulatedClock(), verifier_sha256
+        self._open = ExitStack()
+
+    def __enter__(self):
+        with ExitStack() as stack, naming_damage():
+            storage = open_storage(self.settings, threading.Event(), lambda: None, self.clock)
+            folder, journal, _ = stack.enter_context(storage)
+            self.queue = EventQueue()
+            fleet, self.worker = played_fleet(self.queue, self.clock)
+            given = self.settings.media_dir, self.verifier_sha256
+            self.hub = hub = Hub(
+                self.settings, "http://hub.test", folder, journal, fleet, self.queue, *given
+            )
+            for part in (hub.archive, hub.held_back, hub.signatures):
+                stack.callback(part.close)
+            stack.callback(hub.channels.stop)
+            self.read_from(journal.last_seq)
+            fleet.start(threading.Event())
+            self.step()
+            self._open = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self, *, crash=False):
+        if not crash:
+            self.hub.downtime.end()
+        self.hub.journal.retry(_PATIENCE_S)
+        self._open.close()
+
+    def restart(self, *, after_s=0, crash=False):
+        """`seen` begins anew, with the events of the start."""
+        self.stop(crash=crash)
+        self.clock.advance(after_s)
+        self.__enter__()
+
+    def step(self):
+        self.hub.step()
+        self.hub.archive.await_snapshots(_PATIENCE_S)
+
+    def advance(self, duration_s, step_s=1.0, *, silent=False):
+        """Let time pass. Unless the worker is `silent`, it says that it analyses each camera."""
+        while duration_s > 0:
+            self.clock.advance(min(step_s, duration_s))
+            duration_s -= step_s
+            if not silent:
+                self.queue.put(WorkerMeasured(0, self._agreeing_statistics()))
+            self.step()
+
+    def add(self, name="Yard", *, online=True, **fields):
+        new = NewCamera(**{"name": name, "url": f"rtsp://127.0.0.1:9/{name}"} | fields)
+        camera_id = self.hub.cameras.add(new, "admin").id
+        self.step()
+        if online and not new.paused:
+            self.report_health(camera_id)
+        return camera_id
 
     def lease(self, camera_id):
-        return eventually(lambda: self.hub.fleet.assignments.get(camera_id)).lease
+        return self.worker.assignments[camera_id].lease
+
+    def report(self, *events):
+        for event in events:
+            self.queue.put(event)
+        self.step()
 
     def report_health(self, camera_id, fault=None):
-        self.hub.reports.on_report(HealthReport(camera_id, self.lease(camera_id), fault))
+        self.report(HealthReport(camera_id, self.lease(camera_id), fault))
 
-    def report_alert(self, camera_id, finding):
-        report = AlertReport(camera_id, self.lease(camera_id), finding, SNAPSHOT, 0.0, 0.0)
-        self.hub.reports.on_report(report)
+    def report_alert(self, camera_id, finding, snapshot=SNAPSHOT):
+        self.report(AlertReport(camera_id, self.lease(camera_id), finding, snapshot, 0.0, 0.0))
 
     def report_statistics(self, camera_id, alerts=(), fault=None, trouble=None, analysed=1):
         status = CameraStatus(self.lease(camera_id), tuple(alerts), fault, trouble)
-        counts = CameraCounts(analysed=analysed)
-        self.hub.reports.on_statistics(
-            0, Statistics({camera_id: counts}, statuses={camera_id: status})
-        )
-
-    def settle(self):
-        """Wait until the hub has taken in all that was reported, and what follows from it."""
-        for _ in range(3):
-            done = threading.Event()
-            self.hub.writer.submit(lambda _, done=done: done.set())
-            assert done.wait(30)
+        counts = {camera_id: CameraCounts(analysed=analysed)}
+        self.report(WorkerMeasured(0, Statistics(counts, statuses={camera_id: status})))
 
     def read_from(self, seq):
-        self._place, self.seen = self.hub.event_log.cursor_at(seq), []
+        self._cursor, self.seen = self.hub.event_log.cursor_at(seq), []
 
-    def events(self, kind, **data):
-        while texts := self.hub.event_log.read(self._place):
+    def events(self, kind=None, **data):
+        """The events of this run that have this type, and these values in their data."""
+        while texts := self.hub.event_log.read(self._cursor):
             self.seen += map(json.loads, texts)
-        return [e for e in self.seen if e["type"] == kind and data.items() <= e["data"].items()]
+        return [
+            e for e in self.seen if kind in (None, e["type"]) and data.items() <= e["data"].items()
+        ]
 
-    def await_event(self, kind, **data):
-        return eventually(lambda: self.events(kind, **data))[0]
-
-
-@contextmanager
-def site_in(folder, **settings):
-    given = Settings(data_dir=folder, verifier=None, **settings)
-    with Hub(given, "http://hub.test", threading.Event(), PlayedWorkers) as hub:
-        yield Site(hub)
+    def _agreeing_statistics(self):
+        statistics, faults = Statistics(), self.hub.faults
+        for key, assignment in self.worker.assignments.items():
+            fault = faults.reported_link(key)
+            alerts = (a for a in self.hub.alerts.standing() if a.camera_id == key and not a.drill)
+            findings = tuple(fire(alert.id, Change.UPDATED) for alert in alerts)
+            is_online = self.hub.cameras.assignments.is_online(key)
+            statistics.cameras[key] = CameraCounts(analysed=int(is_online))
+            statistics.statuses[key] = CameraStatus(
+                assignment.lease, findings, fault, faults.trouble(key)
+            )
+        return statistics

@@ -1,84 +1,60 @@
 """A start says how long the site was blind."""
 
-import sqlite3
-import time
-from contextlib import closing
-
 import pytest
 
 from plumewatch.hub.faults.downtime import in_words
-from tests.support.network import eventually
-from tests.unit.hub.played import fire, site_in
+from tests.unit.hub.played import Site, fire
 
 
 @pytest.fixture
-def stopped(tmp_path):
-    """A site with a camera, after a run. It gives a function that sets the marks that were left."""
-    with site_in(tmp_path) as site:
-        camera = site.add()
-        site.report_health(camera)
-        eventually(site.hub.reports.has_started)
-        site.settle()
+def site(tmp_path):
+    with Site(tmp_path) as site:
+        site.camera = site.add()
+        site.advance(2)
+        yield site
 
-    def leave(**marks):
-        with closing(sqlite3.connect(tmp_path / "plumewatch.db")) as database, database:
-            for key, value in marks.items():
-                changed = database.execute("UPDATE marks SET value = ? WHERE id = ?", (value, key))
-                assert changed.rowcount == 1
-        return camera
 
-    return leave
+def watch_again(site):
+    site.report_health(site.camera)
+    site.advance(1)
 
 
 @pytest.mark.parametrize(
-    ("is_running", "gap_s", "words"),
-    [(1, 3, "ended unexpectedly"), (0, 7200, "blind for 2 hours"), (1, -9000, "clock")],
+    ("crash", "gap_s", "words"),
+    [(True, 3, "ended unexpectedly"), (False, 7200, "blind for 2 hours"), (True, -9000, "clock")],
 )
-def test_a_crash_or_a_gap_is_told_before_any_camera_is_watched(
-    tmp_path, stopped, is_running, gap_s, words
-):
-    camera = stopped(is_running=is_running, watched_at_unix_s=int(time.time() - gap_s))
-    with site_in(tmp_path) as site:
-        site.read_from(0)
-        assert words in site.await_event("service.fault", reason="downtime")["data"]["message"]
-        assert site.events("service.recovered") == []
-        site.report_health(camera)
-        message = site.await_event("service.recovered", reason="downtime")["data"]["message"]
-        assert "it was blind for" in message
+def test_a_crash_or_a_gap_is_told_before_any_camera_is_watched(site, crash, gap_s, words):
+    site.stop(crash=crash)
+    site.clock.set_forward(gap_s)
+    site.__enter__()
+    (fault,) = site.events("service.fault", reason="downtime")
+    assert (words in fault["data"]["message"], site.events("service.recovered")) == (True, [])
+    watch_again(site)
+    (recovered,) = site.events("service.recovered", reason="downtime")
+    assert "it was blind for" in recovered["data"]["message"]
 
 
-@pytest.mark.parametrize("has_crashed", [False, True])
-def test_after_a_crash_an_open_alert_is_announced_again(tmp_path, stopped, has_crashed):
-    camera = stopped()
-    with site_in(tmp_path) as site:
-        site.report_alert(camera, fire())
-        site.await_event("alert.opened")
-    stopped(is_running=has_crashed)
-    with site_in(tmp_path) as site:
-        site.settle()
-        site.read_from(0)
-        assert len(site.events("alert.reminder")) == has_crashed
+@pytest.mark.parametrize("crash", [False, True])
+def test_after_a_crash_an_open_alert_is_announced_again(site, crash):
+    site.report_alert(site.camera, fire())
+    site.restart(crash=crash)
+    assert len(site.events("alert.reminder")) == crash
 
 
-def test_a_quick_restart_that_was_asked_for_is_no_news(tmp_path, stopped):
-    camera = stopped()
-    with site_in(tmp_path) as site:
-        site.report_health(camera)
-        eventually(site.hub.reports.has_started)
-        site.read_from(0)
-        assert site.events("service.fault", reason="downtime") == []
+def test_a_quick_restart_that_was_asked_for_is_no_news(site):
+    site.restart(after_s=10)
+    watch_again(site)
+    assert site.events("service.fault") == []
 
 
-def test_starts_that_never_get_to_watch_are_one_gap(tmp_path, stopped):
-    camera = stopped(watched_at_unix_s=int(time.time() - 600))
-    with site_in(tmp_path) as site:
-        site.settle()
-    with site_in(tmp_path) as site:
-        site.read_from(0)
-        site.report_health(camera)
-        recovered = site.await_event("service.recovered", reason="downtime")
-        assert "blind for 10" in recovered["data"]["message"]
-        assert len(site.events("service.fault", reason="downtime")) == 1
+def test_starts_that_never_get_to_watch_are_one_gap(site):
+    site.restart(after_s=300)
+    site.restart(after_s=300, crash=True)
+    watch_again(site)
+    site.read_from(0)
+    (recovered,) = site.events("service.recovered", reason="downtime")
+    assert "blind for 10 minutes" in recovered["data"]["message"]
+    assert len(site.events("service.fault", reason="downtime")) == 1
 
 
 def test_durations_are_in_the_unit_that_reads_best():

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from plumewatch.clock import Clock
 from plumewatch.errors import NotFoundError
 from plumewatch.hub.alerts import held_back
 from plumewatch.hub.alerts.held_back import HeldBackArchive
@@ -22,7 +23,9 @@ def filled(folder, cameras):
     with closing(HeldBackArchive(folder)) as archive:
         for place, camera in enumerate(cameras):
             held = HeldBack("fire", 0.7, (0.1, 0.2, 0.3, 0.4), 0.02, learnt=camera == "b")
-            archive.keep(HeldBackReport(camera, held, str(place).encode()), camera.upper())
+            archive.keep(
+                HeldBackReport(camera, held, str(place).encode()), camera.upper(), Clock().now()
+            )
     return archive
 
 

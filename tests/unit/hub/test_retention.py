@@ -3,74 +3,51 @@
 import json
 import logging
 import os
-import threading
-import time
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plumewatch.clock import SimulatedClock
 from plumewatch.errors import ConflictError, NotFoundError
-from plumewatch.hub.hub import Hub
-from plumewatch.hub.monitoring.health import Load
 from plumewatch.hub.schemas.records import AlertChange, AlertFilter
-from plumewatch.hub.settings import Retention, Settings
+from plumewatch.hub.settings import Retention
 from plumewatch.judgement.appearances import HeldBack
-from plumewatch.store import ages
 from plumewatch.store.ages import Ages
 from plumewatch.store.database import open_database
 from plumewatch.store.event_log import EventLog
 from plumewatch.store.journal import Journal
-from plumewatch.worker.messages import CameraCounts, HeldBackReport, Statistics
+from plumewatch.worker.messages import HeldBackReport
 from tests.support.network import eventually
-from tests.unit.hub.test_look_alikes import FOG, LAMP, SIGN, ScriptedWorkers, Site, look
+from tests.unit.hub.test_look_alikes import FOG, LAMP, SIGN, Site, look
 
 DAY_S, YEAR_S = 86_400, 365 * 86_400
 
 
-class Clocks:
-    def __init__(self, patch):
-        self.wall_s, self.monotonic_s = time.time(), 0.0
-        patch.setattr(ages, "read_clocks", lambda: (self.wall_s, self.monotonic_s))
-        patch.setattr("plumewatch.clock.Clock.now", lambda _: self.now())
-
-    def now(self):
-        return datetime.fromtimestamp(self.wall_s, UTC)
-
-    def run(self, seconds):
-        self.wall_s, self.monotonic_s = self.wall_s + seconds, self.monotonic_s + seconds
-
-
 class AgingSite(Site):
-    def __init__(self, folder, url, clocks):
-        self.clocks, self.retention = clocks, Retention()
-        super().__init__(folder, url)
-
     def restart(self, clock_set_by_s=0):
-        self.running.close()
-        self.clocks.wall_s += clock_set_by_s
-        own = Settings(data_dir=self._folder, database_url=self._url, retention=self.retention)
-        self.hub = self.running.enter_context(Hub(own, "", threading.Event(), ScriptedWorkers))
-        self.settle()
+        self.stop()
+        self.clock.set_forward(clock_set_by_s)
+        self.__enter__()
 
     def ended(self, verdict=None, box=LAMP):
-        alert_id = self.report(look(box))
+        alert_id = self.alert(look(box))
         self.hub.change_alert(alert_id, AlertChange(state="resolved", verdict=verdict), "guard")
         eventually(lambda: len(self.hub.folder.evidence_files().get(alert_id, ())) == 5)
         return alert_id
 
     def hold_back(self, camera):
         count, held = len(self.hub.held_back), HeldBack("fire", 0.7, LAMP, 0.02, learnt=False)
-        self.hub.held_back.keep(HeldBackReport(camera, held, b"crop"), "Yard")
+        self.hub.held_back.keep(HeldBackReport(camera, held, b"crop"), "Yard", self.clock.now())
         eventually(lambda: len(self.hub.held_back) > count)
 
     def after(self, days):
         """The alerts that are left, which must be those that have evidence and events."""
-        self.clocks.run(days * DAY_S)
-        self.hub._prune()
+        self.clock.advance(days * DAY_S)
+        self.hub.prune()
         listed = {alert.id for alert in self.hub.alerts.page(None, 99, AlertFilter()).items}
-        events = self.hub._journal.events_after(0, 999)
+        events = self.hub.journal.events_after(0, 999)
         assert {e.subject_id for e in events if e.type == "alert.opened"} == listed
         assert set(self.hub.folder.evidence_files()) == listed
         return listed
@@ -80,12 +57,11 @@ class AgingSite(Site):
 
 
 @pytest.fixture
-def site(tmp_path, request, monkeypatch):
+def site(tmp_path, request):
     on_postgres = getattr(request, "param", "") == "postgresql"
     url = request.getfixturevalue("postgres").new_database() if on_postgres else None
-    site = AgingSite(tmp_path, url, Clocks(monkeypatch))
-    yield site
-    site.running.close()
+    with AgingSite(tmp_path, url) as site:
+        yield site
 
 
 on_both = pytest.mark.parametrize("site", ["sqlite", "postgresql"], indirect=True)
@@ -94,14 +70,14 @@ on_both = pytest.mark.parametrize("site", ["sqlite", "postgresql"], indirect=Tru
 @on_both
 def test_by_age_all_goes_but_what_stands_or_is_real_and_the_log_says_so(site, caplog):
     caplog.set_level(logging.INFO)
-    real, old, standing = site.ended("real"), site.ended("false"), site.report(look(SIGN))
+    real, old, standing = site.ended("real"), site.ended("false"), site.alert(look(SIGN))
     assert site.after(89.9) == {real, old, standing}
     assert "Delet" not in caplog.text
     assert site.after(0.2) == site.after(1000) == {real, standing}
     assert site.audit() == [("alert.changed", real)]
     assert f"Deleting the old alerts {old}" in caplog.text
     assert "older than 90 days: look-alike offers 1, alerts 1, audit entries" in caplog.text
-    assert json.loads(EventLog(site.hub._journal).open(1)[1][0])["type"] == "gap"
+    assert json.loads(EventLog(site.hub.journal).open(1)[1][0])["type"] == "gap"
     site.hub.change_alert(real, AlertChange(verdict=None), "guard")
     site.after(1)
     assert site.after(90.1) == {standing}
@@ -115,7 +91,7 @@ def test_a_clock_a_year_ahead_deletes_nothing_however_often_it_starts(site):
     for set_by_s in (YEAR_S, 0, 0, -YEAR_S, YEAR_S, YEAR_S):
         site.restart(set_by_s)
         assert site.after(0.5) == {old}
-    site.clocks.wall_s += YEAR_S
+    site.clock.set_forward(YEAR_S)
     assert site.after(0.5) == {old}
     assert (site.audit(), len(site.listed()), len(site.hub.held_back)) == (audit, 1, 1)
 
@@ -155,7 +131,7 @@ def test_held_back_crops_go_after_a_week_or_with_their_camera(site):
 def test_by_size_the_oldest_evidence_goes_but_never_an_open_or_real_alerts(site, caplog):
     caplog.set_level(logging.INFO)
     standing, real, old, new = (
-        site.report(look(SIGN)),
+        site.alert(look(SIGN)),
         site.ended("real"),
         site.ended(),
         site.ended(),
@@ -165,9 +141,8 @@ def test_by_size_the_oldest_evidence_goes_but_never_an_open_or_real_alerts(site,
     for entry in site.hub.folder.evidence_files()[new]:
         os.utime(entry, (0, 0))
     for most_bytes, left in ((250_000, {standing, real, new}), (0, {standing, real})):
-        site.retention = Retention(evidence_gb=most_bytes / 1e9)
-        site.restart()
-        site.hub._prune()
+        site.hub.pruner.kept = Retention(evidence_gb=most_bytes / 1e9)
+        site.hub.prune()
         assert set(site.hub.folder.evidence_files()) == left
     assert len(site.hub.alerts.page(None, 10, AlertFilter()).items) == 4
     assert f"the evidence of the alerts {old}" in caplog.text
@@ -178,7 +153,7 @@ def test_a_deleted_alert_leaves_an_audit_entry_and_what_was_learnt(site):
         site.hub.pruner.delete_alert(site.hub.alerts, alert_id, "admin")
 
     learnt = site.teach(look(SIGN))
-    false, standing = site.ended("false"), site.report(look(FOG))
+    false, standing = site.ended("false"), site.alert(look(FOG))
     with pytest.raises(ConflictError):
         delete(standing)
     delete(false), delete(learnt.alert_id)
@@ -204,46 +179,35 @@ _STEPS = st.tuples(
 @given(st.lists(_STEPS, max_size=15))
 def test_no_clock_makes_a_stamp_old_early_and_each_is_old_in_the_end(tmp_path_factory, steps):
     engine = open_database(f"sqlite:///{tmp_path_factory.mktemp('ages')}/a.db")
-    journal, kept, true_s, wrong_by_s = Journal(engine), timedelta(90), 0.0, 0
-    with pytest.MonkeyPatch.context() as patch:
-        clocks = Clocks(patch)
-        counting, stamps = Ages(journal, kept), []
-        for what, seconds, error_s in steps:
-            stamps.append((clocks.now(), true_s))
-            counting.store()
-            clocks.run(seconds)
-            true_s += seconds
-            if what.endswith("wrong"):
-                clocks.wall_s, wrong_by_s = clocks.wall_s + error_s - wrong_by_s, error_s
-            if what.startswith("st"):
-                counting = Ages(journal, kept)
-            counting.advance()
-            for stamp, made_s in stamps:
-                assert not counting.is_older(stamp, timedelta(days=4, seconds=true_s - made_s))
-        clocks.wall_s += 10 * YEAR_S
-        clocks.run(100 * DAY_S)
+    clock, kept, true_s, wrong_by_s = SimulatedClock(), timedelta(90), 0.0, 0
+    journal = Journal(engine, clock=clock)
+    counting, stamps = Ages(journal, kept), []
+    for what, seconds, error_s in steps:
+        stamps.append((clock.now(), true_s))
+        counting.store()
+        clock.advance(seconds)
+        true_s += seconds
+        if what.endswith("wrong"):
+            clock.set_forward(error_s - wrong_by_s)
+            wrong_by_s = error_s
+        if what.startswith("st"):
+            counting = Ages(journal, kept)
         counting.advance()
-        assert all(counting.is_older(stamp, kept) for stamp, _ in stamps)
+        for stamp, made_s in stamps:
+            assert not counting.is_older(stamp, timedelta(days=4, seconds=true_s - made_s))
+    clock.set_forward(10 * YEAR_S)
+    clock.advance(100 * DAY_S)
+    counting.advance()
+    assert all(counting.is_older(stamp, kept) for stamp, _ in stamps)
     engine.dispose()
 
 
-def test_a_site_that_stops_each_night_counts_whole_days(tmp_path, monkeypatch):
-    clocks, journal = Clocks(monkeypatch), Journal(open_database(f"sqlite:///{tmp_path}/a.db"))
-    stamp, old = clocks.now(), []
+def test_a_site_that_stops_each_night_counts_whole_days(tmp_path):
+    clock = SimulatedClock()
+    journal = Journal(open_database(f"sqlite:///{tmp_path}/a.db"), clock=clock)
+    stamp, old = clock.now(), []
     for _ in range(12):
         (counting := Ages(journal, timedelta(90))).store()
         old.append(counting.is_older(stamp, timedelta(10)))
-        clocks.wall_s += DAY_S
+        clock.set_forward(DAY_S)
     assert old == [False] * 11 + [True]
-
-
-def test_overload_is_looks_dropped_again_and_again_and_not_one_hiccup():
-    load = Load()
-
-    def after(seconds, stale):
-        for second in seconds:
-            load.add(Statistics({"a": CameraCounts(analysed=4, stale=stale)}), second)
-        return bool(load.problem)
-
-    assert [after(range(20), 0), after([20], 200), after(range(21, 50), 0)] == [False] * 3
-    assert [after(range(50, 65), 5), after(range(65, 90), 0)] == [True, False]

@@ -31,8 +31,6 @@ def hubs():
             hold = LeaderLock(engine := make_engine(url))
             stack.callback(engine.dispose)
             stack.callback(hold.release)
-            hold.leadership_lost = threading.Event()
-            hold.on_leadership_lost = hold.leadership_lost.set
             hold.take(stop.is_set, on_standby)
             return hold, Journal(engine, hold)
 

@@ -17,9 +17,10 @@ from typer.testing import CliRunner
 
 from plumewatch.cli import checks
 from plumewatch.cli.forget_secrets import forget_secrets
+from plumewatch.clock import Clock
 from plumewatch.errors import InputError
 from plumewatch.hub.settings import Settings
-from plumewatch.hub.storage import open_storage
+from plumewatch.hub.startup import open_storage
 from plumewatch.offline.dataset import export_judged
 from plumewatch.store.backup import back_up
 from plumewatch.store.copying import copy_database
@@ -34,12 +35,12 @@ ALL = [(URL, PASSWORD)], [CHANNEL]
 @contextmanager
 def opened(folder, url=None, key_file=None, on_standby=lambda: None):
     settings = Settings(data_dir=folder, database_url=url, key_file=key_file)
-    with open_storage(settings, threading.Event(), on_standby, lambda: None) as storage:
-        yield storage
+    with open_storage(settings, threading.Event(), on_standby, Clock()) as (_, journal, _):
+        yield journal
 
 
-def add_secrets(storage):
-    with storage.journal.write() as tx:
+def add_secrets(journal):
+    with journal.write() as tx:
         camera = CameraRow(id="c", name="Yard", url=URL, username="u", password=PASSWORD)
         camera.transport, camera.paused, camera.verify_tls = "tcp", False, True
         camera.policy, camera.created_at = {"preset": "lookout"}, tx.now
@@ -48,12 +49,12 @@ def add_secrets(storage):
 
 
 def fill(*place):
-    with opened(*place) as storage:
-        add_secrets(storage)
+    with opened(*place) as journal:
+        add_secrets(journal)
 
 
 def secrets_of(*place):
-    with opened(*place) as storage, storage.journal.read() as session:
+    with opened(*place) as journal, journal.read() as session:
         cameras = [tuple(row) for row in session.execute(select(CameraRow.url, CameraRow.password))]
         return cameras, list(session.scalars(select(ChannelRow.settings)))
 
@@ -166,7 +167,7 @@ def test_a_site_without_its_key_goes_on_with_all_but_its_secrets(tmp_path, datab
     assert (run("n\n").exit_code, secrets_of(tmp_path, database_url, kept)) == (1, ALL)
     done = run("y\n")
     assert (done.exit_code, "Yard" in done.output, "Guard" in done.output) == (0, True, True)
-    with opened(tmp_path, database_url) as storage, storage.journal.read() as session:
+    with opened(tmp_path, database_url) as journal, journal.read() as session:
         camera = session.scalars(select(CameraRow)).one()
         assert (camera.name, camera.policy, camera.password) == (
             "Yard",
@@ -196,8 +197,8 @@ def test_a_standby_shares_the_key_and_one_with_another_fails_before_it_is_needed
 ):
     url = postgres.new_database()
     with ExitStack() as first:
-        storage = first.enter_context(opened(tmp_path, url))
+        journal = first.enter_context(opened(tmp_path, url))
         with pytest.raises(InputError, match="other is missing"):
-            secrets_of(tmp_path, url, tmp_path / "other", lambda: add_secrets(storage))
+            secrets_of(tmp_path, url, tmp_path / "other", lambda: add_secrets(journal))
         assert not (tmp_path / "other").exists()
         assert secrets_of(tmp_path, url, None, first.close) == ALL

@@ -31,7 +31,7 @@ def without_a_device(detector, media, monkeypatch):
     shared = camera.Shared(
         config, batcher, tally, PasswordGate(), budget, ThreadPoolExecutor(), reports.append
     )
-    live = camera.Camera(Assignment("a", 1, Source(Address("file://calm.mp4"))), shared)
+    live = camera.Camera(Assignment("a", 1, {"main": Source(Address("file://calm.mp4"))}), shared)
     try:
         yield live, tally, lambda: reports and reports[-1].fault.reason
     finally:

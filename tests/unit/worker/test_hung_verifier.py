@@ -30,7 +30,7 @@ def test_a_fire_alerts_unverified_and_the_worker_is_not_taken_for_stuck(
     worker = worker_module.Worker(config, reports.append, lambda _, work: work())
     threading.Thread(target=worker.run, daemon=True).start()
     try:
-        worker.set_camera(Assignment("a", 1, Source(Address("file://burning.mp4"))))
+        worker.set_camera(Assignment("a", 1, {"main": Source(Address("file://burning.mp4"))}))
         opening = eventually(lambda: next((r for r in reports if isinstance(r, AlertReport)), None))
         statistics = worker.statistics()
         assert opening.finding.verified is False

@@ -4,9 +4,8 @@ import cv2
 import pytest
 
 from benchmarks import spoiling
-from plumewatch.judgement.policy import Policy
 from plumewatch.vision.pictures import resize
-from plumewatch.worker.messages import Assignment
+from plumewatch.worker.messages import Assignment, ViewState
 from plumewatch.worker.tamper import TamperReporter
 from tests.support.footage import yard_pictures
 
@@ -29,12 +28,13 @@ def watch_for(assignment, film, seconds, from_s=0):
     watch = TamperReporter(assignment, reports.append)
     for time_s in range(0, seconds, 2):
         watch.observe(time_s, film(from_s + time_s), calm=True)
-    return replace(assignment, outline=reports[-1].outline, trouble=reports[-1].trouble), reports
+    view = ViewState(tamper_memory=reports[-1].outline, tamper=reports[-1].trouble)
+    return replace(assignment, views=(view,)), reports
 
 
 @pytest.fixture
 def assignment():
-    return watch_for(Assignment("yard", 1, None, Policy(), ()), sound, 10)[0]
+    return watch_for(Assignment("yard", 1, {}), sound, 10)[0]
 
 
 @pytest.mark.parametrize("trouble", FILMS)

@@ -6,6 +6,7 @@ import queue
 import threading
 import uuid
 from collections.abc import Callable
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from pydantic import ValidationError
 
 from plumewatch.errors import NotFoundError
 from plumewatch.hub.schemas.records import HeldBackCandidate, Page
-from plumewatch.store.tables import utc_now
 from plumewatch.worker.messages import HeldBackReport
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class HeldBackArchive:
         self._unwritten.put(None)
         self._writer.join(_LAST_WAIT_S)
 
-    def keep(self, report: HeldBackReport, camera_name: str) -> None:
+    def keep(self, report: HeldBackReport, camera_name: str, now: datetime) -> None:
         """Returns at once."""
         held = report.candidate
         x1, y1, x2, y2 = (round(value, 4) for value in held.box)
@@ -59,7 +59,7 @@ class HeldBackArchive:
                 "id": uuid.uuid4().hex,
                 "camera_id": report.camera_id,
                 "camera_name": camera_name,
-                "time": utc_now(),
+                "time": now,
                 "label": held.label,
                 "score": round(held.score, 4),
                 "box": (x1, y1, x2, y2),

@@ -1,7 +1,6 @@
 """An alert's life: what the watch, an operator and the passing of time do to it."""
 
 import logging
-import time
 from collections.abc import Callable, Collection
 from dataclasses import asdict
 from datetime import timedelta
@@ -38,7 +37,7 @@ from plumewatch.judgement.tracks import same_place
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.standing import UNRESOLVED
-from plumewatch.store.tables import AlertRow, CameraRow, utc_now
+from plumewatch.store.tables import AlertRow, CameraRow
 from plumewatch.vision.boxes import Box
 from plumewatch.worker.messages import Snapshot
 
@@ -75,7 +74,7 @@ class Alerts:
         """A decision or a report that was on its way must not store these again."""
         self._stamped: set[str] = set()
         """Those that this run has written. The others' times are from before any jump."""
-        now = utc_now()
+        now = journal.clock.now()
         matters = or_(
             UNRESOLVED, AlertRow.dismissed_until > now, AlertRow.resolved_at > now - _UNDO
         )
@@ -256,7 +255,11 @@ class Alerts:
 
     def remind(self, tx: Transaction) -> None:
         """Announce again each alert that nobody has attended to in time."""
-        due = [key for key, due_at in self._remind_at.items() if due_at <= time.monotonic()]
+        due = [
+            key
+            for key, due_at in self._remind_at.items()
+            if due_at <= self._journal.clock.monotonic()
+        ]
         for row in self._unresolved(tx, due):
             was_open = row.state == "open"
             self._set_state(tx, row, "open")
@@ -417,7 +420,7 @@ class Alerts:
     def _schedule(self, row: AlertRow, waited_s: float = 0.0) -> None:
         times = self._times
         wait_s = times.acknowledge_for_s if row.state == "acknowledged" else times.remind_after_s
-        self._remind_at[row.id] = time.monotonic() + wait_s - waited_s
+        self._remind_at[row.id] = self._journal.clock.monotonic() + wait_s - waited_s
 
     def _resolve(
         self, tx: Transaction, row: AlertRow, resolution: Resolution, by: str | None = None

@@ -16,7 +16,7 @@ from plumewatch.hub.schemas.records import Drill, NewDrill
 from plumewatch.judgement.episodes import Change
 from plumewatch.judgement.policy import Policy
 from plumewatch.store.journal import Journal, Transaction
-from plumewatch.worker.messages import AlertReport, Assignment
+from plumewatch.worker.messages import AlertReport, Assignment, StreamRole, ViewState
 
 # Each costs as much as a burning camera.
 MAX_DRILLS = 2
@@ -58,7 +58,8 @@ class Drills:
             # The sample shows another scene, on which the camera's zones would mean nothing.
             policy = Policy(sensitivity=camera.sensitivity, labels=camera.labels)
             source = Source(Address(f"file://{SAMPLE_FIRE.name}"))
-            self._fleet.set_camera(Assignment(key, 0, source, policy, drill=True), camera_id)
+            streams, views = {StreamRole.MAIN: source}, (ViewState(policy=policy),)
+            self._fleet.set_camera(Assignment(key, 0, streams, views, drill=True), camera_id)
             return _show(self._running[key])
 
     def apply(self, tx: Transaction, report: AlertReport) -> None:

@@ -1,8 +1,6 @@
-"""Registered cameras, and keeping the worker's cameras the same as the stored ones."""
+"""The registered cameras."""
 
-import time
 import uuid
-from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -13,10 +11,9 @@ from plumewatch.cameras.address import Address
 from plumewatch.cameras.source import Transport
 from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.fleet.backend import Workers
-from plumewatch.fleet.leases import Describe, Leases
-from plumewatch.fleet.quarantine import Quarantine
 from plumewatch.hub.alerts.lifecycle import Alerts
 from plumewatch.hub.alerts.look_alikes import LookAlikes
+from plumewatch.hub.cameras.assignments import Assignments
 from plumewatch.hub.cameras.changes import (
     announce_deletion,
     announce_muting,
@@ -45,18 +42,10 @@ from plumewatch.hub.schemas.records import (
     SuggestedZone,
     Summary,
 )
-from plumewatch.judgement.judge import KnownAlert
 from plumewatch.judgement.tamper import Memory
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
-from plumewatch.store.tables import CameraRow, utc_now
-from plumewatch.worker.messages import (
-    AlertReport,
-    Assignment,
-    CameraReport,
-    HealthReport,
-    PictureReport,
-)
+from plumewatch.store.tables import CameraRow
 
 
 class Cameras:
@@ -74,11 +63,12 @@ class Cameras:
     ) -> None:
         self._journal, self._alerts, self._faults = journal, alerts, faults
         self._fleet, self._look_alikes, self._media_dir = fleet, look_alikes, media_dir
-        self._outlines, self._quarantine = outlines, Quarantine()
-        self.leases = Leases(fleet)
+        self._outlines = outlines
         with journal.read() as session:
             rows = session.scalars(select(CameraRow).order_by(CameraRow.number))
             self._rows = {row.id: row for row in rows}
+        outlines.load(self._rows)
+        self.assignments = Assignments(self._rows, alerts, faults, fleet, outlines, look_alikes)
         alerts.camera_of = self.row
         self._inherited = {row.id: row.snoozed_until for row in self._rows.values()}
         """Snoozes from before this run, which a jump of its clock does not move."""
@@ -95,7 +85,7 @@ class Cameras:
 
     def summaries(self, part: slice = slice(None)) -> list[Summary]:
         """What is asked for every second, at a small share of the cost of whole records."""
-        now = utc_now()
+        now = self._journal.clock.now()
         return [
             Summary(
                 row.id, row.name, self._state(row), muting(row, now), self._fleet.node_of(row.id)
@@ -121,7 +111,7 @@ class Cameras:
             _set_address(row, address)
             tx.audit(by, "camera.added", row.id, first_values(row))
             self._put(tx, row)
-            self._place(tx, row)
+            self.assignments.place(tx, row)
         return self._show(row)
 
     def change(self, camera_id: str, change: CameraChange, by: str) -> Camera:
@@ -148,22 +138,21 @@ class Cameras:
             # Another stream or preset has another usual view.
             same_view = (row.url, policy.preset) == (old.url, old_policy.preset)
             # Sending the password again is the way to have it retried at once.
-            retry = change.password is not None and camera_id not in self.leases.online
+            retry = change.password is not None and not self.assignments.is_online(camera_id)
             before, now = (
                 (stored_source(r), r.paused, stored_policy(r).preset, r.node_label)
                 for r in (old, row)
             )
             restarts = now != before or retry
             if policy != old_policy and not restarts:
-                tx.on_commit.append(partial(self._fleet.tell, row.id, "set_policy", policy))
+                self.assignments.set_policy(tx, row.id, policy)
             self._alerts.follow_muting(tx, {row.id: row}.get, by)
             if same_view:
                 self._alerts.follow_policy(tx, row.id, old_policy, policy, by)
             else:
                 self._alerts.follow_view(tx, row.id, by)
             if restarts:
-                tx.on_commit.append(partial(self._quarantine.release, row.id))
-                self._place(tx, row, keep_view=same_view, retry=retry)
+                self.assignments.restart(tx, row, keep_view=same_view, retry=retry)
         return self._show(row)
 
     def accept_view(self, camera_id: str, by: str) -> Camera:
@@ -175,7 +164,7 @@ class Cameras:
             self._faults.set_picture(tx, row, None)
             accepted = Memory(is_accepted=True).to_bytes()
             tx.on_commit.append(partial(self._outlines.keep, row.id, accepted))
-            self._place(tx, row)
+            self.assignments.place(tx, row)
         return self._show(row)
 
     def delete(self, camera_id: str, by: str) -> None:
@@ -186,15 +175,9 @@ class Cameras:
             self._faults.close_camera(tx, row)
             self._look_alikes.close_camera(tx, camera_id)
             announce_deletion(tx, row, by)
-            tx.on_commit += [
-                partial(forget, row.id)
-                for forget in (self._outlines.forget, self._quarantine.release)
-            ]
             tx.remove(row)
-            tx.on_commit += [
-                partial(self._rows.pop, row.id),
-                partial(self.leases.withdraw, row.id),
-            ]
+            tx.on_commit.append(partial(self._rows.pop, row.id))
+            self.assignments.remove(tx, row.id)
 
     def suggested_zones(self, camera_id: str) -> list[SuggestedZone]:
         return suggest_zones(
@@ -214,7 +197,6 @@ class Cameras:
                 self._put(tx, row)
         self._alerts.follow_muting(tx, self._rows.get)
         self._faults.settle(tx, self._rows)
-        tx.on_commit.append(partial(self._end_isolations, tx))
 
     def follow_clock(self, tx: Transaction, jump: timedelta) -> None:
         """A snooze lasts as long as it was asked to, whatever the wall clock does."""
@@ -223,53 +205,6 @@ class Cameras:
                 row = old.copy()
                 row.snoozed_until = old.snoozed_until + jump
                 self._put(tx, row)
-
-    def blame(self, tx: Transaction, camera_id: str) -> None:
-        """The worker died of this camera. After too many times, no worker gets it for a while."""
-        row = self._rows.get(camera_id)
-        if row and (fault := self._quarantine.strike(camera_id, time.monotonic())):
-            self._faults.expect_news(camera_id)
-            self._faults.set_link(tx, row, fault)
-            tx.on_commit.append(partial(self.leases.withdraw, camera_id))
-
-    def place_all(self, tx: Transaction, is_its: Callable[[str], bool]) -> None:
-        """Give a new worker its cameras."""
-        for row in self._rows.values():
-            if not row.paused and is_its(row.id):
-                self._place(tx, row)
-
-    def place_stranded(self, tx: Transaction) -> bool:
-        """Find workers for some of the cameras that have none. True if there may be more."""
-        stranded = [self._rows[key] for key in self._fleet.strand() if key in self._rows]
-        for row in stranded:
-            self._place(tx, row)
-        return bool(stranded)
-
-    def tick_placement(self, tx: Transaction) -> None:
-        """Report the cameras for which there is no room, and move those that should move."""
-        for camera_id, fault in self._fleet.left_over().items():
-            tx.on_commit.append(partial(self.leases.online.discard, camera_id))
-            self._faults.expect_news(camera_id)
-            self._faults.set_link(tx, self._rows[camera_id], fault)
-        self.leases.moves.tick()
-        self._catch_up(tx)
-        tx.on_commit.append(partial(self._begin_moves, tx))
-
-    def reporter(self, tx: Transaction, report: CameraReport) -> CameraRow | None:
-        """The camera of a report, unless it has been changed, paused or deleted since."""
-        counts = self.leases.counts(report)
-        self._catch_up(tx)
-        return self._rows[report.camera_id] if counts else None
-
-    def apply(self, tx: Transaction, row: CameraRow, report: HealthReport | PictureReport) -> None:
-        if isinstance(report, PictureReport):
-            self._faults.set_picture(tx, row, report.trouble)
-            if report.outline:
-                tx.on_commit.append(partial(self._outlines.keep, row.id, report.outline))
-            return
-        mark = self.leases.online.discard if report.fault else self.leases.online.add
-        tx.on_commit.append(partial(mark, row.id))
-        self._faults.set_link(tx, row, report.fault)
 
     def faults_of(self, camera_id: str) -> list[StandingFault]:
         return self._faults.of_camera(camera_id)
@@ -282,32 +217,6 @@ class Cameras:
 
     def ids_by_url(self) -> dict[str, str]:
         return {row.url: row.id for row in self._rows.copy().values()}
-
-    def any_undecided(self) -> bool:
-        """Whether one is neither watched yet nor known to be blind."""
-        return not all(map(self._faults.has_any, self.leases.unseen()))
-
-    def any_sighted(self) -> bool:
-        return not all(map(self._faults.trouble, self.leases.seen()))
-
-    def _end_isolations(self, tx: Transaction) -> None:
-        for camera_id in self._quarantine.due(time.monotonic()):
-            self._assign(self._rows[camera_id], self._alerts.known_to_worker(tx, camera_id), False)
-
-    def _begin_moves(self, tx: Transaction) -> None:
-        for camera_id in self._fleet.plan_moves(self.leases.online):
-            alerts = self._alerts.known_to_worker(tx, camera_id)
-            self.leases.move(self._describe(self._rows[camera_id], alerts, False))
-
-    def _catch_up(self, tx: Transaction) -> None:
-        for report in self.leases.take_unheard():
-            row = self._rows[report.camera_id]
-            if isinstance(report, AlertReport):
-                self._alerts.apply(tx, row, report.finding, None)
-                continue
-            if isinstance(report, HealthReport):
-                self._faults.expect_news(row.id)
-            self.apply(tx, row, report)
 
     def _require(self, camera_id: str) -> CameraRow:
         if row := self._rows.get(camera_id):
@@ -323,33 +232,8 @@ class Cameras:
         if address.is_file:
             address.file_in(self._media_dir)
 
-    def _place(
-        self, tx: Transaction, row: CameraRow, *, keep_view: bool = True, retry: bool = False
-    ) -> None:
-        if not keep_view:
-            self._faults.set_picture(tx, row, None)
-            tx.on_commit.append(partial(self._outlines.forget, row.id))
-        tx.on_commit.append(
-            partial(self._assign, row, self._alerts.known_to_worker(tx, row.id), retry)
-        )
-
-    def _assign(self, row: CameraRow, alerts: tuple[KnownAlert, ...], retry: bool) -> None:
-        if row.paused or self._quarantine.holds(row.id):
-            self.leases.withdraw(row.id)
-        else:
-            self._faults.expect_news(row.id)
-            self.leases.assign(self._describe(row, alerts, retry))
-
-    def _describe(self, row: CameraRow, alerts: tuple[KnownAlert, ...], retry: bool) -> Describe:
-        view = self._outlines.of(row.id), self._faults.trouble(row.id)
-        facts = stored_source(row), stored_policy(row), alerts, *view, retry
-        learnt = self._look_alikes.known_to_worker(row.id)
-        return lambda lease: Assignment(
-            row.id, lease, *facts, node_label=row.node_label, learnt=learnt
-        )
-
     def _show(self, row: CameraRow) -> Camera:
-        faults, muted = self._faults.of_camera(row.id), muting(row, utc_now())
+        faults, muted = self._faults.of_camera(row.id), muting(row, self._journal.clock.now())
         return Camera(
             **row.policy,
             schedule=Schedule.model_validate(row.schedule) if row.schedule else None,
@@ -376,11 +260,7 @@ class Cameras:
             return "paused"
         if self._faults.has_any(row.id):
             return "fault"
-        return (
-            "online"
-            if row.id in self.leases.online and self._fleet.is_ready(row.id)
-            else "connecting"
-        )
+        return "online" if self.assignments.is_online(row.id) else "connecting"
 
 
 def _set_address(row: CameraRow, address: Address) -> None:

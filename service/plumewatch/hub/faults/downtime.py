@@ -1,14 +1,18 @@
 """Telling the channels, at a start, how long the site was not watched."""
 
-import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
+from plumewatch.errors import UnavailableError
+from plumewatch.hub.alerts.lifecycle import Alerts
+from plumewatch.hub.cameras.registry import Cameras
 from plumewatch.hub.faults.registry import Faults
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.tables import MarkRow
 
-_WATCHED_AT, _IS_RUNNING = "watched_at_unix_s", "is_running"
+_WATCHED_AT = "watched_at_unix_s"
+_IS_RUNNING = "is_running"
 # After a crash, the gap is told too long by this much at most. Each mark is a write to the disk.
 _MARK_INTERVAL_S = 10.0
 # A lost stream may go unreported for as long, so a quicker restart that was asked for is no news.
@@ -18,57 +22,67 @@ _LEAST_GAP_S = 20.0
 class Downtime:
     """Marks the time while the service watches, and reports the gap since the last run's mark.
 
-    The fault is raised before a worker is started, so a service that crashes each time before it
-    is ready is heard of too. It stands, and keeps its beginning, until one run has got that far.
+    The fault is raised before a worker is ready, so a service that crashes each time before that
+    is heard of too. It stands, and keeps its beginning, until one run has got that far.
     """
 
-    def __init__(self, journal: Journal, faults: Faults, is_ready: Callable[[], bool]) -> None:
-        self._faults, self._is_ready = faults, is_ready
+    def __init__(
+        self,
+        journal: Journal,
+        faults: Faults,
+        cameras: Cameras,
+        alerts: Alerts,
+        is_ready: Callable[[], bool],
+    ) -> None:
+        self._journal, self._faults, self._alerts, self._is_ready = (
+            journal,
+            faults,
+            alerts,
+            is_ready,
+        )
         with journal.read() as session:
             watched, running = (session.get(MarkRow, key) for key in (_WATCHED_AT, _IS_RUNNING))
-        self._since = datetime.fromtimestamp(watched.value, UTC) if watched else None
-        """When the gap began, until it has ended."""
-        self.has_crashed = bool(running and running.value)
-        self._mark_at = 0.0
-
-    def begin(self, tx: Transaction, has_cameras: bool) -> None:
-        """Call it once, as early in the start as events can be sent."""
-        tx.put(MarkRow(id=_IS_RUNNING, value=1))
-        if not has_cameras:
-            self._since = None
-        self._report(tx)
+        matters = any(camera.state != "paused" for camera in cameras.summaries())
+        self._since = datetime.fromtimestamp(watched.value, UTC) if watched and matters else None
+        """When the gap began, unless no camera was to be watched in it."""
+        self._has_crashed, self._has_begun = bool(running and running.value), False
+        self._mark_at: float | None = None
+        """When the next mark is due, once the service is ready."""
 
     def tick(self, tx: Transaction) -> None:
-        if not self._mark_at:
-            if not self._is_ready():
-                self._report(tx)
-                return
-            ending = (
-                f"the site is watched again; it was blind {self._span(tx)}" if self._since else None
-            )
-            self._faults.clear_service(tx, "downtime", ending)
-        if time.monotonic() >= self._mark_at:
-            self._mark_at = time.monotonic() + _MARK_INTERVAL_S
+        if not self._has_begun:
+            self._has_begun = True
+            tx.put(MarkRow(id=_IS_RUNNING, value=1))
+            if self._has_crashed:
+                self._alerts.remind_of_open(tx)
+            self._report(tx)
+        elif self._mark_at is None and not self._is_ready():
+            self._report(tx)
+        elif self._mark_at is None or tx.monotonic_s >= self._mark_at:
+            ending = f"the site is watched again; it was blind {self._span(tx)}"
+            self._faults.clear_service(tx, "downtime", ending if self._since else None)
+            self._mark_at = tx.monotonic_s + _MARK_INTERVAL_S
             tx.put(MarkRow(id=_WATCHED_AT, value=int(tx.now.timestamp())))
 
-    def end(self, tx: Transaction) -> None:
-        """Note a stop that was asked for."""
-        tx.put(MarkRow(id=_IS_RUNNING, value=0))
-        if self._mark_at:
-            tx.put(MarkRow(id=_WATCHED_AT, value=int(tx.now.timestamp())))
+    def end(self) -> None:
+        """Note a stop that was asked for. A hub that is stuck cannot, and counts as crashed."""
+        with suppress(UnavailableError), self._journal.write(urgent=True) as tx:
+            tx.put(MarkRow(id=_IS_RUNNING, value=0))
+            if self._mark_at is not None:
+                tx.put(MarkRow(id=_WATCHED_AT, value=int(tx.now.timestamp())))
 
     def _report(self, tx: Transaction) -> None:
         since = self._since
-        if since and (self.has_crashed or (tx.now - since).total_seconds() >= _LEAST_GAP_S):
-            cause = "ended unexpectedly" if self.has_crashed else "was stopped"
+        if since and (self._has_crashed or (tx.now - since).total_seconds() >= _LEAST_GAP_S):
+            cause = "ended unexpectedly" if self._has_crashed else "was stopped"
             message = f"the service {cause} and is starting; the site was blind {self._span(tx)}"
             self._faults.set_service(tx, "downtime", message)
 
     def _span(self, tx: Transaction) -> str:
-        assert self._since is not None
-        gap_s = (tx.now - self._since).total_seconds()
+        since = self._since or tx.now
+        gap_s = (tx.now - since).total_seconds()
         length = in_words(gap_s) if gap_s >= 0 else "an unknown time (the clock has gone back)"
-        return f"for {length}, from {self._since:%Y-%m-%d %H:%M:%S} UTC"
+        return f"for {length}, from {since:%Y-%m-%d %H:%M:%S} UTC"
 
 
 def in_words(duration_s: float) -> str:

@@ -1,7 +1,6 @@
 """Faults that stand, of cameras and of the service, and their events."""
 
 import logging
-import time
 import uuid
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -60,14 +59,14 @@ class Faults:
 
     def set_link(self, tx: Transaction, camera: CameraRow, fault: Fault | None) -> None:
         """A fault of a new reason takes over from the old one, with no recovery in between."""
-        self._debouncers.setdefault(camera.id, Debouncer()).report(fault, time.monotonic())
+        self._debouncers.setdefault(camera.id, Debouncer()).report(fault, tx.monotonic_s)
         self._follow_debouncer(tx, camera)
 
     def settle(self, tx: Transaction, cameras: Mapping[str, CameraRow]) -> None:
         """Announce the recoveries and the new reasons that have lasted."""
         for camera_id, debouncer in self._debouncers.items():
             if debouncer.is_pending and camera_id in cameras and not cameras[camera_id].paused:
-                debouncer.settle(time.monotonic())
+                debouncer.settle(tx.monotonic_s)
                 self._follow_debouncer(tx, cameras[camera_id])
 
     def set_picture(self, tx: Transaction, camera: CameraRow, trouble: TamperKind | None) -> None:

@@ -1,90 +1,30 @@
-"""The service's own health: its disk, its load and its clock."""
+"""The service's own health: its database, disk, fleet, load and verifier."""
 
-import os
-import shutil
-import tempfile
-import time
 from collections import deque
-from datetime import timedelta
-from pathlib import Path
 
-from plumewatch.store.disk_queue import DiskQueue
+from plumewatch.fleet.backend import Workers
+from plumewatch.hub.faults.registry import Faults
+from plumewatch.hub.monitoring.disk import Disk
+from plumewatch.store.damage import DAMAGED
+from plumewatch.store.journal import Journal, Transaction
 from plumewatch.worker.messages import Statistics
 
-# Room for a few clips, and for SQLite's log.
-_LEAST_FREE_BYTES = 100_000_000
-# Each trial is a write, which wears a memory card.
-_TRIAL_INTERVAL_S = 10.0
-_HUNG_AFTER_S = 5.0
 _LOAD_WINDOW_S = 15.0
-# Of the looks that fell due, and in all. Less is a busy moment.
-_OVERLOAD_SHARE, _LEAST_DROPPED, _EASED_SHARE = 0.4, 10, 0.15
-# NTP slews by far less than this between two checks.
-_LEAST_JUMP_S = 5.0
+# A worker is overloaded once it drops this share of its looks, and at least so many.
+_OVERLOAD_SHARE = 0.4
+_LEAST_DROPPED = 10
+_EASED_SHARE = 0.15
+_OVERLOADED = "the machine is overloaded and drops looks; use substreams, or fewer cameras"
 
 
-def try_writing(folder: Path) -> None:
-    """Make a file that leaves no trace. It raises or hangs as the folder's disk does."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        os.fsync(file.fileno())
-
-
-class Disk:
-    """The data folder's disk as last checked. The check may hang, so it has a thread of its own."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self.free_bytes = self.total_bytes = 0
-        self._found: str | None = None
-        self._refusal: str | None = None
-        self._low, self._trial_at = False, 0.0
-        self._queue = DiskQueue("disk check")
-        self.check()
-        self._queue.flush(_HUNG_AFTER_S)
-
-    @property
-    def problem(self) -> str | None:
-        """Why evidence cannot be counted on to be kept, if it cannot."""
-        hangs = self._queue.busy_s > _HUNG_AFTER_S
-        return "the data folder's disk does not answer" if hangs else self._found
-
-    @property
-    def silent_s(self) -> float:
-        """How long the present check has had no answer."""
-        return self._queue.busy_s
-
-    def check(self) -> None:
-        """Begin a check, unless the last one is still running."""
-        if not self._queue:
-            self._queue.submit(self._check)
-
-    def _check(self) -> None:
-        try:
-            self.total_bytes, _, self.free_bytes = shutil.disk_usage(self._folder)
-        except OSError as error:
-            self._found = f"the data folder cannot be reached: {error.strerror}"
-            return
-        # Twice as much must be free again, or a disk on the line would flap.
-        low = self._low = self.free_bytes < _LEAST_FREE_BYTES * (1 + self._low)
-        self._found = "the data folder's disk is full, or nearly" if low else self._try_writing()
-
-    def _try_writing(self) -> str | None:
-        """An ext4 that an error has made read-only still says that it may be written."""
-        if time.monotonic() >= self._trial_at:
-            self._refusal, self._trial_at = None, time.monotonic() + _TRIAL_INTERVAL_S
-            try:
-                try_writing(self._folder)
-            except OSError as error:
-                self._refusal = f"the data folder cannot be written: {error.strerror}"
-        return self._refusal
-
-
-class Load:
-    """Whether the worker drops so many looks that alerts come late."""
+class _WorkerHealth:
+    """What one worker's statistics say of its load and its verifier."""
 
     def __init__(self) -> None:
         self._periods: deque[tuple[float, int, int]] = deque()
-        self.problem: str | None = None
+        """The time of each recent statistics, with its dropped and its analysed looks."""
+        self.is_overloaded = False
+        self.verifier_problem: str | None = None
 
     def add(self, statistics: Statistics, now: float) -> None:
         counts, periods = statistics.cameras.values(), self._periods
@@ -95,25 +35,43 @@ class Load:
         share = dropped / max(dropped + analysed, 1)
         lasting = sum(bool(period[1]) for period in periods) >= len(periods) / 2 > 2
         if share >= _OVERLOAD_SHARE and dropped >= _LEAST_DROPPED and lasting:
-            self.problem = (
-                "the machine is overloaded and drops looks; use substreams, or fewer cameras"
-            )
+            self.is_overloaded = True
         elif share < _EASED_SHARE:
-            self.problem = None
+            self.is_overloaded = False
+        self.verifier_problem = statistics.verifier_problem
 
 
-class WallClock:
-    """Notices when the wall clock is set."""
+class Health:
+    """Finds the service's own problems, and keeps a service fault standing for each."""
 
-    def __init__(self) -> None:
-        self._offset_s = _offset_s()
+    def __init__(self, journal: Journal, disk: Disk, fleet: Workers, faults: Faults) -> None:
+        self._journal, self._disk, self._fleet, self._faults = journal, disk, fleet, faults
+        self._workers: dict[int, _WorkerHealth] = {}
 
-    def jump(self) -> timedelta:
-        """How far it has been set since the last call; mostly zero."""
-        before_s, self._offset_s = self._offset_s, _offset_s()
-        jump_s = self._offset_s - before_s
-        return timedelta(seconds=jump_s if abs(jump_s) >= _LEAST_JUMP_S else 0)
+    def add(self, worker: int, statistics: Statistics) -> None:
+        now = self._journal.clock.monotonic()
+        self._workers.setdefault(worker, _WorkerHealth()).add(statistics, now)
 
+    def forget(self, worker: int) -> None:
+        self._workers.pop(worker, None)
 
-def _offset_s() -> float:
-    return time.time() - time.monotonic()
+    def serious_problems(self) -> dict[str, str | None]:
+        """The message of each service fault that fails `/readyz`, or None if it does not stand."""
+        is_overloaded = any(worker.is_overloaded for worker in self._workers.copy().values())
+        return {
+            "store": self._journal.trouble,
+            "damage": DAMAGED if self._journal.reader.is_damaged else None,
+            "disk": self._disk.problem,
+            "overload": _OVERLOADED if is_overloaded else None,
+        }
+
+    def tick(self, tx: Transaction) -> None:
+        self._disk.check()
+        messages = self.serious_problems() | {"ray": self._fleet.cluster_problem()}
+        # Until a first check or a first worker says otherwise, a fault from before a restart stays.
+        if self._journal.reader.is_damaged is None:
+            del messages["damage"]
+        if problems := [worker.verifier_problem for worker in self._workers.values()]:
+            messages["verifier"] = next(filter(None, problems), None)
+        for reason, message in messages.items():
+            self._faults.set_service(tx, reason, message)

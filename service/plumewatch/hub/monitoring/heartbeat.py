@@ -15,17 +15,19 @@ log = logging.getLogger(__name__)
 
 
 class Heartbeat:
-    def __init__(self, url: str, is_watching: Callable[[], bool]) -> None:
+    """Calls the monitor, and logs when that starts to fail."""
+
+    def __init__(self, url: str) -> None:
         try:
             self._url: str = TypeAdapter(HttpUrl).validate_python(url)
         except ValidationError as error:
             raise InputError(f"--heartbeat-url: {describe_invalid(error.errors())}") from None
-        self._is_watching, self._client = is_watching, net.http_client(TIMEOUT_S)
+        self._client = net.http_client(TIMEOUT_S)
         self._trouble: str | None = None
 
-    def beat(self) -> None:
-        """One GET, but only while the service is watching."""
-        if not self._is_watching():
+    def beat(self, is_watching: Callable[[], bool]) -> None:
+        """Send one GET, but only while the service is watching."""
+        if not is_watching():
             return
         try:
             with self._client.stream("GET", self._url) as response:

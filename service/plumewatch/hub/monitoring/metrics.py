@@ -1,7 +1,7 @@
 """The Prometheus view of the hub."""
 
 from collections.abc import Callable, Iterator
-from typing import Protocol, get_args
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -48,14 +48,6 @@ _SERVICE_FAULTS = (
 )
 
 
-class Subject(Protocol):
-    cameras: Cameras
-    alerts: Alerts
-    channels: Channels
-
-    def stats(self) -> Stats: ...
-
-
 class _Collected(Collector):
     def __init__(self, metrics: list[Metric]) -> None:
         self._metrics = metrics
@@ -67,8 +59,8 @@ class _Collected(Collector):
 class Metrics:
     """Histograms are fed as things happen; the rest is read at each scrape. No drill counts."""
 
-    def __init__(self, hub: Subject) -> None:
-        self._hub = hub
+    def __init__(self, cameras: Cameras, alerts: Alerts, channels: Channels) -> None:
+        self._cameras, self._standing, self._all_channels = cameras, alerts.standing, channels.all
         self._registry = registry = CollectorRegistry()
         self._batch_size = Histogram(
             "plumewatch_batch_size",
@@ -124,11 +116,10 @@ class Metrics:
         self._alerts.labels(label).inc()
         self._delay.observe(delay_s)
 
-    def render(self) -> bytes:
-        stats = self._hub.stats()
-        real = [alert for alert in self._hub.alerts.standing() if not alert.drill]
+    def render(self, stats: Stats) -> bytes:
+        real = [alert for alert in self._standing() if not alert.drill]
         own = _Collected([*self._registry.collect(), *self._collect(stats, len(real))])
-        cameras = camera_metrics(stats.cameras, real, self._hub.cameras.faults_of)
+        cameras = camera_metrics(stats.cameras, real, self._cameras.faults_of)
         return generate_latest(own) + cameras.encode()
 
     def _collect(self, stats: Stats, unresolved: int) -> Iterator[Metric]:
@@ -151,7 +142,7 @@ class Metrics:
         failing = GaugeMetricFamily(
             "plumewatch_channel_failing", "1 since an event failed to reach it", labels=labels
         )
-        for channel in self._hub.channels.all():
+        for channel in self._all_channels():
             pending.add_metric([channel.id, channel.name, channel.kind], channel.pending)
             failing.add_metric([channel.id, channel.name, channel.kind], channel.failing)
         yield from (pending, failing)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from plumewatch import __version__
+from plumewatch.clock import Clock
 from plumewatch.fleet.backend import Node
 from plumewatch.hub.cameras.muting import Muting
 from plumewatch.hub.schemas.records import CameraState, Drill, StandingFault, Summary
@@ -136,9 +137,9 @@ class _Tally:
 class Meter:
     """Sums the workers' statistics, so that counts outlast any one worker."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._started_at = self._collected_at = time.monotonic()
+    def __init__(self, clock: Clock) -> None:
+        self._clock, self._lock = clock, threading.Lock()
+        self._started_at = self._collected_at = self._clock.monotonic()
         self._cpu_s = time.process_time()
         self._recent: deque[_Period] = deque()
         self._tallies: dict[str, _Tally] = {}
@@ -152,7 +153,7 @@ class Meter:
             name: (sum(times), len(times)) for name, times in statistics.stage_times_s.items()
         }
         with self._lock:
-            now, before_s, self._cpu_s = time.monotonic(), self._cpu_s, time.process_time()
+            now, before_s, self._cpu_s = self._clock.monotonic(), self._cpu_s, time.process_time()
             cpu_s = statistics.cpu_s + self._cpu_s - before_s
             self._recent.append(
                 _Period(self._collected_at, now, cpu_s, len(sizes), sum(sizes), stages)
@@ -181,7 +182,7 @@ class Meter:
     def read(self, engine: Engine, cameras: Sequence[Summary], **facts: Any) -> Stats:
         """`facts` are the fields that are not measured here. It holds up no worker's report."""
         with self._lock:
-            now, periods = time.monotonic(), list(self._recent)
+            now, periods = self._clock.monotonic(), list(self._recent)
         recent = [period for period in periods if period.ended_at > now - WINDOW_S]
         span_s = sum(period.ended_at - period.began_at for period in recent) or WINDOW_S
         batches = sum(period.batches for period in recent)
