@@ -11,7 +11,7 @@ import typer
 from plumewatch.cli.client import Client, ServiceUrl, print_table
 from plumewatch.cli.common import AsJson, DataDir
 from plumewatch.errors import ConflictError
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ Name = Annotated[str, typer.Argument(help="As `nodes list` shows it.")]
 
 @app.command("list")
 def list_nodes(
-    url: ServiceUrl = None, data_dir: DataDir = Settings.data_dir, as_json: AsJson = False
+    url: ServiceUrl = None, data_dir: DataDir = DEFAULTS.data_dir, as_json: AsJson = False
 ) -> None:
     """Each node with its state and load."""
     nodes = Client(url, data_dir).ask("GET", "nodes")["items"]
@@ -44,7 +44,7 @@ def list_nodes(
 
 
 @app.command()
-def drain(name: Name, url: ServiceUrl = None, data_dir: DataDir = Settings.data_dir) -> None:
+def drain(name: Name, url: ServiceUrl = None, data_dir: DataDir = DEFAULTS.data_dir) -> None:
     """Move its cameras elsewhere, and wait until it can be stopped. Exits with 1 if one stays."""
     client = Client(url, data_dir)
     node = client.ask("PATCH", f"nodes/{quote(name, safe='')}", json={"drain": True})
@@ -58,6 +58,6 @@ def drain(name: Name, url: ServiceUrl = None, data_dir: DataDir = Settings.data_
 
 
 @app.command()
-def resume(name: Name, url: ServiceUrl = None, data_dir: DataDir = Settings.data_dir) -> None:
+def resume(name: Name, url: ServiceUrl = None, data_dir: DataDir = DEFAULTS.data_dir) -> None:
     """End its drain, so that it takes cameras again."""
     Client(url, data_dir).ask("PATCH", f"nodes/{quote(name, safe='')}", json={"drain": False})

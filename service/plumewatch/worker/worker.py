@@ -141,11 +141,14 @@ class Worker:
 
     def run(self) -> None:
         """Drive the device. It ends only by raising the device's failure."""
+        if self._verifier_queue:
+            self._verifier_queue.start()
         self._batcher.run()
 
     def set_camera(self, assignment: Assignment) -> None:
         self.remove_camera(assignment.camera_id)
-        self._cameras[assignment.camera_id] = Camera(assignment, self._shared)
+        camera = self._cameras[assignment.camera_id] = Camera(assignment, self._shared)
+        camera.start()
 
     def remove_camera(self, camera_id: str) -> None:
         if camera := self._cameras.pop(camera_id, None):
