@@ -1,14 +1,11 @@
 """Alarms reach a real HTTP receiver, a real Mosquitto and a real mail server."""
 
-import getpass
 import json
 import time
 
 import pytest
 from standardwebhooks import Webhook
 
-from plumewatch.delivery.senders.apprise import load_service
-from plumewatch.errors import InputError
 from tests.support.mail import mailbox
 from tests.support.mosquitto import mosquitto
 from tests.support.network import eventually, free_port
@@ -120,22 +117,6 @@ def test_mail_has_the_snapshot_a_link_urgency_for_alarms_alone_and_the_name_as_t
     assert (f"{service.url}/#/alerts/{alert}" in text, "@everyone" in text) == (True, False)
 
 
-@pytest.mark.parametrize(
-    "url", ["mailto://127.0.0.1?from=a@b.org&to=c@b.org,d@b.org", "json://a/, json://b/"]
-)
-def test_one_recipients_failure_cannot_flood_another(url):
-    with pytest.raises(InputError, match="a channel for each"):
-        load_service(url)
-
-
-def test_a_push_service_is_urgent_for_alarms_alone():
-    url = "ntfy://127.0.0.1/fire"
-    assert [load_service(url, urgent=urgent).priority for urgent in (False, True)] == [
-        "default",
-        "max",
-    ]
-
-
 @pytest.mark.needs("mosquitto")
 def test_home_assistant_never_shows_a_blind_camera_as_clear(tmp_path, media):
     port = free_port()
@@ -197,30 +178,18 @@ def test_a_drill_trips_sirens_and_sensors_only_when_asked(service, tmp_path, sir
         assert ("plumewatch/events/alert.opened" in heard) == sirens
 
 
-@pytest.mark.needs("mosquitto")
-def test_a_broker_that_forbids_the_topics_fails_the_test_call(service, tmp_path):
-    port = free_port()
-    (tmp_path / "acl").write_text("topic read #\n")
-    with mosquitto(tmp_path, port, f"user {getpass.getuser()}\nacl_file {tmp_path / 'acl'}\n"):
-        channel = service.channel("mqtt", url=f"mqtt://127.0.0.1:{port}")["id"]
-        result = service.http.post(f"/api/v1/channels/{channel}/test").json()
-    assert (result["ok"], "Not authorized" in result["message"]) == (False, True)
-
-
-@pytest.mark.parametrize(
-    ("fields", "words"),
-    [
-        ({"url": "http://127.0.0.2/hush"}, "give 'password' again"),
-        ({"url": "ftp://127.0.0.1/hush"}, "must start with"),
-        ({"url": "http://me:hush@127.0.0.1/"}, "apart"),
-        ({"cameras": ["mistyped"]}, "no camera"),
-        ({"secret": "hush"}, "whsec_"),
-        ({"kind": "mqtt"}, "keeps its kind"),
-    ],
-)
-def test_a_bad_change_is_refused_without_quoting_it(service, fields, words):
+def test_a_bad_change_is_refused_without_quoting_it(service):
     with Web() as receiver:
         made = service.channel("webhook", url=receiver.url, username="me", password="hush")
-        reply = service.http.patch(f"/api/v1/channels/{made['id']}", json=fields)
-        assert (reply.status_code, words in reply.text, "hush" in reply.text) == (422, True, False)
+        for fields, words in (
+            ({"url": "http://127.0.0.2/hush"}, "give 'password' again"),
+            ({"url": "ftp://127.0.0.1/hush"}, "must start with"),
+            ({"url": "http://me:hush@127.0.0.1/"}, "apart"),
+            ({"cameras": ["mistyped"]}, "no camera"),
+            ({"secret": "hush"}, "whsec_"),
+            ({"kind": "mqtt"}, "keeps its kind"),
+        ):
+            reply = service.http.patch(f"/api/v1/channels/{made['id']}", json=fields)
+            assert (reply.status_code, words in reply.text) == (422, True), fields
+            assert "hush" not in reply.text
         assert "hush" not in str(service.patch(f"channels/{made['id']}", url=f"{receiver.url}/b"))

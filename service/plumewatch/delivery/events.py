@@ -1,39 +1,33 @@
-"""What senders are given, and what they may answer."""
+"""An event of the log, as channels see it."""
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
-
-from plumewatch.delivery.settings import ChannelSettings, Filters
+from typing import Any, Self
 
 ALARMS = ("alert.opened", "alert.escalated", "alert.reminder")
 TEST = "channel.test"
 TIMEOUT_S = 8.0
-
-
-class Undelivered(Exception):
-    """It may work later. The message holds no secret."""
-
-
-class Refused(Undelivered):
-    """The receiver is there, and objects to this event."""
+"""The time that a receiver has to take one event."""
 
 
 @dataclass(frozen=True)
 class Event:
+    """One event, parsed from the JSON that the WebSocket sends."""
+
     type: str
     time: str
     data: Mapping[str, Any]
     text: str
-    """All of it as JSON, as the WebSocket has it."""
+    """The whole event as JSON."""
     id: str
-    """The same at every attempt, and whether or not it was stored yet."""
+    """A hash of its content: the same at every attempt, and before and after it is stored."""
     seq: int | None = None
+    """Its number in the log. None if it comes ahead of the stored log."""
 
     @classmethod
-    def parse(cls, text: str) -> "Event":
+    def parse(cls, text: str) -> Self:
         fields = json.loads(text)
         kind, time, data = fields["type"], fields["time"], dict(fields["data"])
         facts = json.dumps([kind, time, data], sort_keys=True)
@@ -47,69 +41,28 @@ class Event:
 
     @property
     def is_alert(self) -> bool:
+        """Whether it is about an alert or a drill."""
         return self.kind.startswith("alert.")
 
     @property
     def is_alarm(self) -> bool:
-        """Or a quiet drill's stand-in for one."""
+        """Whether it calls people to a fire, or is a quiet drill's version of such an event."""
         return self.kind in ALARMS
 
     @property
-    def thread(self) -> str:
-        """Events of one thread are delivered in order: an alert's, or a camera's faults."""
+    def subject(self) -> str:
+        """The alert, camera, channel or fault that it is about, whose events keep their order."""
         data = self.data
         return str(
             data.get("id") or data.get("camera_id") or data.get("channel_id") or data.get("reason")
         )
 
 
-Peers = Callable[[], Sequence[ChannelSettings]]
-"""The settings of all channels that are in use."""
-
-
-class Site(Protocol):
-    """What a sender may ask of the service."""
-
-    def camera_summaries(self) -> Sequence[Mapping[str, Any]]: ...
-    def standing_alerts(self) -> Sequence[Mapping[str, Any]]: ...
-    def snapshot_jpeg(self, alert_id: str) -> bytes | None: ...
-    def link(self, alert_id: str) -> str: ...
-
-
-class Sender:
-    """One kind of channel. Its calls run under a deadline, and raise `Undelivered`."""
-
-    holds_state = False
-    """It mirrors how things stand, one call at a time. Any other may send several at once."""
-    limit_s = TIMEOUT_S
-    """For one attempt as a whole."""
-    gap_s = 0.0
-    """The pause that its service asks for between messages. An alarm does not wait for it."""
-    may_sound = False
-    """Its receiver may be a siren that is on."""
-
-    def send(self, event: Event) -> None:
-        raise NotImplementedError
-
-    def sync(self) -> None:
-        """Bring a receiver that holds a state up to date."""
-
-    def close(self, *, forget: bool) -> None:
-        """With `forget`, the channel is gone for good and should leave nothing behind."""
-
-
-def concerns(filters: Filters, data: Mapping[str, Any]) -> bool:
-    """Whether an alert or a fault passes the filters by camera and label."""
-    camera_id = data.get("camera_id")
-    of_camera = filters.cameras is None or camera_id is None or camera_id in filters.cameras
-    return of_camera and ("label" not in data or bool(labels_of(data) & set(filters.labels)))
-
-
 def labels_of(alert: Mapping[str, Any]) -> set[str]:
-    """Smoke that has turned to flame is still news to whoever was told of the smoke."""
+    """An alert's labels for a filter. Whoever was told of smoke also hears of its flames."""
     return {alert["label"], *["smoke"] * alert.get("began_as_smoke", False)}
 
 
-def trips(alert: Mapping[str, Any]) -> bool:
+def trips_sirens(alert: Mapping[str, Any]) -> bool:
     """Whether an alert may switch a siren or a smoke sensor on."""
     return bool(alert.get("sirens", True) and not alert["muted"])

@@ -1,11 +1,11 @@
-"""Delivery channels: their settings, their dispatchers, and how far each has come."""
+"""The delivery channels: adding, changing and deleting them, and storing their progress."""
 
+import json
 import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import datetime
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,18 +13,12 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import select
 
 from plumewatch.delivery.dispatcher import Dispatcher
-from plumewatch.delivery.events import Event, Site
+from plumewatch.delivery.events import TEST, Event
+from plumewatch.delivery.filters import Filters
 from plumewatch.delivery.results import Parked, Refusal, Result
-from plumewatch.delivery.senders.apprise import load_service
-from plumewatch.delivery.senders.webhook import sharing_relay
-from plumewatch.delivery.settings import (
-    AppriseSettings,
-    ChannelSettings,
-    Filters,
-    MqttSettings,
-    RelaySettings,
-    origins,
-)
+from plumewatch.delivery.senders.base import Context, Site
+from plumewatch.delivery.settings import ChannelSettings
+from plumewatch.delivery.status import Status
 from plumewatch.errors import (
     ConflictError,
     InputError,
@@ -32,8 +26,9 @@ from plumewatch.errors import (
     UnavailableError,
     describe_invalid,
 )
-from plumewatch.hub.channel_log import ChannelLog
 from plumewatch.hub.faults.registry import Faults
+from plumewatch.hub.schemas.channels import Channel as Channel
+from plumewatch.hub.schemas.channels import MadeChannel as MadeChannel
 from plumewatch.store.event_log import EventLog
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.tables import ChannelRow
@@ -45,41 +40,63 @@ _TEST_TIMEOUT_S = 30.0
 _STOP_TIMEOUT_S = 1.0
 # Passing over events is worth storing only now and then.
 _CURSOR_STEP = 100
-# In the settings of a relay that is no longer in use, and is kept only until it is off.
+# The key, among a row's settings, that marks a relay which is kept only until it is off.
 _RETIRED = "retired"
 _SETTINGS: TypeAdapter[ChannelSettings] = TypeAdapter(ChannelSettings)
-_SHOWN = {"username", "method", "topic", "discovery_topic"}
 
 
-class Channel(Filters):
-    """Its URLs, password and secret are never given back."""
+@dataclass
+class _Entry:
+    """One channel in memory: its row as last stored, its settings, and its dispatcher."""
 
-    id: str
-    kind: str
-    target: str
-    """The scheme and host that it sends to."""
-    options: dict[str, str | None]
-    pending: int
-    """Events that it still owes."""
-    failing: bool
-    """Its last attempt failed, an alarm is being refused, or the log cannot be read."""
-    cause: str | None
-    """Why it is failing. A test does not count."""
-    last_result: Result | None
-    parked: list[Refusal]
-    """The latest events that the receiver has refused, and not taken since."""
-    retired: bool
-    """A relay that was deleted or given another address, but cannot be switched off."""
-    created_at: datetime
+    row: ChannelRow
+    settings: ChannelSettings
+    dispatcher: Dispatcher
 
+    @property
+    def is_retired(self) -> bool:
+        return _RETIRED in self.row.settings
 
-class MadeChannel(Channel):
-    secret: str | None
-    """A webhook's signing secret, if it was made here. It is shown this once."""
+    def current_row(self) -> ChannelRow:
+        """A copy of its row, with what its dispatcher has done since."""
+        row, status = self.row.copy(), self.dispatcher.status
+        row.cursor = status.cursor
+        row.parked = [parked.model_dump(mode="json") for parked in status.parked]
+        if result := status.last_result:
+            row.last_result = result.model_dump(mode="json")
+        return row
+
+    def store_progress(self, tx: Transaction) -> None:
+        """Store what its dispatcher has done. A failure that only repeats itself is no news."""
+        old, new = self.row, self.current_row()
+        has_settled = old.cursor < min(self.dispatcher.status.settled_seq, new.cursor)
+        if has_settled or _gist(new) != _gist(old) or new.cursor - old.cursor >= _CURSOR_STEP:
+            tx.put(new)
+            tx.on_commit.append(partial(setattr, self, "row", new))
+
+    def describe(self) -> Channel:
+        settings, status = self.settings, self.dispatcher.status
+        failure = status.failure
+        return Channel(
+            **settings.model_dump(include={*Filters.model_fields, "kind"}),
+            id=self.row.id,
+            target=", ".join(settings.origins()),
+            options=settings.model_dump(include=set(settings.shown)),
+            pending=status.pending,
+            failing=failure is not None,
+            cause=failure.message if failure else None,
+            last_result=status.last_result or self.row.last_result,
+            parked=[p.model_dump(include=set(Refusal.model_fields)) for p in status.parked],
+            retired=self.is_retired,
+            created_at=self.row.created_at,
+        )
 
 
 class Channels:
-    """Progress is stored about once a second, so after a crash an event may be sent again."""
+    """All channels, each with its dispatcher.
+
+    Their progress is stored about once a second, so after a crash an event may be sent again.
+    """
 
     def __init__(
         self,
@@ -89,41 +106,39 @@ class Channels:
         site: Site,
         camera_exists: Callable[[str], bool],
     ) -> None:
-        self._journal, self._faults, self._site = journal, faults, site
-        self._log, self._camera_exists = ChannelLog(journal, event_log), camera_exists
-        with journal.read() as session:
-            rows = session.scalars(select(ChannelRow).order_by(ChannelRow.number))
-            self._rows = {row.id: row for row in rows}
-        self._dispatchers: dict[str, Dispatcher] = {}
-        self._peers: dict[str, ChannelSettings] = {}
+        self._journal, self._event_log, self._faults = journal, event_log, faults
+        self._site, self._camera_exists = site, camera_exists
+        self._entries: dict[str, _Entry] = {}
         self._is_started = False
-        for row in list(self._rows.values()):
-            self._start(row, may_sound=True)
+        with journal.read() as session:
+            for row in session.scalars(select(ChannelRow).order_by(ChannelRow.number)):
+                # The last run may have left a siren on.
+                self._install(row, may_sound=True)
 
     def __len__(self) -> int:
         return len(self._in_use())
 
     def all_failing(self) -> bool:
-        dispatchers = [self._dispatchers.get(row.id) for row in self._in_use()]
-        return bool(dispatchers) and all(
-            dispatcher and dispatcher.trouble for dispatcher in dispatchers
-        )
+        """Whether there are channels, and none of them delivers."""
+        failures = [entry.dispatcher.status.failure for entry in self._in_use()]
+        return bool(failures) and all(failures)
 
     def start(self) -> None:
+        """Give each channel a thread, now and whenever one is added."""
         with self._journal.write(urgent=True):
             self._is_started = True
-            for dispatcher in self._dispatchers.values():
+            for dispatcher in self._dispatchers():
                 dispatcher.start()
 
     def step(self) -> None:
-        """Send all that is due, and wait for its outcome. Once started, threads do this."""
+        """Send all that is due, and wait for the outcome. After `start`, the threads do that."""
         if not self._is_started:
-            for dispatcher in list(self._dispatchers.values()):
+            for dispatcher in self._dispatchers():
                 dispatcher.step()
 
     def stop(self) -> None:
-        """What is still owed is sent after the next start."""
-        dispatchers, deadline = list(self._dispatchers.values()), time.monotonic() + _STOP_TIMEOUT_S
+        """End the dispatchers and store their progress. The next start sends what is pending."""
+        dispatchers, deadline = self._dispatchers(), time.monotonic() + _STOP_TIMEOUT_S
         for dispatcher in dispatchers:
             dispatcher.stop()
         for dispatcher in dispatchers:
@@ -132,243 +147,172 @@ class Channels:
             self.tick(tx)
 
     def all(self) -> list[Channel]:
-        return [self._show(row) for row in self._rows.copy().values() if self._is_shown(row)]
+        """The channels in use, and the retired relays that have failed to go off."""
+        return [
+            e.describe()
+            for e in self._entries.copy().values()
+            if not e.is_retired or (e.dispatcher.may_sound and e.dispatcher.status.failure)
+        ]
 
     def get(self, channel_id: str) -> Channel:
-        return self._show(self._require(channel_id, retired_too=True))
+        return self._require(channel_id, retired_too=True).describe()
 
     def add(self, settings: ChannelSettings, by: str) -> MadeChannel:
-        """It starts at the present."""
-        self._check(settings, (), None)
+        """Add a channel, which gets the events from now on."""
+        self._check(settings, None)
         with self._journal.write() as tx:
             if len(self) >= MAX_CHANNELS:
                 raise ConflictError(f"a service takes {MAX_CHANNELS} channels at most")
-            row = ChannelRow(id=uuid.uuid4().hex, cursor=self._journal.last_seq, parked=[])
-            row.settings, row.created_at = settings.model_dump(mode="json"), tx.now
-            tx.put(row)
+            row = self._insert(tx, settings.model_dump(mode="json"))
             tx.audit(by, "channel.added", row.id, settings.name)
-            tx.on_commit.append(partial(self._start, row))
         made = None if "secret" in settings.model_fields_set else row.settings.get("secret")
-        return MadeChannel(**dict(self._show(row)), secret=made)
+        return MadeChannel(**dict(self.get(row.id)), secret=made)
 
     def change(self, channel_id: str, changes: Mapping[str, Any], by: str) -> Channel:
-        """What it owes goes to the new place."""
+        """Change some of a channel's settings. What is pending goes to the new receiver."""
         with self._journal.write() as tx:
-            row = self._progressed(self._require(channel_id))
-            old = _settings(row)
-            if changes.get("kind", old.kind) != old.kind:
-                raise InputError("a channel keeps its kind: add another")
-            try:
-                new = _SETTINGS.validate_python({**row.settings, **changes})
-            except ValidationError as error:
-                raise InputError(describe_invalid(error.errors())) from None
-            if (
-                row.settings.get("password")
-                and "password" not in changes
-                and origins(new) != origins(old)
-            ):
-                raise InputError(
-                    "a stored password is not sent to a new host: give 'password' again"
-                )
-            self._check(new, old.cameras or (), channel_id)
-            row.settings = new.model_dump(mode="json")
+            old = self._require(channel_id)
+            row, settings = old.current_row(), _changed(old.settings, changes)
+            self._check(settings, old)
+            row.settings = settings.model_dump(mode="json")
             tx.put(row)
             tx.audit(by, "channel.changed", row.id, ", ".join(sorted(changes)))
-            topics = ("on_url", "off_url", "topic", "discovery_topic")
-            moved = origins(new) != origins(old) or any(
-                getattr(old, k, None) != getattr(new, k, None) for k in topics
-            )
-            tx.on_commit.append(partial(self._start, row, moved=moved))
-            if moved and isinstance(old, RelaySettings):
-                self._retire(tx, old, self._dispatchers[row.id])
-        return self._show(row)
+            has_moved = settings.destination() != old.settings.destination()
+            tx.on_commit.append(partial(old.dispatcher.stop, forget=has_moved))
+            tx.on_commit.append(partial(self._install, row, previous=old.dispatcher))
+            if has_moved:
+                self._retire(tx, old)
+        return self.get(channel_id)
 
     def delete(self, channel_id: str, by: str) -> None:
-        """A relay is kept until it is off. Deleting it once more gives that up."""
+        """Delete a channel. A relay is retired until it is off, or is deleted once more."""
         with self._journal.write() as tx:
-            row = self._require(channel_id, retired_too=True)
-            settings, dispatcher = _settings(row), self._dispatchers[row.id]
-            action = "channel.given_up" if _RETIRED in row.settings else "channel.deleted"
-            tx.audit(by, action, row.id, settings.name)
-            self._remove(tx, row)
-            if isinstance(settings, RelaySettings) and _RETIRED not in row.settings:
-                self._retire(tx, settings, dispatcher)
+            entry = self._require(channel_id, retired_too=True)
+            action = "channel.given_up" if entry.is_retired else "channel.deleted"
+            tx.audit(by, action, channel_id, entry.settings.name)
+            self._remove(tx, entry)
+            self._retire(tx, entry)
 
     def test(self, channel_id: str) -> Result:
-        return self._outcome(self._dispatchers[self._require(channel_id).id].test())
+        """Send a test event, and return the outcome."""
+        entry = self._require(channel_id)
+        data = {"message": f"This is a test of the channel {entry.settings.name}."}
+        now = self._journal.clock.now().isoformat().replace("+00:00", "Z")
+        return self._send(entry, json.dumps({"type": TEST, "time": now, "data": data}))
 
     def send_again(self, channel_id: str, event_id: str, by: str) -> Result:
         """Try a parked event once more, unless it would leave the receiver with a wrong state."""
         with self._journal.write(urgent=True) as tx:
-            dispatcher = self._dispatchers[self._require(channel_id).id]
-            parked = next((entry for entry in dispatcher.parked if entry.id == event_id), None)
+            entry = self._require(channel_id)
+            parked = next((p for p in entry.dispatcher.status.parked if p.id == event_id), None)
             if not (parked and parked.text):
                 raise NotFoundError("this channel has no such parked event")
-            event = Event.parse(parked.text)
-            if parked.outdated:
-                raise ConflictError("the receiver has had later news of this, so it is not sent")
-            if event.is_alert:
-                stands = any(alert["id"] == event.thread for alert in self._site.standing_alerts())
-                if stands == (event.kind == "alert.resolved"):
-                    now = "open again" if stands else "over"
-                    raise ConflictError(f"its alert is {now}, so this would mislead the receiver")
+            parked.check_still_true({alert["id"] for alert in self._site.standing_alerts()})
             tx.audit(by, "channel.sent_again", channel_id, event_id)
-        return self._outcome(dispatcher.send(event))
+        return self._send(entry, parked.text)
 
     def tick(self, tx: Transaction) -> None:
-        """Store each dispatcher's progress, and report those that keep failing on the others."""
-        for channel_id, dispatcher in self._dispatchers.items():
-            old, settings = self._rows[channel_id], dispatcher.settings
-            what = f"the channel {settings.name} does not deliver"
-            if _RETIRED not in old.settings:
-                self._store_progress(tx, old, dispatcher)
-            elif dispatcher.may_sound and not self._is_taken_over(settings):
-                what = f"the former siren of {settings.name} cannot be switched off, and may sound"
+        """Store each channel's progress, and raise a fault for each that keeps failing."""
+        for channel_id, entry in self._entries.items():
+            name, status = entry.settings.name, entry.dispatcher.status
+            if not entry.is_retired:
+                entry.store_progress(tx)
+                what = f"the channel {name} does not deliver"
+            elif entry.dispatcher.may_sound and not self._is_taken_over(entry):
+                what = f"the former siren of {name} cannot be switched off, and may sound"
             else:
-                self._remove(tx, old)
+                self._remove(tx, entry)
                 continue
-            trouble = dispatcher.trouble
-            if trouble and tx.monotonic_s - trouble.since >= _FAULT_AFTER_S:
-                self._faults.set_service(tx, "channel", f"{what}: {trouble.message}", channel_id)
-            elif not trouble and dispatcher.has_worked:
+            failure = status.failure
+            if failure and tx.monotonic_s - failure.since_s >= _FAULT_AFTER_S:
+                self._faults.set_service(tx, "channel", f"{what}: {failure.message}", channel_id)
+            elif not failure and status.has_worked:
                 self._faults.set_service(tx, "channel", None, channel_id)
 
-    def _outcome(self, attempt: Future[Result]) -> Result:
+    def _send(self, entry: _Entry, text: str) -> Result:
+        reply = entry.dispatcher.send(Event.parse(text))
         self.step()
         try:
-            return attempt.result(_TEST_TIMEOUT_S)
+            return reply.result(_TEST_TIMEOUT_S)
         except TimeoutError:
             raise UnavailableError("the channel is still busy with an earlier attempt") from None
 
-    def _store_progress(self, tx: Transaction, old: ChannelRow, dispatcher: Dispatcher) -> None:
-        row = self._progressed(old)
-        # A failure that only repeats itself is not worth a write each time.
-        news = _gist(row) != _gist(old) or old.cursor < min(dispatcher.settled_seq, row.cursor)
-        if news or row.cursor - old.cursor >= _CURSOR_STEP:
-            tx.put(row)
-            tx.on_commit.append(partial(self._rows.update, {row.id: row}))
-
-    def _retire(self, tx: Transaction, relay: RelaySettings, after: Dispatcher) -> None:
-        """Keep a relay's settings in a new row, until it is known to be off."""
-        row = ChannelRow(id=uuid.uuid4().hex, cursor=self._journal.last_seq, created_at=tx.now)
-        row.settings, row.parked = relay.model_dump(mode="json") | {_RETIRED: True}, []
-        tx.put(row)
-        tx.on_commit.append(partial(self._start, row, after=after))
-
-    def _is_taken_over(self, settings: ChannelSettings) -> bool:
-        return isinstance(settings, RelaySettings) and any(
-            peer.on_url == settings.on_url for peer in sharing_relay(settings, self._all_settings)
-        )
-
-    def _remove(self, tx: Transaction, row: ChannelRow) -> None:
-        tx.remove(row)
-        self._faults.set_service(tx, "channel", None, row.id)
-        tx.on_commit += [
-            partial(self._rows.pop, row.id),
-            partial(self._peers.pop, row.id, None),
-            lambda: self._dispatchers.pop(row.id).stop(forget=True),
-        ]
-
-    def _check(
-        self, settings: ChannelSettings, known_cameras: Iterable[str], own_id: str | None
-    ) -> None:
-        if isinstance(settings, MqttSettings) and any(
-            (row.settings.get("url"), row.settings.get("topic")) == (settings.url, settings.topic)
-            for row in self._in_use()
-            if row.id != own_id
-        ):
-            raise ConflictError("another channel has this broker and topic: choose another topic")
-        if isinstance(settings, AppriseSettings):
-            load_service(settings.url)
+    def _check(self, settings: ChannelSettings, old: _Entry | None) -> None:
+        settings.check([entry.settings for entry in self._in_use() if entry is not old])
         # A mistyped id would leave that camera's alarms undelivered, in silence.
-        if not all(map(self._camera_exists, set(settings.cameras or ()) - set(known_cameras))):
+        known = old.settings.cameras if old else None
+        if not all(map(self._camera_exists, set(settings.cameras or ()) - set(known or ()))):
             raise InputError("cameras: there is no camera with one of these ids")
 
-    def _start(
-        self,
-        row: ChannelRow,
-        *,
-        moved: bool = False,
-        may_sound: bool = False,
-        after: Dispatcher | None = None,
-    ) -> None:
-        if earlier := self._dispatchers.get(row.id):
-            earlier.stop(forget=moved)
-        settings = _settings(row)
-        if _RETIRED not in row.settings:
-            self._peers[row.id] = settings
-        self._dispatchers[row.id] = Dispatcher(
-            row.id,
-            settings,
-            row.cursor,
-            self._site,
-            self._log,
-            self._all_settings,
-            self._journal.clock,
-            parked=tuple(map(Parked.model_validate, row.parked)),
-            may_sound=may_sound,
-            after=earlier or after,
-        )
-        self._rows[row.id] = row
-        if self._is_started:
-            self._dispatchers[row.id].start()
-
-    def _in_use(self) -> list[ChannelRow]:
-        return [row for row in self._rows.copy().values() if _RETIRED not in row.settings]
-
-    def _all_settings(self) -> list[ChannelSettings]:
-        return list(self._peers.copy().values())
-
-    def _progressed(self, stored: ChannelRow) -> ChannelRow:
-        """A copy, with what its dispatcher has done since."""
-        row = stored.copy()
-        if dispatcher := self._dispatchers.get(row.id):
-            row.cursor = dispatcher.cursor
-            row.parked = [entry.model_dump(mode="json") for entry in dispatcher.parked]
-            if result := dispatcher.last_result:
-                row.last_result = result.model_dump(mode="json")
+    def _insert(
+        self, tx: Transaction, settings: dict[str, Any], previous: Dispatcher | None = None
+    ) -> ChannelRow:
+        row = ChannelRow(id=uuid.uuid4().hex, settings=settings, created_at=tx.now)
+        row.cursor, row.parked = self._journal.last_seq, []
+        tx.put(row)
+        tx.on_commit.append(partial(self._install, row, previous=previous))
         return row
 
-    def _is_shown(self, row: ChannelRow) -> bool:
-        """A retired relay is, once it has failed to go off."""
-        dispatcher = self._dispatchers.get(row.id)
-        return _RETIRED not in row.settings or bool(
-            dispatcher and dispatcher.may_sound and dispatcher.trouble
-        )
+    def _retire(self, tx: Transaction, entry: _Entry) -> None:
+        """Keep a relay that goes out of use in a row of its own, until it is known to be off."""
+        if entry.settings.is_switch and not entry.is_retired:
+            self._insert(tx, entry.row.settings | {_RETIRED: True}, entry.dispatcher)
 
-    def _require(self, channel_id: str, *, retired_too: bool = False) -> ChannelRow:
-        row = self._rows.get(channel_id)
-        if row and (retired_too or _RETIRED not in row.settings):
-            return row
+    def _is_taken_over(self, retired: _Entry) -> bool:
+        """Whether a channel in use now switches the same relay."""
+        return retired.settings.destination() in (peer.destination() for peer in self._peers())
+
+    def _remove(self, tx: Transaction, entry: _Entry) -> None:
+        tx.remove(entry.row)
+        self._faults.set_service(tx, "channel", None, entry.row.id)
+        tx.on_commit.append(partial(self._entries.pop, entry.row.id))
+        tx.on_commit.append(partial(entry.dispatcher.stop, forget=True))
+
+    def _install(
+        self, row: ChannelRow, *, may_sound: bool = False, previous: Dispatcher | None = None
+    ) -> None:
+        """Put a stored row in force, with a new dispatcher."""
+        fields = {name: value for name, value in row.settings.items() if name != _RETIRED}
+        settings = _SETTINGS.validate_python(fields)
+        context = Context(row.id, self._site, self._journal.clock, self._peers)
+        status = Status(row.cursor, tuple(map(Parked.model_validate, row.parked)))
+        dispatcher = Dispatcher(
+            settings, context, self._event_log, status, may_sound=may_sound, previous=previous
+        )
+        self._entries[row.id] = _Entry(row, settings, dispatcher)
+        if self._is_started:
+            dispatcher.start()
+
+    def _in_use(self) -> list[_Entry]:
+        return [entry for entry in self._entries.copy().values() if not entry.is_retired]
+
+    def _peers(self) -> list[ChannelSettings]:
+        return [entry.settings for entry in self._in_use()]
+
+    def _dispatchers(self) -> list[Dispatcher]:
+        return [entry.dispatcher for entry in self._entries.copy().values()]
+
+    def _require(self, channel_id: str, *, retired_too: bool = False) -> _Entry:
+        entry = self._entries.get(channel_id)
+        if entry and (retired_too or not entry.is_retired):
+            return entry
         raise NotFoundError("there is no such channel")
 
-    def _show(self, stored: ChannelRow) -> Channel:
-        row, dispatcher = self._progressed(stored), self._dispatchers.get(stored.id)
-        trouble = dispatcher.trouble if dispatcher else None
-        return Channel.model_validate(
-            {name: row.settings[name] for name in (*Filters.model_fields, "kind")}
-            | {
-                "id": row.id,
-                "target": ", ".join(origins(_settings(row))),
-                "options": {name: value for name, value in row.settings.items() if name in _SHOWN},
-                "pending": dispatcher.pending if dispatcher else 0,
-                "failing": trouble is not None,
-                "cause": trouble.message if trouble else None,
-                "last_result": row.last_result,
-                "parked": [_without(entry, "text", "outdated") for entry in row.parked],
-                "retired": _RETIRED in row.settings,
-                "created_at": row.created_at,
-            }
-        )
 
-
-def _settings(row: ChannelRow) -> ChannelSettings:
-    return _SETTINGS.validate_python(_without(row.settings, _RETIRED))
-
-
-def _without(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if key not in names}
+def _changed(old: ChannelSettings, changes: Mapping[str, Any]) -> ChannelSettings:
+    """A channel's settings with a user's changes, or else `InputError`."""
+    if changes.get("kind", old.kind) != old.kind:
+        raise InputError("a channel keeps its kind: add another")
+    fields = old.model_dump(mode="json")
+    try:
+        new = _SETTINGS.validate_python({**fields, **changes})
+    except ValidationError as error:
+        raise InputError(describe_invalid(error.errors())) from None
+    if fields.get("password") and "password" not in changes and new.origins() != old.origins():
+        raise InputError("a stored password is not sent to a new host: give 'password' again")
+    return new
 
 
 def _gist(row: ChannelRow) -> tuple[object, ...]:
+    """What a row says of its attempts, without their times."""
     return (row.last_result or {}).get("ok"), (row.last_result or {}).get("message"), row.parked

@@ -39,7 +39,10 @@ def check_host(host: str) -> None:
 
 
 def check_connection(event: str, arguments: tuple[Any, ...]) -> None:
-    """An audit hook. It sees the address after any look-up and redirect, in every library."""
+    """An audit hook that refuses a connection to a forbidden address.
+
+    It sees the address after any look-up and redirect, in every library.
+    """
     if (
         event == "socket.connect"
         and isinstance(arguments[1], tuple)
@@ -49,7 +52,7 @@ def check_connection(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def guard_connections() -> None:
-    """From now on no Python code in this process can connect to a forbidden address."""
+    """Keep all Python code in this process from connecting to a forbidden address."""
     sys.addaudithook(check_connection)
 
 
@@ -59,7 +62,7 @@ def system_authorities() -> str:
 
 
 def tls_context(ca_certificate: str | None = None, *, verify: bool = True) -> ssl.SSLContext:
-    """Trusts the given PEM text, or else the machine's authorities."""
+    """A TLS context that trusts the given PEM text, or else the machine's authorities."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if not verify:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -71,7 +74,7 @@ def tls_context(ca_certificate: str | None = None, *, verify: bool = True) -> ss
 
 
 def check_certificate(pem: str) -> str:
-    """For a pydantic field."""
+    """Return the text if it is a certificate. This is a validator for a pydantic field."""
     try:
         tls_context(pem)
     except (ssl.SSLError, ValueError, TypeError):
@@ -80,13 +83,14 @@ def check_certificate(pem: str) -> str:
 
 
 class _BasicOrDigest(httpx.Auth):
-    """Logs in as the server last asked. Until it has, with Basic if `at_once`, or else not."""
+    """A login by Basic or Digest, whichever the server last asked for.
+
+    Until the server has asked, it sends Basic if `at_once`, and otherwise nothing.
+    """
 
     def __init__(self, username: str, password: str, *, at_once: bool) -> None:
-        self._basic, self._digest = (
-            httpx.BasicAuth(username, password),
-            httpx.DigestAuth(username, password),
-        )
+        self._basic = httpx.BasicAuth(username, password)
+        self._digest = httpx.DigestAuth(username, password)
         self._takes_basic = at_once
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
@@ -105,7 +109,7 @@ class _BasicOrDigest(httpx.Auth):
 
 
 class _Client(httpx.Client):
-    """Its timeout also bounds each request as a whole, but for a body that is streamed."""
+    """A client whose timeout also bounds each request as a whole, but for a streamed body."""
 
     def __init__(self, timeout_s: float, **options: Any) -> None:
         super().__init__(timeout=timeout_s, event_hooks={"response": [self._keep]}, **options)
@@ -142,9 +146,9 @@ def http_client(
     use_proxy: bool = True,
     login_at_once: bool = False,
 ) -> httpx.Client:
-    """It follows no redirect unless a request asks for that.
+    """An HTTP client with a deadline on each request. It follows redirects only if told to.
 
-    Without `login_at_once` it waits to be asked, so a digest server never sees the password.
+    Without `login_at_once` it logs in only when asked, so a Digest server never sees the password.
     """
     return _Client(
         timeout_s,

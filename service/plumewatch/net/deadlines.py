@@ -42,7 +42,7 @@ class Deadline:
                 self._sockets.pop().close()
 
     def cut(self) -> None:
-        """End it now, from any thread."""
+        """Shut the connections down now. Any thread may call this."""
         with self._lock:
             self.passed = True
             for connection in self._sockets:
@@ -62,7 +62,7 @@ def watch(connection: socket.socket) -> None:
 
 
 def has_passed() -> bool:
-    """Whether any of the caller's deadlines has."""
+    """Whether any of the caller's deadlines has passed."""
     return any(deadline.passed for deadline in _entered.get())
 
 
@@ -82,6 +82,8 @@ def in_background(work: Callable[[], _Result]) -> Future[_Result]:
 
 @functools.cache
 def _watch_connections() -> None:
+    """Put each new connection in this process under the deadlines of whoever makes it."""
+
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "socket.connect":
             watch(arguments[0])

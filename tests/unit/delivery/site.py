@@ -1,13 +1,15 @@
-"""Real channels on a real log, at a site whose alerts a test makes up."""
+"""Real channels on a real log, at a site whose alerts and time a test makes up."""
 
 from pydantic import TypeAdapter
 
+from plumewatch.clock import SimulatedClock
 from plumewatch.delivery.settings import ChannelSettings
 from plumewatch.hub.channels import Channels
 from plumewatch.hub.faults.registry import Faults
 from plumewatch.store.database import open_database
 from plumewatch.store.event_log import EventLog
 from plumewatch.store.journal import Journal
+from tests.support.network import eventually
 
 JPEG = b"\xff\xd8 a picture \xff\xd9"
 ALERT = {
@@ -26,17 +28,44 @@ ALERT = {
 }
 
 
+def camera_faults(count):
+    return [{"camera_id": f"c{n}", "camera_name": "A", "message": "lost"} for n in range(count)]
+
+
+def received(receiver):
+    """The type and the alert of each event that a webhook's receiver has taken."""
+    return [(event["type"], event["data"].get("id")) for event in receiver.events()]
+
+
 class Site:
-    def __init__(self, folder):
+    """Its channels send only in `run`, unless a test starts their threads."""
+
+    def __init__(self, folder, clock=None):
+        self.clock = clock or SimulatedClock()
         self._engine, self.alerts = open_database(f"sqlite:///{folder}/hub.db"), {}
         self.cameras = [{"id": "yard", "name": "Yard", "state": "online", "muted": None}]
-        self.start()
+        self.open()
 
-    def start(self):
-        self.journal = Journal(self._engine)
+    def open(self):
+        """Build the parts from the database, as a start of the service does."""
+        self.journal = Journal(self._engine, clock=self.clock)
         self.faults, self.event_log = Faults(self.journal, lambda _: None), EventLog(self.journal)
         self.channels = Channels(self.journal, self.event_log, self.faults, self, lambda _: True)
-        self.channels.start()
+
+    def restart(self):
+        self.channels.stop()
+        self.open()
+
+    def run(self, duration_s=0):
+        """Send what is due now, and at each second of the time that then passes."""
+        self.channels.step()
+        for _ in range(duration_s):
+            self.clock.advance(1)
+            self.channels.step()
+
+    def run_until(self, check, *timeout_s):
+        """Let time pass until something outside, such as a broker, has caught up."""
+        return eventually(lambda: self.run(1) or check(), *timeout_s, pause_s=0.02)
 
     def close(self):
         self.channels.stop()

@@ -1,11 +1,13 @@
 """Channels on a real Mosquitto."""
 
+import getpass
 import json
 
 import pytest
 
+from plumewatch.errors import ConflictError
 from tests.support.mosquitto import mosquitto
-from tests.support.network import eventually, free_port
+from tests.support.network import free_port
 
 pytestmark = pytest.mark.needs("mosquitto")
 PLAIN = "homeassistant/binary_sensor/plumewatch_yard_fire/config"
@@ -34,9 +36,9 @@ def of(*topics):
 def test_deleting_one_of_two_channels_leaves_the_others_sensors(site, broker, gone, kept):
     url, _, heard = broker
     ids = {topic: site.add("mqtt", url=url, topic=topic) for topic in (gone, kept)}
-    eventually(lambda: sensors(heard) == of(gone, kept), 10)
+    site.run_until(lambda: sensors(heard) == of(gone, kept))
     site.channels.delete(ids[gone], "test")
-    eventually(lambda: heard[f"{gone}/status"] == "")
+    site.run_until(lambda: heard[f"{gone}/status"] == "")
     assert sensors(heard) == of(kept)
 
 
@@ -45,9 +47,9 @@ def test_a_sensor_keeps_the_id_of_an_earlier_release_until_another_channel_takes
     old = {"state_topic": "north/cameras/yard/fire", "availability": [{"topic": "north/status"}]}
     client.publish(PLAIN, json.dumps(old), 1, retain=True).wait_for_publish()
     site.add("mqtt", url=url, topic="north")
-    eventually(lambda: "unique_id" in heard.get(PLAIN, "") and sensors(heard) == of("north"), 10)
+    site.run_until(lambda: "unique_id" in heard.get(PLAIN, "") and sensors(heard) == of("north"))
     site.add("mqtt", url=url)
-    eventually(lambda: sensors(heard) == of("north", "plumewatch"), 10)
+    site.run_until(lambda: sensors(heard) == of("north", "plumewatch"))
 
 
 def test_sensors_follow_an_undone_verdict_but_no_quiet_drill_at_a_large_site(site, broker):
@@ -57,7 +59,25 @@ def test_sensors_follow_an_undone_verdict_but_no_quiet_drill_at_a_large_site(sit
     site.alert("d", "drill.opened", drill=True, sirens=False, camera_id="c0")
     for change, state in ((site.alert, "ON"), (site.resolve, "OFF"), (site.alert, "ON")):
         change("a")
-        eventually(lambda state=state: heard.get("plumewatch/cameras/yard/fire") == state, 5)
-    eventually(lambda: len(sensors(heard)) == 2 * 121)
+        site.run_until(lambda state=state: heard.get("plumewatch/cameras/yard/fire") == state)
+    site.run_until(lambda: len(sensors(heard)) == 2 * 121)
     assert heard["plumewatch/cameras/c0/fire"] == "OFF"
     assert json.loads(heard["plumewatch/drills/alert.opened"])["type"] == "drill.opened"
+
+
+def test_a_broker_that_forbids_the_topics_fails_the_test_call(site, tmp_path):
+    port = free_port()
+    (tmp_path / "acl").write_text("topic read #\n")
+    with mosquitto(tmp_path, port, f"user {getpass.getuser()}\nacl_file {tmp_path / 'acl'}\n"):
+        result = site.channels.test(site.add("mqtt", url=f"mqtt://127.0.0.1:{port}"))
+    assert (result.ok, "Not authorized" in result.message) == (False, True)
+
+
+def test_two_channels_cannot_share_a_topic_and_a_move_clears_the_old_one(site, broker):
+    url, _, heard = broker
+    channel = site.add("mqtt", url=url)
+    with pytest.raises(ConflictError, match="another topic"):
+        site.add("mqtt", url=url)
+    site.run_until(lambda: sensors(heard) == of("plumewatch"))
+    site.channels.change(channel, {"topic": "north"}, "test")
+    site.run_until(lambda: sensors(heard) == of("north"))

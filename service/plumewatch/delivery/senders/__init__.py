@@ -1,1 +1,1 @@
-"""One sender for each kind of channel."""
+"""One module for each kind of channel, with its settings and its sender."""

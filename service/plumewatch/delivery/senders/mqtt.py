@@ -4,49 +4,83 @@ import hashlib
 import json
 import socket
 import threading
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from paho.mqtt import client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
+from pydantic import StringConstraints
 
 from plumewatch import __version__, net
-from plumewatch.delivery.events import (
-    Event,
+from plumewatch.delivery.events import Event, labels_of, trips_sirens
+from plumewatch.delivery.fields import Url, origin, url_with_scheme
+from plumewatch.delivery.filters import LABELS
+from plumewatch.delivery.senders.base import (
+    Context,
+    LoginSettings,
     Sender,
-    Site,
+    SenderSettings,
     Undelivered,
-    concerns,
-    labels_of,
-    trips,
 )
-from plumewatch.delivery.settings import DEFAULT_TOPIC, MqttSettings
+from plumewatch.errors import ConflictError
 from plumewatch.net import deadlines
 
 # A broker tells Home Assistant that the service is gone after one and a half of these.
 _KEEPALIVE_S = 10
-_LABELS = ("smoke", "fire")
 # So that one attempt ends within its deadline, however large the site and far the broker.
 _CAMERAS_AT_ONCE = 100
 _POLL_S = 0.05
+_DEFAULT_TOPIC = "plumewatch"
+_TOPIC_PATTERN = r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$"
+_Topic = Annotated[str, StringConstraints(max_length=100, pattern=_TOPIC_PATTERN)]
+
+
+class MqttSettings(LoginSettings):
+    """A channel that publishes events, and each camera's state with Home Assistant discovery."""
+
+    shown = ("username", "topic", "discovery_topic")
+
+    kind: Literal["mqtt"]
+    url: Annotated[Url, url_with_scheme("mqtt", "mqtts")]
+    topic: _Topic = _DEFAULT_TOPIC
+    discovery_topic: _Topic | None = "homeassistant"
+
+    def make_sender(self, context: Context) -> "MqttSender":
+        return MqttSender(self, context)
+
+    def origins(self) -> list[str]:
+        return [origin(self.url)]
+
+    def destination(self) -> object:
+        return self.origins(), self.topic, self.discovery_topic
+
+    def check(self, others: Sequence[SenderSettings]) -> None:
+        taken = [(other.url, other.topic) for other in others if isinstance(other, MqttSettings)]
+        if (self.url, self.topic) in taken:
+            raise ConflictError("another channel has this broker and topic: choose another topic")
 
 
 class MqttSender(Sender):
-    """Topics hold ids, never names. It is the dispatcher that retries, and so reconnects."""
+    """Publishes events, and keeps the broker's retained state equal to the site's.
+
+    Topics hold ids, never names. It is the dispatcher that retries, and so reconnects.
+    """
 
     holds_state = True
 
-    def __init__(self, channel_id: str, settings: MqttSettings, site: Site) -> None:
-        self._id, self._settings, self._site = channel_id, settings, site
+    def __init__(self, settings: MqttSettings, context: Context) -> None:
+        self._id, self._settings, self._site = context.channel_id, settings, context.site
         self._denial: str | None = None
+        """The broker's reason for rejecting a message on this connection."""
         self._status_topic = f"{settings.topic}/status"
         self._client: mqtt.Client | None = None
         self._published: dict[str, tuple[Mapping[str, Any], set[str]]] | None = None
         """Each camera and what burns there, as the broker retains it; None if that is not known."""
         self._known_cameras: set[str] = set()
-        """Those that it retains anything of, from earlier runs too."""
+        """The cameras of which the broker retains anything, from earlier runs too."""
         self._stale = threading.Event()
+        """Set when all must be published anew, as after a restart of Home Assistant."""
         self._inherited: set[str] = set()
         """The sensors whose id does not name the topic, but which the broker says are its own."""
 
@@ -63,12 +97,12 @@ class MqttSender(Sender):
             self._stale.clear()
             self._published = None
         burning: dict[str, set[str]] = {}
-        for alert in filter(trips, self._site.standing_alerts()):
+        for alert in filter(trips_sirens, self._site.standing_alerts()):
             burning.setdefault(alert["camera_id"], set()).update(labels_of(alert))
         shown = {
             camera["id"]: (camera, burning.get(camera["id"], set()))
             for camera in self._site.camera_summaries()
-            if concerns(self._settings, {"camera_id": camera["id"]})
+            if self._settings.covers({"camera_id": camera["id"]})
         }
         changes = {self._status_topic: "online"} if self._published is None else {}
         published = self._published or {}
@@ -89,24 +123,24 @@ class MqttSender(Sender):
         try:
             if self._watch_connection():
                 blanks = self._blanks(self._known_cameras.copy()) if forget else {}
-                self._publish(
-                    blanks | {self._status_topic: "" if forget else "offline"}, retain=True
-                )
+                status = {self._status_topic: "" if forget else "offline"}
+                self._publish(blanks | status, retain=True)
         finally:
             self._disconnect()
 
     def _topics(self, camera: Mapping[str, Any], burning: set[str]) -> dict[str, str]:
+        """The retained messages for one camera, by topic."""
         camera_id, base = camera["id"], f"{self._settings.topic}/cameras/{camera['id']}"
-        # A camera that is blind or muted must not show as clear, nor hide an alarm that stands.
+        # A camera that is blind or muted must not show as clear, nor hide an unresolved alert.
         available = burning or (camera["state"] == "online" and not camera["muted"])
-        topics = {f"{base}/{label}": "ON" if label in burning else "OFF" for label in _LABELS}
+        topics = {f"{base}/{label}": "ON" if label in burning else "OFF" for label in LABELS}
         topics[f"{base}/availability"] = "online" if available else "offline"
         topics[f"{base}/owner"] = self._id
         if not (prefix := self._settings.discovery_topic):
             return topics
         device = {"identifiers": [f"plumewatch_{camera_id}"], "name": camera["name"]}
         device |= {"manufacturer": "Plumewatch", "sw_version": __version__}
-        for label in _LABELS:
+        for label in LABELS:
             config = {
                 "name": label.capitalize(),
                 "unique_id": self._sensor_id(camera_id, label),
@@ -121,14 +155,14 @@ class MqttSender(Sender):
         return topics
 
     def _sensor_id(self, camera_id: str, label: str) -> str:
-        """Channels on one broker differ in their topic, and each has sensors of its own."""
+        """A sensor's unique id. It names the topic, in which channels on one broker differ."""
         plain, topic = f"plumewatch_{camera_id}_{label}", self._settings.topic
-        if topic == DEFAULT_TOPIC or plain in self._inherited:
+        if topic == _DEFAULT_TOPIC or plain in self._inherited:
             return plain
         return f"{plain}_{hashlib.sha256(topic.encode()).hexdigest()[:8]}"
 
     def _watch_connection(self) -> bool:
-        """Put it under this attempt's deadline. False if there is none."""
+        """Put the connection under this attempt's deadline. Returns whether there is one."""
         if not (self._client and self._client.is_connected()):
             return False
         if isinstance(connection := self._client.socket(), socket.socket):
@@ -136,9 +170,9 @@ class MqttSender(Sender):
         return True
 
     def _blanks(self, camera_ids: set[str]) -> dict[str, str]:
-        """An empty message deletes a retained one, and with it Home Assistant's sensor."""
-        ghosts = ({"id": camera_id, "name": "", "state": ""} for camera_id in camera_ids)
-        return {topic: "" for ghost in ghosts for topic in self._topics(ghost, set())}
+        """Empty messages, which delete these cameras' retained ones and so their sensors."""
+        cameras = ({"id": camera_id, "name": "", "state": ""} for camera_id in camera_ids)
+        return {topic: "" for camera in cameras for topic in self._topics(camera, set())}
 
     def _connect(self) -> None:
         self._disconnect()
@@ -172,18 +206,18 @@ class MqttSender(Sender):
         self._client, self._published = client, None
         client.loop_start()
         if not (self._await(answered.is_set, answered.wait) and client.is_connected()):
-            raise Undelivered(
-                f"the broker did not let us in: {answers[0] if answers else 'no answer'}"
-            )
+            answer = answers[0] if answers else "no answer"
+            raise Undelivered(f"the broker did not let us in: {answer}")
         topics = [self._status_topic, f"{settings.topic}/cameras/+/owner"]
         if prefix := settings.discovery_topic:
             topics.append(f"{prefix}/status")
-            topics += [f"{prefix}/binary_sensor/+/config"] * (settings.topic != DEFAULT_TOPIC)
+            topics += [f"{prefix}/binary_sensor/+/config"] * (settings.topic != _DEFAULT_TOPIC)
         client.subscribe([(topic, 0) for topic in topics])
         # The broker sends what it retains before it confirms this.
         self._publish({self._status_topic: "online"}, retain=True)
 
     def _on_message(self, _: mqtt.Client, __: object, message: mqtt.MQTTMessage) -> None:
+        """Learn what the broker retains of this channel, and when that must be sent anew."""
         if message.topic.endswith("/owner"):
             if message.retain and message.payload == self._id.encode():
                 self._known_cameras.add(message.topic.split("/")[-2])
@@ -198,7 +232,7 @@ class MqttSender(Sender):
             self._stale.set()
 
     def _await(self, is_done: Callable[[], bool], wait: Callable[[float], object]) -> bool:
-        """False once the connection is lost or the deadline has passed."""
+        """Wait for the broker. Returns False once the connection is lost or time is up."""
         while (
             not is_done() and not deadlines.has_passed() and self._client and self._client.socket()
         ):

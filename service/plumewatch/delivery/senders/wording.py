@@ -1,4 +1,4 @@
-"""What an event says to people."""
+"""The wording of the messages that people get."""
 
 import re
 from collections.abc import Mapping
@@ -41,11 +41,11 @@ _UNSEEN_ENDS = {
     "camera_changed": "Its camera was moved, given another address, or told to ignore that place.",
     "camera_deleted": "Its camera was deleted.",
 }
-_PLUMES_TOLD = 5
+_MOST_PLUMES = 5
 
 
 def compose(event: Event, link: str, *, is_late: bool) -> tuple[str, str]:
-    """A title and a body. `is_late` is for an alarm whose alert has been closed since."""
+    """An event's title and body. `is_late` marks an alarm whose alert has been closed since."""
     data, title = event.data, _title(event)
     lines = [f"{title}."]
     if data.get("drill"):
@@ -56,9 +56,9 @@ def compose(event: Event, link: str, *, is_late: bool) -> tuple[str, str]:
         is_local = urlsplit(link).hostname in ("127.0.0.1", "::1", "localhost")
         lines += [*_alert_lines(event), f"On the server itself: {link}" if is_local else link]
     else:
-        told = _plume_lines(data) if event.type == "scene.scanned" else [_message(data)]
+        details = _plume_lines(data) if event.type == "scene.scanned" else [_message(data)]
         by = f"By {_inert(data['by'])}." if data.get("by") else ""
-        lines += [*told, by, f"At {_utc(event.time)}."]
+        lines += [*details, by, f"At {_utc(event.time)}."]
     return title, "\n".join(filter(None, lines))
 
 
@@ -81,6 +81,7 @@ def _title(event: Event) -> str:
 
 
 def _is_unseen_end(event: Event) -> bool:
+    """Whether it ends a real alert whose fire nobody has seen go out."""
     unseen = event.data.get("resolution") in _UNSEEN_ENDS
     return unseen and event.kind == "alert.resolved" and not event.data.get("drill")
 
@@ -112,7 +113,7 @@ def _utc(time: str) -> str:
 def _plume_lines(scene: Mapping[str, Any]) -> list[str]:
     sensed = (scene["sensing_time"] or "")[:16].replace("T", " ")
     lines = [f"It shows {scene['message']}{f', as seen at {sensed} UTC' if sensed else ''}."]
-    for plume in scene["plumes"][:_PLUMES_TOLD]:
+    for plume in scene["plumes"][:_MOST_PLUMES]:
         where = ""
         if geometry := plume["geometry"]:
             rings = geometry["coordinates"]
@@ -124,5 +125,5 @@ def _plume_lines(scene: Mapping[str, Any]) -> list[str]:
 
 
 def _inert(text: str) -> str:
-    """A zero-width space keeps a name such as @everyone or <!channel> from calling anybody."""
+    """The text with zero-width spaces, so that a name such as @everyone calls nobody."""
     return re.sub(r"(?<=[@<])", "\u200b", text)

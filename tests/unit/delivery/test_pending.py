@@ -1,11 +1,14 @@
+"""Which events a channel keeps, and the order in which it sends them."""
+
 import json
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from plumewatch.delivery.events import Event
-from plumewatch.delivery.pending import PendingEvents
-from plumewatch.delivery.settings import AppriseSettings, Filters
+from plumewatch.delivery.filters import Filters
+from plumewatch.delivery.pending import PendingEvents, Priority
+from plumewatch.delivery.senders.apprise import AppriseSettings
 
 
 def event(kind, subject, seq, time=None, **data):
@@ -23,13 +26,13 @@ def backlog(*events, **filters):
 
 
 def first(made, now=0):
-    return made.next(now, burning=True) or made.next(now, burning=False)
+    return made.next(now, Priority.ALARM) or made.next(now, *Priority)
 
 
 def drain(made, now=0):
     order = []
     while one := first(made, now):
-        made.settle(one)
+        made.delivered(one)
         order.append(one.seq)
     return order
 
@@ -40,16 +43,24 @@ def test_a_fire_that_still_burns_goes_ahead_of_the_backlog():
         event("alert.opened", "a", 2),
         event("alert.resolved", "a", 3),
     ]
-    assert drain(backlog(*old, event("alert.opened", "b", 4))) == [4, 1, 2, 3]
+    assert drain(backlog(*old, event("alert.opened", "b", 4))) == [4, 2, 1, 3]
 
 
-def test_an_event_that_keeps_failing_holds_up_no_other_thread():
+def test_a_late_alarm_goes_ahead_of_faults_unless_it_keeps_failing():
+    faults = [event("camera.fault", f"c{seq}", seq) for seq in (1, 2)]
+    made = backlog(*faults, event("alert.opened", "a", 3), event("alert.resolved", "a", 4))
+    assert first(made).seq == 3
+    made.failed(first(made))
+    assert drain(made) == [1, 3, 2, 4]
+
+
+def test_an_event_that_keeps_failing_holds_up_no_other_subject():
     made = backlog(event("alert.opened", "a", 1), event("alert.opened", "b", 2))
     made.failed(first(made))
     assert (first(made).seq, made.cursor) == (2, 0)
 
 
-def test_a_refused_alarm_is_owed_while_its_alert_stands_and_lets_its_end_pass():
+def test_a_refused_alarm_is_pending_until_its_alert_ends_and_lets_its_end_pass():
     opened = event("alert.opened", "a", 1)
     made = backlog(opened)
     for now in range(0, 1500, 15):
@@ -89,7 +100,7 @@ def test_people_hear_of_a_downtime_once_and_programs_get_both_events():
     assert (drain(people), drain(backlog(*both))) == ([1], [1, 2])
 
 
-def test_an_end_that_overtook_its_alarm_is_owed_again_after_it():
+def test_an_end_that_overtook_its_alarm_is_sent_again_after_it():
     made = backlog(event("alert.resolved", "a", None, "noon"))
     assert drain(made) == [None]
     made.add(event("alert.opened", "a", 1))
@@ -129,8 +140,8 @@ def test_what_went_out_unstored_is_not_sent_twice_nor_lost():
     assert drain(sent) == [None]
     sent.add(stored)
     assert (drain(sent), sent.cursor) == ([], 5)
-    owed = backlog(early, stored)
-    assert (owed.cursor, drain(owed)) == (4, [5])
+    pending = backlog(early, stored)
+    assert (pending.cursor, drain(pending)) == (4, [5])
 
 
 def test_nor_after_a_long_outage_of_the_store():
@@ -145,7 +156,7 @@ kinds = st.sampled_from(["alert.opened", "alert.escalated", "alert.resolved", "c
 
 
 @given(st.lists(st.tuples(kinds, st.sampled_from("abc")) | st.sampled_from(["fail", "send"])))
-def test_nothing_is_lost_each_thread_keeps_its_order_and_the_cursor_passes_nothing_owed(script):
+def test_nothing_is_lost_each_subject_keeps_its_order_and_the_cursor_passes_nothing_pending(script):
     made, added, sent = backlog(), {}, []
     for step in [*script, *["send"] * len(script)]:
         if isinstance(step, tuple):
@@ -154,10 +165,10 @@ def test_nothing_is_lost_each_thread_keeps_its_order_and_the_cursor_passes_nothi
         elif (one := first(made)) and step == "fail":
             made.failed(one)
         elif one:
-            made.settle(one)
+            made.delivered(one)
             sent.append(one.seq)
         assert set(range(1, made.cursor + 1)) <= set(sent)
     assert sorted(sent) == list(added)
-    for thread in "abc":
-        own = [seq for seq in sent if added[seq].thread == thread]
+    for subject in "abc":
+        own = [seq for seq in sent if added[seq].subject == subject]
         assert own == sorted(own)

@@ -1,11 +1,10 @@
 """A siren's relay that reboots, dies, is shared, or is deleted while it sounds."""
 
 import pytest
+from sqlalchemy import select
 
-from plumewatch.delivery.senders import webhook as web
 from plumewatch.errors import NotFoundError
-from plumewatch.hub import channels
-from tests.support.network import eventually
+from plumewatch.store.tables import ChannelRow
 from tests.support.web import Web, begin
 
 
@@ -21,42 +20,50 @@ class Relay(Web):
 
 
 @pytest.fixture
-def relay(monkeypatch):
-    for name in ("REPEAT_OFF_S", "REPEAT_ON_S"):
-        monkeypatch.setattr(web, name, 0.1)
-    monkeypatch.setattr(channels, "_FAULT_AFTER_S", 0)
+def relay():
     with Relay() as relay:
         yield relay
 
 
-def test_an_idle_relay_that_dies_is_a_fault(site, relay):
+def sound(site, relay):
+    """Add a channel for the relay, and an alert that switches it on."""
+    channel = site.add("relay", **relay.urls)
+    site.alert("a")
+    site.run()
+    assert relay.is_on
+    return channel
+
+
+def test_an_idle_relay_is_called_every_30_s_so_one_that_dies_is_a_fault(site, relay):
     site.add("relay", **relay.urls)
-    eventually(lambda: relay.is_on is False)
+    site.run(29)
+    assert [call.path for call in relay.calls] == ["/off"]
     relay.works = False
-    assert "status 503" in eventually(site.channel_faults, 5)[0]
+    site.run(11)
+    assert "status 503" in site.channel_faults()[0]
     relay.works = True
-    eventually(lambda: not site.channel_faults())
+    site.run(3)
+    assert not site.channel_faults()
 
 
 def test_it_comes_on_again_after_a_reboot_and_after_an_undone_verdict(site, relay):
-    site.add("relay", **relay.urls)
-    site.alert("a")
-    eventually(lambda: relay.is_on)
+    sound(site, relay)
     relay.is_on = False
-    eventually(lambda: relay.is_on, 5)
-    site.resolve("a")
-    eventually(lambda: not relay.is_on)
-    site.alert("a")
-    eventually(lambda: relay.is_on, 5)
+    site.run(10)
+    assert relay.is_on
+    for change, is_on in ((site.resolve, False), (site.alert, True)):
+        change("a")
+        site.run()
+        assert relay.is_on == is_on
 
 
 def test_channels_that_share_a_relay_never_switch_each_others_alarm_off(site, relay):
     site.alert("a")
     site.add("relay", cameras=["yard"], **relay.urls)
     other = site.add("relay", cameras=["roof"], **relay.urls)
-    eventually(lambda: len(relay.calls) >= 4)
+    site.run(10)
     site.channels.delete(other, "test")
-    eventually(lambda: len(relay.calls) >= 6)
+    site.run(30)
     assert ({call.path for call in relay.calls}, site.channel_faults()) == ({"/on"}, [])
 
 
@@ -65,10 +72,11 @@ def test_sirens_that_share_only_their_off_url_neither_sound_nor_silence_each_oth
     site.add("relay", cameras=["yard"], **relay.urls)
     other = site.add("relay", cameras=["roof"], **relay.urls | {"on_url": f"{relay.url}/roof"})
     assert "test it later" in site.channels.test(other).message
-    eventually(lambda: len(relay.calls) >= 2)
+    site.run(30)
     assert {call.path for call in relay.calls} == {"/on"}
     site.resolve("a")
-    eventually(lambda: relay.calls[-1].path == "/off")
+    site.run()
+    assert relay.calls[-1].path == "/off"
 
 
 def test_a_relay_that_asks_for_digest_never_sees_the_password(site):
@@ -80,7 +88,7 @@ def test_a_relay_that_asks_for_digest_never_sees_the_password(site):
     with Web(answer) as relay:
         urls = {"on_url": f"{relay.url}/on", "off_url": f"{relay.url}/off"}
         site.add("relay", username="me", password="hush", **urls)
-        eventually(lambda: len(relay.calls) >= 2)
+        site.run(30)
     assert {call.headers.get("authorization", "")[:6] for call in relay.calls} == {"", "Digest"}
 
 
@@ -89,9 +97,7 @@ def test_a_siren_that_is_left_behind_is_a_fault_until_it_is_off_even_after_a_res
     site, relay, how
 ):
     with Relay() as other:
-        channel = site.add("relay", **relay.urls)
-        site.alert("a")
-        eventually(lambda: relay.is_on)
+        channel = sound(site, relay)
         relay.works = False
         if how == "deleted":
             site.channels.delete(channel, "test")
@@ -99,33 +105,37 @@ def test_a_siren_that_is_left_behind_is_a_fault_until_it_is_off_even_after_a_res
                 site.channels.get(channel)
         else:
             site.channels.change(channel, other.urls, "test")
-            eventually(lambda: other.is_on)
-        assert "cannot be switched off" in eventually(site.channel_faults)[0]
-        site.channels.stop()
-        site.start()
+        site.run(10)
+        assert "cannot be switched off" in site.channel_faults()[0]
+        site.restart()
+        site.run()
         assert site.channel_faults()
-        assert len(site.channels) == (how == "moved")
+        assert len(site.channels) == bool(other.is_on) == (how == "moved")
         relay.works = True
-        eventually(lambda: not site.channel_faults())
-        assert (relay.is_on, [c for c in site.channels.all() if c.retired]) == (False, [])
+        site.run(3)
+    assert (site.channel_faults(), relay.is_on) == ([], False)
+    assert not any(channel.retired for channel in site.channels.all())
 
 
 def test_one_that_is_gone_for_good_can_be_given_up(site, relay):
-    channel = site.add("relay", **relay.urls)
-    site.alert("a")
-    eventually(lambda: relay.is_on)
+    channel = sound(site, relay)
     relay.works = False
     site.channels.delete(channel, "test")
-    eventually(site.channel_faults)
+    site.run(10)
     (shown,) = site.channels.all()
-    assert shown.retired
+    assert (shown.retired, len(site.channel_faults())) == (True, 1)
     site.channels.delete(shown.id, "test")
     assert (site.channel_faults(), site.channels.all()) == ([], [])
 
 
-def test_one_that_was_never_switched_on_leaves_no_fault_behind(site, relay):
+def test_one_that_was_never_switched_on_leaves_nothing_behind(site, relay):
     relay.works = False
     channel = site.add("relay", **relay.urls)
-    eventually(site.channel_faults)
+    site.run(10)
+    assert site.channel_faults()
     site.channels.delete(channel, "test")
-    eventually(lambda: not site.channel_faults() and not site.channels._rows)
+    site.run(10)
+    assert not site.channel_faults()
+    site.restart()
+    with site.journal.read() as session:
+        assert not session.scalars(select(ChannelRow)).all()
