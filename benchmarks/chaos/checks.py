@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from benchmarks.chaos.ledger import Fault, Ledger, Span, after_calm, merged, outside_s
-from benchmarks.chaos.receivers import Mailbox, Receiver, Relay, identity
+from benchmarks.chaos.receivers import Receiver, Relay, identity
 from benchmarks.chaos.witness import Alarm
 from tests.support.service import Json
 
@@ -55,10 +55,7 @@ class Checks:
         elif died or was_out:
             due_at = after_calm(at, RETRY_LIMIT_S, [*outages, *ledger.away])
             self.excused[f"alarms that waited for {'a restart' if died else 'their receiver'}"] += 1
-            # Mail about a fire that is over is paced, so it need only arrive.
-            is_paced = isinstance(receiver, Mailbox) and last_stood_at < due_at
-            if got_at <= due_at or (is_paced and got_at < math.inf):
-                self.excused["late mails about a fire that was over"] += got_at > due_at
+            if got_at <= due_at:
                 self.retried_s.append(outside_s(at, got_at, [*outages, *ledger.away]))
             # A relay follows how things stand, so it is owed nothing for a fire that is over.
             elif not (isinstance(receiver, Relay) and last_stood_at < due_at):

@@ -137,9 +137,7 @@ class Mailbox(Receiver):
         self._server = Controller(self, "127.0.0.1", port := free_port())
         self._server.start()
         addresses = "from=plumewatch@example.org&to=guard@example.org"
-        # Lesser mails are paced at one in 5.5 s, and this many faults would pile up without end.
-        events = ["alert.opened", "alert.escalated", "alert.reminder", "alert.resolved"]
-        self.settings = {"url": f"mailto://127.0.0.1:{port}?{addresses}", "events": events}
+        self.settings = {"url": f"mailto://127.0.0.1:{port}?{addresses}"}
         return self
 
     def __exit__(self, *_: object) -> None:
