@@ -19,12 +19,16 @@ from websockets.asyncio.client import connect
 from plumewatch.assets import DEMO_FOOTAGE, SAMPLE_FIRE, SAMPLE_QUIET
 from tests.support.service import Service
 
-EVENTS, EVENTS_AN_ALERT, SUBSCRIBERS, CAMERAS, MEASURED_S = 1_000_000, 10, 100, 40, 65
+EVENTS = 1_000_000
+EVENTS_AN_ALERT = 10
+SUBSCRIBERS = 100
+CAMERAS = 40
+MEASURED_S = 65
 COUNT = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) "
 
 
 def fill(database: Path) -> None:
-    """With copies of the one real alert and event."""
+    """Fill the database with copies of its one real alert and event."""
     with closing(sqlite3.connect(database)) as db, db:
         for table, key, count, changes in (
             ("alerts", "number", EVENTS // EVENTS_AN_ALERT, {"id": "printf('%032x', i)"}),

@@ -35,10 +35,14 @@ SHRUNK_CLIPS = {"pan-fire": 0.104, "truck": 0.238, "house-at-night": 0.147}
 FLAME_WIDTHS = (0.03, 0.02, 0.015, 0.01, 0.0075, 0.005)
 _SHRUNK_S = 7
 # A whole clip in this share of the scene's width, for this long after its onset.
-_DISTANT_SHARE, _DISTANT_S = 0.125, 16
-_DEFAULTS, _SMOKE_ONLY, _TOWER = Policy(), Policy(labels=("smoke",)), Policy(preset=Preset.LOOKOUT)
+_DISTANT_SHARE = 0.125
+_DISTANT_S = 16
+_DEFAULTS = Policy()
+_SMOKE_ONLY = Policy(labels=("smoke",))
+_TOWER = Policy(preset=Preset.LOOKOUT)
 # The altered sets are made from the first folder alone.
-_FIRST, _MORE = "clips", "clips/more"
+_FIRST = "clips"
+_MORE = "clips/more"
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,12 @@ class Case:
     clip: Path
     onset_s: float | None = None
     place: Box | None = None
-    """Where it burns."""
+    """The box in which it burns."""
     policy: Policy = _DEFAULTS
     kind: str = ""
-    """Of a rising plume."""
+    """The kind of its rising plume, if it has one."""
     half: int = 0
-    """That of the scene it was made from."""
+    """The half of the scene that it was made from."""
 
     def is_true(self, time_s: float, box: Box) -> bool:
         """Whether an alert comes after the onset, and has its middle on the fire."""
@@ -79,7 +83,7 @@ def _first(kind: str, data: Path) -> list[Case]:
 
 
 def _lookalikes(data: Path) -> list[Case]:
-    """Nothing burns, but an alert is no fault."""
+    """Clips in which nothing burns, but in which an alert is no fault."""
     clips = sorted((data / _MORE / "lookalike").iterdir())
     return [Case(clip, half=half_of(clip)) for clip in clips]
 
@@ -89,7 +93,7 @@ def _lookout(data: Path) -> list[Case]:
 
 
 def _rising(data: Path) -> list[Case]:
-    """Each half has each plume in each kind equally often."""
+    """Plumes laid over quiet scenes. Each half has each plume in each kind equally often."""
     quiet = {case.clip.stem: case for case in _originals("quiet", data)}
     plumes = [data / _MORE / "plumes" / f"{name}.mp4" for name in rising.PLUMES]
     cases = []
@@ -135,7 +139,7 @@ def _turning_grey(data: Path) -> list[Case]:
 
 
 def _slow_smoke(data: Path) -> list[Case]:
-    """No flame flickers so slowly, so only the smoke may alert."""
+    """Slowed fires. No flame flickers so slowly, so only the smoke may alert."""
     with (data / "clips/clips.csv").open() as file:
         smoky = {Path(row["file"]).name for row in csv.DictReader(file) if row["content"] != "fire"}
     cases = []
@@ -209,4 +213,4 @@ SETS: dict[str, Callable[[Path], list[Case]]] = {
     **{f"distant {kind}": partial(_distant, kind) for kind in ("fire", "quiet")},
     **{f"shrunk {name}": partial(_shrunk, name) for name in SHRUNK_CLIPS},
 }
-"""Each takes the folder of data, and writes only those of its own clips that are missing."""
+"""The sets by name. Each takes the folder of data, and writes its own missing clips."""

@@ -45,7 +45,7 @@ WITHOUT: dict[str, Rules | None] = {
 
 
 class RememberingDetector(Detector):
-    """Other rules mostly ask for the same looks, so each canvas is analysed once."""
+    """A detector that analyses each canvas once, since most rules ask for the same looks."""
 
     def __init__(self, model: Path) -> None:
         super().__init__(ModelFile.read(model), Device.CPU, cores=1)
@@ -60,7 +60,7 @@ class RememberingDetector(Detector):
 
 
 class TimedVerifier(Verifier):
-    """It counts its crops, and the CPU time that they take."""
+    """A verifier that counts its crops, and the CPU time that they take."""
 
     crops, cpu_s = 0, 0.0
 
@@ -83,11 +83,11 @@ class Played:
 
     case: Case
     delays_s: list[float] = field(default_factory=list)
-    """Of the alerts on its fire."""
+    """The delays of the alerts on its fire."""
     label: str = ""
-    """Of the first of those."""
+    """The label of the first alert on its fire."""
     false_s: list[float] = field(default_factory=list)
-    """When the others opened."""
+    """The times at which false alerts opened."""
     ended_s: list[float] = field(default_factory=list)
     looks: int = 0
     crops: int = 0
@@ -103,7 +103,7 @@ def load(model: Path, verifier: Path) -> Networks:
 
 
 def play(case: Case, networks: Networks, rules: Rules | None) -> Played:
-    """With no `rules`, the default ones and no verifier."""
+    """What a clip comes to under these rules. None means the default rules and no verifier."""
     verifier, played = networks.verifier, Played(case)
     verifier.crops, verifier.cpu_s = 0, 0.0
     helpers = (verifier, networks.changes) if rules else (None, None)

@@ -15,7 +15,7 @@ Write = Callable[[av.VideoFrame], None]
 
 @contextmanager
 def writing(path: Path, fps: Fraction, size: tuple[int, int], **options: str) -> Iterator[Write]:
-    """A clip of this height and width, with x264's options. It appears only once it is whole."""
+    """A stream to write a clip to, with x264's options. The file appears only once it is whole."""
     partial = path.with_name(f".{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(partial, "w") as container:
@@ -31,7 +31,7 @@ def writing(path: Path, fps: Fraction, size: tuple[int, int], **options: str) ->
 def encode(
     path: Path, pictures: Iterable[Picture], fps: Fraction, bit_rate: int | None = None
 ) -> None:
-    """RGB pictures; nearly lossless, unless a bit rate is given."""
+    """Write RGB pictures as a clip, which is nearly lossless unless a bit rate is given."""
     quality = {"b": str(bit_rate)} if bit_rate else {"crf": "20"}
     frames = (av.VideoFrame.from_ndarray(np.ascontiguousarray(p), "rgb24") for p in pictures)
     first = next(frames)
@@ -42,7 +42,7 @@ def encode(
 
 
 def rates(source: Path) -> tuple[Fraction, int]:
-    """Frames and bits a second."""
+    """A clip's frames a second and bits a second."""
     with av.open(source) as container:
         fps = container.streams.video[0].average_rate or Fraction(25)
         # PyAV 19's own rationals cannot be rounded.

@@ -24,7 +24,7 @@ _PLACED = {name: half for half in (0, 1) for name in (*SCENES[half], *_TOWERS[ha
 
 
 def half_of(source: Path) -> int:
-    """Of an original clip or photo, and so of everything that is made from it."""
+    """The half of an original clip or photo, and so of everything that is made from it."""
     name = re.sub(r"^\d{8}-", "", source.stem)
     scene = next((part for part in _SHARED if part in name), name)
     return _PLACED.get(scene, zlib.crc32(scene.encode()) % 2)

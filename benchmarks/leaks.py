@@ -32,7 +32,7 @@ class Use(NamedTuple):
 
 
 def use(service: Service) -> Use:
-    """Of the hub and its worker together."""
+    """What the hub and its worker use together."""
     time.sleep(SETTLE_S)
     service.get("stats")
     both = (psutil.Process(service.process.pid), service.worker())
@@ -49,7 +49,7 @@ def await_a_look_at_each(service: Service) -> None:
 
 
 def reconnect(service: Service, url: str, clip: Path, rounds: int) -> None:
-    """In each round the stream comes, every camera finds it, and it ends."""
+    """Play rounds in which the stream comes, every camera finds it, and it ends."""
     for _ in range(rounds):
         with Publisher(clip, url):
             await_a_look_at_each(service)

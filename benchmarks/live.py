@@ -21,7 +21,7 @@ BATCHING_S = 30.0
 
 
 def time_to_alert_s(service: Service, url: str) -> float:
-    """From just before the POST to the event's arrival on the WebSocket."""
+    """The time from just before the POST to the event's arrival on the WebSocket."""
     with service.events() as events:
         began_at = time.monotonic()
         camera = service.add(url)
@@ -32,7 +32,7 @@ def time_to_alert_s(service: Service, url: str) -> float:
 
 
 def measure_batching(service: Service, rtsp: MediaMtx, clip: Path, rng: random.Random) -> None:
-    """Each camera has a stream of its own, out of step with the others as real ones are."""
+    """Measure the batches of cameras whose streams are out of step, as real ones are."""
     with ExitStack() as stack, service.events() as events:
         for number in range(BURNING_CAMERAS):
             service.add(stack.enter_context(Publisher(clip, rtsp.url(f"open{number}"))).url)

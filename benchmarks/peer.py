@@ -21,7 +21,7 @@ OUR_SHAPE = (256, 384)
 
 
 def streams(stride: str, *urls: str) -> None:
-    """As its docs advise for several cameras."""
+    """Run Ultralytics on the streams, as its docs advise for several cameras."""
     Path("list.streams").write_text("\n".join(urls))
     model = YOLO("yolo11n.yaml")
     for _ in model.predict("list.streams", stream=True, vid_stride=int(stride), verbose=False):
@@ -29,7 +29,7 @@ def streams(stride: str, *urls: str) -> None:
 
 
 def onnx(stride: str, *urls: str) -> None:
-    """OpenCV's reader, and ONNX Runtime on one thread at our input size, with no NMS."""
+    """Run OpenCV's reader, and ONNX Runtime on one thread at our input size, with no NMS."""
 
     def pictures(url: str) -> Iterator[Any]:
         camera = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
@@ -41,7 +41,7 @@ def onnx(stride: str, *urls: str) -> None:
 
 
 def keyframes(_: str, *urls: str) -> None:
-    """The same, but with our own trick of decoding only the keyframes."""
+    """Run as `onnx` does, but decode only the keyframes, as Plumewatch does."""
 
     def pictures(url: str) -> Iterator[Any]:
         camera = av.open(url, options={"rtsp_transport": "tcp"})

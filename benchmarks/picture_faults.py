@@ -23,13 +23,17 @@ from plumewatch.judgement.tamper import TamperCheck, TamperKind
 from plumewatch.vision.boxes import Picture
 
 _CACHE = Path("runs/picture-looks")
-_VIEW_PX, _SOUND_S, _PROMISED_S, _HARMLESS_S = 384, 20, 60, 360
-_LOOKOUT_INTERVAL_S, _LOOKOUT_FRAME_S = 30, 60
+_VIEW_PX = 384
+_SOUND_S = 20
+_PROMISED_S = 60
+_HARMLESS_S = 360
+_LOOKOUT_INTERVAL_S = 30
+_LOOKOUT_FRAME_S = 60
 Scenes = dict[Path, list[Picture]]
 
 
 def looks_of(clip: Path) -> list[Picture]:
-    """A small grey view every 2 s, which is cached."""
+    """A clip as one small grey picture every 2 s. The result is cached."""
     if not (cached := _CACHE / f"{clip.parent.name}-{clip.stem}.npy").exists():
         looks: list[Picture] = []
         due_s, scaler = 0.0, VideoReformatter()

@@ -17,7 +17,9 @@ from plumewatch.vision import tiles
 from plumewatch.vision.boxes import Box, Floats, Picture
 
 ONSET_S = 4
-_RISE_S, _FADE_IN_S, _FPS = 18, 1, 15
+_RISE_S = 18
+_FADE_IN_S = 1
+_FPS = 15
 # Fixed cameras, by their half: two indoors, three outdoors and one at night in each.
 SCENES = (
     (
@@ -45,17 +47,21 @@ PLUMES: dict[str, Box] = {
 }
 _SIDE_PX = 360
 # Shares of the scene's height: the most that a plume takes, and where its foot may be.
-_TALLEST, _HIGHEST_FOOT, _LOWEST_FOOT = 0.8, 0.55, 0.97
+_TALLEST = 0.8
+_HIGHEST_FOOT = 0.55
+_LOWEST_FOOT = 0.97
 # Shares of a plume's picture over which it fades, since that picture cuts it off.
-_FOOT, _EDGE = 0.15, 0.1
+_FOOT = 0.15
+_EDGE = 0.1
 # Nobody could see smoke against its own grey, so a place must differ by these levels on average.
-_LEAST_CONTRAST, _LOTS = 30, 20
+_LEAST_CONTRAST = 30
+_LOTS = 20
 
 
 @dataclass(frozen=True)
 class Look:
     width: float
-    """At its widest, as a share of the scene, unless that would make it too tall."""
+    """Its greatest width as a share of the scene, unless that would make it too tall."""
     grey: int
     opacity: float = 1.0
 
@@ -78,7 +84,7 @@ def rising_clip(scene: Path, plume: Path, kind: str, folder: Path) -> tuple[Path
 
 
 def _place(scene: Picture, look: Look, lot: random.Random) -> Box:
-    """A square: the first one drawn in which the plume would show, or else the best."""
+    """The plume's square: the first one drawn in which it would show, or else the best."""
     aspect = scene.shape[1] / scene.shape[0]
     tall = min(look.width * aspect, _TALLEST)
     wide, places = tall / aspect, []
@@ -105,7 +111,7 @@ def _laid_over(scene: Path, opacities: Picture, look: Look, region: Box) -> Iter
 
 
 def _back_and_forth(scene: Path) -> Iterator[Picture]:
-    """A scene that is too short turns round at its ends, since a jump would be a change."""
+    """A scene's pictures, turning round at its ends, since a jump would be a change."""
     duration_s, fps = ONSET_S + _RISE_S, rates(scene)[0]
     frames = list(takewhile(lambda frame: frame.time_s <= duration_s, every_frame(scene)))
     frames += frames[-2:0:-1]
@@ -115,7 +121,7 @@ def _back_and_forth(scene: Path) -> Iterator[Picture]:
 
 @cache
 def _opacities(plume: Path) -> Picture:
-    """(frames, rows, columns) in 0..255, for the whole rise. A shorter recording is slowed."""
+    """The whole rise as (frames, rows, columns) in 0..255. A shorter recording is slowed."""
     greys = [
         _upright(plume.stem, cv2.cvtColor(frame.picture(), cv2.COLOR_RGB2GRAY))
         for frame in takewhile(lambda frame: frame.time_s < _RISE_S, every_frame(plume))

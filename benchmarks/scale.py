@@ -20,7 +20,11 @@ from tests.support.mediamtx import MediaMtx
 from tests.support.publisher import Publisher
 from tests.support.service import Json, Service
 
-STREAMS, FEW, LONE_TRIALS, CPU_S, STORM_S = 8, 4, 10, 40, 60
+STREAMS = 8
+FEW = 4
+LONE_TRIALS = 10
+CPU_S = 40
+STORM_S = 60
 # Between two keyframes, so that no fire has the luck of beginning on one.
 ONSETS_S = (0.2, 0.6, 1.0, 1.4, 1.8)
 

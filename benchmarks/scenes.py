@@ -47,7 +47,7 @@ def real(folder: Path, *options: str) -> None:
 
 
 def write_tile(folder: Path) -> None:
-    """Lossless JP2 at 10 m, and B06 at 20 m."""
+    """Write a tile as lossless JP2 at 10 m, and B06 at 20 m."""
     rng = np.random.default_rng(0)
     patch = (farmland(_TILE_PX // 6, rng).clip(0.01) * 10_000).astype(np.uint16)
     for band, pixels in split(patch).items():

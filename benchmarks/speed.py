@@ -28,7 +28,8 @@ from tests.support.service import Service
 
 PEER = Path(__file__).with_name("peer.py").absolute()
 PEER_ENV = os.environ | {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "PYTHONPATH": ""}
-MEASURED_S, FRAMES = 20.0, 100
+MEASURED_S = 20.0
+FRAMES = 100
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ CASES = {
 
 
 def ours(folder: Path, urls: list[str], case: Case) -> tuple[float, float]:
-    """Cores, and looks a second, for all the cameras together."""
+    """The cores that Plumewatch takes and its looks a second, for all the cameras together."""
     with Service(Path(tempfile.mkdtemp(dir=folder)), "--patrol-s", case.look_s) as service:
         for camera in [service.add(url) for url in urls]:
             service.await_state(camera, "online")
@@ -78,7 +79,7 @@ def theirs(folder: Path, command: list[str], cameras: int) -> tuple[float, float
 
 
 def frames_per_cpu_s(clip: Path) -> float:
-    """From a decoded frame to boxes after NMS."""
+    """The frames that one CPU-second takes from decoded pixels to boxes after NMS."""
     cv2.setNumThreads(0)
     detector = Detector(ModelFile.read(SHIPPED_MODEL), Device.CPU, cores=1)
     frames, scaler = [*itertools.islice(every_frame(clip), FRAMES)], VideoReformatter()

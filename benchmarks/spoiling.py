@@ -16,7 +16,8 @@ from plumewatch.vision.boxes import Floats, Picture
 LOOK_S = 2.0
 Film = Callable[[float], Picture]
 Change = Callable[[Sequence[Picture]], Film]
-_FPS, _ENCODED_S = 5, 80
+_FPS = 5
+_ENCODED_S = 80
 # x264's options: a steady quality, a steady bit rate, and one that never repeats itself.
 ENCODERS = {
     "fast": {"preset": "veryfast", "crf": "23"},
@@ -46,7 +47,7 @@ def with_clock(grey: Picture, time_s: float) -> Picture:
 def encoded(
     film: Film, options: dict[str, str], keyframe_gap_s: float = LOOK_S, for_s: int = _ENCODED_S
 ) -> Film:
-    """Through H.264 at one and a half times the size, and back."""
+    """A film that has been through H.264 at one and a half times its size."""
     height, width = film(0).shape
     file, size = io.BytesIO(), (width * 3 // 4 * 2, height * 3 // 4 * 2)
     with av.open(file, "w", "matroska") as container:
@@ -91,7 +92,7 @@ def card(kind: str, looks: Sequence[Picture]) -> Film:
 
 
 def covered(side: str, level: int, looks: Sequence[Picture]) -> Film:
-    """Half of the lens, by something out of focus."""
+    """A film in which something out of focus covers half of the lens."""
     y, x = np.meshgrid(*(np.linspace(0, 1, n) for n in looks[0].shape), indexing="ij")
     depth = {"left": x, "right": 1 - x, "top": y, "bottom": 1 - y, "corner": (x + y) / 2}[side]
     opacity = np.clip((0.5 - depth) / 0.06 + 0.5, 0, 1).astype(np.float32)
@@ -100,7 +101,7 @@ def covered(side: str, level: int, looks: Sequence[Picture]) -> Film:
 
 
 def mostly(spoils: Sequence[Callable[[Picture], Picture]], looks: Sequence[Picture]) -> Film:
-    """Spoilt for 28 s of every 30, in each way by turns."""
+    """A film that is spoilt for 28 s of every 30, in each way by turns."""
     film = playing(looks)
     return lambda t: noisy(spoils[int(t / 6) % len(spoils)](film(t)) if t % 30 < 28 else film(t), t)
 
@@ -141,20 +142,20 @@ def touring(stops: int, dwell_s: float) -> Change:
 
 
 def dusk(looks: Sequence[Picture]) -> Film:
-    """In five minutes the top half goes black, and the rest dim."""
+    """A film whose top half goes black in five minutes, while the rest dims."""
     film, rows = playing(looks), np.linspace(-6, 6, len(looks[0]), dtype=np.float32)[:, None]
     night = 0.5 * np.clip(rows, 0, 1)
     return lambda t: noisy(film(t) * (night + (1 - night) * max(1 - t / 300, 0)), t)
 
 
 def infrared(looks: Sequence[Picture]) -> Film:
-    """At once a lamp lights what is near, and the distance is black."""
+    """A film in which a lamp suddenly lights what is near, and the distance is black."""
     film, rows = playing(looks), np.linspace(-0.6, 1.3, len(looks[0]), dtype=np.float32)[:, None]
     return lambda t: noisy(np.sqrt(film(t) / np.float32(255)) * 200 * np.clip(rows, 0.03, 1), t, 2)
 
 
 def fog(looks: Sequence[Picture]) -> Film:
-    """In five minutes it hides the distance, at the top."""
+    """A film in which fog hides the distance, at the top, within five minutes."""
     film, rows = playing(looks), np.linspace(1.3, 0.1, len(looks[0]), dtype=np.float32)[:, None]
     return lambda t: noisy(
         film(t) + (170.0 - film(t)) * np.minimum(rows * min(t / 300, 1), 0.95), t
@@ -162,7 +163,7 @@ def fog(looks: Sequence[Picture]) -> Film:
 
 
 def lorry(looks: Sequence[Picture]) -> Film:
-    """A white one with lettering and wheels, over two fifths of the picture."""
+    """A film with a white lorry, lettered and on wheels, over two fifths of the picture."""
     film, (height, width) = playing(looks), looks[0].shape
     top, bottom, end = height // 5, height * 7 // 8, width * 3 // 5
 
@@ -178,7 +179,7 @@ def lorry(looks: Sequence[Picture]) -> Film:
 
 
 def still_room(keyframe_gap_s: float, looks: Sequence[Picture]) -> Film:
-    """Nothing moves but a clock and the sensor's noise, and the encoder skips nearly all blocks."""
+    """A film in which only a clock and sensor noise move, so the encoder skips most blocks."""
     options = {"preset": "veryfast", "crf": "32"}
     return encoded(lambda t: with_clock(noisy(looks[0], t, 1.5), t), options, keyframe_gap_s)
 

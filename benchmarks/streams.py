@@ -13,7 +13,8 @@ from tests.support.mediamtx import MediaMtx
 from tests.support.publisher import Publisher
 
 WORK = Path("runs/streams")
-QUIET, FIRE = "clips/quiet/road.mp4", "clips/fire/roof.mp4"
+QUIET = "clips/quiet/road.mp4"
+FIRE = "clips/fire/roof.mp4"
 FPS = 25
 
 
@@ -61,7 +62,7 @@ def family(pid: int) -> list[psutil.Process]:
 
 
 def cpu_s(pid: int) -> float:
-    """Of a process and all its children, in the kernel too."""
+    """The CPU time of a process and all its children, in the kernel too."""
     return sum(sum(process.cpu_times()[:2]) for process in family(pid))
 
 

@@ -14,11 +14,15 @@ from plumewatch.vision.boxes import Picture
 from plumewatch.vision.pictures import read_picture, resize
 
 Change = Callable[[Picture, float], Picture]
-SKY_S, SKY_FPS = 30, 8
+SKY_S = 30
+SKY_FPS = 8
 INSET_MIDDLE = (0.6, 0.62)
 # What follows the switch is longer than an alert lasts unseen.
-TURNS_GREY_S, _GREY_UNTIL_S = 10, 45
-_SLOWER, _SLOW_S, _SLOW_FPS = 30, 60, 4
+TURNS_GREY_S = 10
+_GREY_UNTIL_S = 45
+_SLOWER = 30
+_SLOW_S = 60
+_SLOW_FPS = 4
 
 
 def rewrite(
@@ -71,18 +75,18 @@ def mirrored(picture: Picture, _: float) -> Picture:
 
 
 def darkened(picture: Picture, _: float) -> Picture:
-    """Half as bright."""
+    """The picture at half its brightness."""
     return cv2.convertScaleAbs(picture, alpha=0.5)
 
 
 def infrared(picture: Picture, _: float) -> Picture:
-    """Grey, with everything over two thirds of white blown out."""
+    """The picture in grey, with everything over two thirds of white blown out."""
     grey = cv2.convertScaleAbs(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), alpha=1.5)
     return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
 
 
 def shaken(picture: Picture, time_s: float) -> Picture:
-    """A pole in the wind: up to 1.5% of the picture each way, a few times a second."""
+    """The picture from a pole in the wind: moved by up to 1.5% each way, a few times a second."""
     height, width = picture.shape[:2]
     x, y = (
         0.0075 * (np.sin(fast * time_s) + np.sin(slow * time_s))
@@ -93,7 +97,7 @@ def shaken(picture: Picture, time_s: float) -> Picture:
 
 
 def fogged(picture: Picture, time_s: float) -> Picture:
-    """Fog that closes in over 20 s, thickest at the top, in banks that drift."""
+    """The picture in fog that closes in over 20 s, thickest at the top, in banks that drift."""
     height, width = picture.shape[:2]
     y, x = np.mgrid[0:1:24j, 0:1:24j]
     banks = 1 + 0.25 * np.sin(7 * x + 3 * y - time_s / 3) * np.cos(5 * y + time_s / 7)
@@ -122,7 +126,7 @@ def sky(photo: Path) -> Iterator[Picture]:
 
 
 def inset(scene: Picture, width_share: float) -> Change:
-    """Shrinks each picture to that share of a still scene's width, and blends it in."""
+    """A change that blends each picture into a still scene, at that share of its width."""
 
     def change(picture: Picture, _: float) -> Picture:
         width = round(width_share * scene.shape[1])

@@ -12,9 +12,10 @@ from benchmarks.encoding import rates, writing
 from plumewatch.cameras.recordings import every_frame
 
 Window = tuple[int, int, int, int]
-"""Width, height, left and top in pixels, as FFmpeg's `crop` has them. All are even."""
+"""A window's width, height, left and top in pixels, as FFmpeg's `crop` has them. All are even."""
 
-_ROWS, _COLUMNS = ("top", "middle", "bottom"), ("left", "centre", "right")
+_ROWS = ("top", "middle", "bottom")
+_COLUMNS = ("left", "centre", "right")
 _GRID = [f"{row}-{column}" for row, column in product(_ROWS, _COLUMNS)]
 # Beside the grid, windows that are known to have raised a false alert.
 _KNOWN: dict[str, dict[str, Window]] = {"warehouse": {"400x226": (400, 226, 330, 150)}}
@@ -30,7 +31,7 @@ def zoomed_clips(source: Path, folder: Path) -> list[Path]:
 
 
 def grid(width: int, height: int) -> dict[str, Window]:
-    """Neighbours overlap by half."""
+    """The nine windows by name. Neighbours overlap by half."""
     size = width // 4 * 2, height // 4 * 2
     lefts, tops = (
         [(whole - part) * step // 4 * 2 for step in range(3)]
@@ -41,7 +42,7 @@ def grid(width: int, height: int) -> dict[str, Window]:
 
 
 def _write(source: Path, clips: Mapping[str, Path]) -> None:
-    """There are hours of these, so the source is decoded once and never turned into RGB."""
+    """Write the windows. There are hours of them, so it decodes once, and never to RGB."""
     images, fps = (frame.image for frame in every_frame(source)), rates(source)[0]
     first = next(images)
     windows = grid(first.width, first.height) | _KNOWN.get(source.stem, {})

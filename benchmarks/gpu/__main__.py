@@ -29,7 +29,9 @@ from plumewatch.logs import configure_logging
 from plumewatch.vision import cuda
 from plumewatch.vision.devices import usable_cores
 
-PASSED, FAILED, NOT_RUN = "passed", "FAILED", "NOT RUN"
+PASSED = "passed"
+FAILED = "FAILED"
+NOT_RUN = "NOT RUN"
 _INCOMPLETE = 3
 # So that a step that hangs leaves time for the others. TensorRT's first engine takes minutes.
 _STEP_LIMIT_S = 480

@@ -15,8 +15,12 @@ from av.bitstream import BitStreamFilterContext
 
 from plumewatch.cameras.streams import open_file
 
-_CLOCK_HZ, _PAYLOAD_TYPE, _PAYLOAD_BYTES = 90_000, 96, 1400
-_SPS, _PPS, _FRAGMENT = 7, 8, 28
+_CLOCK_HZ = 90_000
+_PAYLOAD_TYPE = 96
+_PAYLOAD_BYTES = 1400
+_SPS = 7
+_PPS = 8
+_FRAGMENT = 28
 
 
 class Recording:

@@ -11,14 +11,17 @@ from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device, usable_cores
 
 TIMED_S = 2.0
-CPU_SIZES, SHIPPED_SIZES = (1, 2), (1, 8, 32, 64)
+CPU_SIZES = (1, 2)
+SHIPPED_SIZES = (1, 8, 32, 64)
 # As a share, since random weights give scores of 0.005.
-_SCORE_SHARE, _SCORE_FLOOR, _COMPARED_SCORES = 0.1, 1e-4, 10
+_SCORE_SHARE = 0.1
+_SCORE_FLOOR = 1e-4
+_COMPARED_SCORES = 10
 _ROUNDS = 5
 
 
 def load(model: ModelFile, device: Device, max_batch: int, figures: Figures) -> Detector:
-    """As a worker loads it."""
+    """A detector, loaded as a worker loads it."""
     began_at = time.monotonic()
     detector = Detector(model, device, max_batch, usable_cores())
     ready_s = round(time.monotonic() - began_at, 1)
@@ -27,7 +30,7 @@ def load(model: ModelFile, device: Device, max_batch: int, figures: Figures) -> 
 
 
 def compare_with_cpu(model: ModelFile, detector: Detector, figures: Figures) -> None:
-    """On full batches, since only those run on the CUDA graph."""
+    """Compare a detector with the CPU's on full batches, since only those run on the CUDA graph."""
     cpu, fit, fire = Detector(model, Device.CPU), detector.fit(1080, 1920), sample_fire()
     pair, copies = [fit.place(fire), fit.place(fire[::-1] // 2)], detector.runtime.max_batch // 2
     # Two orders, since a graph that replays old memory repeats its answer.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Figures:
-    """One step's lines in that file. Each is a JSON object that names the step."""
+    """One step's lines in the file of results. Each is a JSON object that names the step."""
 
     path: Path
     step: str

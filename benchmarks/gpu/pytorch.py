@@ -39,7 +39,7 @@ def export_untrained(recipe: str) -> tuple[Checkpoint, ModelFile]:
 
 
 def eager_fps(network: Network, detector: Detector, batch: int) -> float:
-    """PyTorch on one thread, likewise from host memory to boxes; in FP16 on a GPU."""
+    """PyTorch's frames a second on one thread, from host memory to boxes; in FP16 on a GPU."""
     on_gpu, fit = detector.runtime.on_gpu, detector.fit(1080, 1920)
     top = TopCandidates(network).eval()
     top = top.half().cuda() if on_gpu else top
@@ -60,7 +60,7 @@ def eager_fps(network: Network, detector: Detector, batch: int) -> float:
 
 
 def check_beside_pytorch(device: Device, recipe: str | None, figures: Figures) -> None:
-    """For a recipe, or else for the shipped detector."""
+    """Compare a recipe's network, or else the shipped detector, with PyTorch."""
     if recipe:
         (checkpoint, model), sizes = export_untrained(recipe), [*_RECIPE_SIZES]
     else:

@@ -8,7 +8,10 @@ from plumewatch.errors import DeviceError, InputError, missing_extra
 from plumewatch.vision import cuda
 from plumewatch.vision.devices import Device, load_tensorrt
 
-SHIPPED, SERVICE, NVDEC, PYTORCH = "plume-n", "service", "nvdec", "pytorch"
+SHIPPED = "plume-n"
+SERVICE = "service"
+NVDEC = "nvdec"
+PYTORCH = "pytorch"
 RECIPES = ("yolov5m-smoke", "yolov5s-vit", "yolov5s-se-mish")
 _NEED_TORCH = (PYTORCH, *RECIPES)
 _TRAIN_MODULES = ("torch", "timm", "onnx", "onnxscript", "safetensors", "yaml")
@@ -34,7 +37,7 @@ class Step:
         return cuda.nvdec_problem() if self.subject == NVDEC else None
 
     def run(self, figures: Figures, cameras: int) -> None:
-        """Raises if a check fails. Only the steps that compare with PyTorch load it."""
+        """Run the step, and raise if a check fails. Only comparisons with PyTorch load it."""
         from benchmarks.gpu import detector, nvdec, service
 
         if self.subject == SHIPPED:
@@ -61,7 +64,7 @@ GPU_STEPS = (
     *_steps(Device.TENSORRT, *_NEED_TORCH),
 )
 CPU_STEPS = tuple(_steps(Device.CPU, SHIPPED, SERVICE, PYTORCH))
-"""For a rehearsal on a machine with no GPU."""
+"""The steps of a rehearsal on a machine with no GPU."""
 
 
 def choose(names: list[str]) -> list[Step]:
