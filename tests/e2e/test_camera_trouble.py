@@ -77,15 +77,14 @@ def test_a_wrong_password_is_not_hammered_and_a_new_one_is_tried_at_once(
         events.next("camera.recovered", 30, camera_id=camera, reason="wrong_password")
 
 
-@pytest.mark.parametrize("form", ["pasted raw", "pasted encoded", "odd symbols"])
-def test_passwords_reach_the_camera_as_typed(service, publish, media, form):
-    url = publish(media / "calm.mp4", "locked").url
-    if form == "odd symbols":
-        camera = service.add(url, username="odd", password=PASSWORDS["odd"])
-    else:
-        password = PASSWORDS["guard"] if form == "pasted raw" else quote(PASSWORDS["guard"], "")
-        camera = service.add(url.replace("://", f"://guard:{password}@"))
-    assert service.await_state(camera, "online")["url"] == url
+def test_passwords_reach_the_camera_as_typed(service, publish, media):
+    url, password = publish(media / "calm.mp4", "locked").url, PASSWORDS["guard"]
+    cameras = [
+        service.add(url, username="odd", password=PASSWORDS["odd"]),
+        service.add(url.replace("://", f"://guard:{password}@")),
+        service.add(url.replace("://", f"://guard:{quote(password, '')}@")),
+    ]
+    assert [service.await_state(camera, "online")["url"] for camera in cameras] == [url] * 3
 
 
 def test_a_lost_camera_is_reconnected_and_keeps_its_one_alert(service, rtsp, media):

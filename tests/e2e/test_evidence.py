@@ -15,22 +15,29 @@ from tests.support.footage import write_clip, yard_pictures
 from tests.support.network import eventually
 from tests.support.service import Service, run
 
+CODECS = ("h264", "hevc")
+
 
 def flame_pixels(picture):
     return int(((picture[..., 0] > 220) & (picture[..., 2] < 120)).sum())
 
 
 @pytest.mark.needs("chromium")
-@pytest.mark.parametrize("codec", ["h264", "hevc"])
 def test_an_alert_keeps_snapshots_scores_and_a_clip_that_a_browser_plays(
-    service, publish, tmp_path, codec
+    service, publish, tmp_path
 ):
     pictures = yard_pictures(0, 2) * 7 + yard_pictures(6, 18)
-    camera = publish(write_clip(tmp_path / "camera.mp4", pictures, codec, b_frames=2))
+    clips = {c: write_clip(tmp_path / f"{c}.mp4", pictures, c, b_frames=2) for c in CODECS}
     with service.events() as events:
-        alert = events.next("alert.opened", camera_id=service.add(camera.url))["data"]
+        codecs = {service.add(publish(clip).url): codec for codec, clip in clips.items()}
+        alerts = [events.next("alert.opened")["data"] for _ in codecs]
+    assert service.http.get(f"/api/v1/alerts/{alerts[-1]['id']}/clip.mp4").status_code == 503
+    for alert in alerts:
+        check_evidence(service, alert, codecs.pop(alert["camera_id"]), tmp_path)
+
+
+def check_evidence(service, alert, codec, tmp_path):
     path = f"/api/v1/alerts/{alert['id']}"
-    assert service.http.get(f"{path}/clip.mp4").status_code == 503
     drawn, clean = (
         decode_picture(service.http.get(f"{path}/snapshot.jpg", params={"clean": c}).content, "it")
         for c in (False, True)
@@ -79,10 +86,10 @@ def test_verdicts_lead_to_a_zone_and_a_dataset(tmp_path, media):
         assert len(service.get("alerts", verdict="harmless")["items"]) == 2
 
         other = service.add("file://burning.mp4")
-        wolf = events.next("alert.opened", camera_id=other)["data"]["id"]
+        false_id = events.next("alert.opened", camera_id=other)["data"]["id"]
         service.patch(f"cameras/{other}", paused=True)
-        service.patch(f"alerts/{wolf}", verdict="false")
-        service.await_clip(wolf)
+        service.patch(f"alerts/{false_id}", verdict="false")
+        service.await_clip(false_id)
         done = run("dataset", "--data-dir", service.data_dir, "--out", tmp_path / "judged")
     assert done.returncode == 0, done.stderr
     examples = Dataset(tmp_path / "judged").examples("all")
@@ -91,6 +98,6 @@ def test_verdicts_lead_to_a_zone_and_a_dataset(tmp_path, media):
     assert boxed[0].objects[0].tolist() == pytest.approx([*alert["box"], 1], abs=0.1)
     # The first camera's false alert is left out, since its clip shows the harmless fire.
     empty = [example.path.stem for example in examples if example.is_empty]
-    assert {wolf, f"{wolf}-1"} <= set(empty)
-    assert all(name.startswith(wolf) for name in empty)
+    assert {false_id, f"{false_id}-1"} <= set(empty)
+    assert all(name.startswith(false_id) for name in empty)
     assert len(apply_repeats([tmp_path / "judged/repeats.txt"], examples)) >= 30 * len(examples)

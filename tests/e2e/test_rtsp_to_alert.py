@@ -2,7 +2,6 @@
 
 from urllib.parse import quote
 
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from plumewatch.vision.boxes import overlap
@@ -80,13 +79,14 @@ def test_the_demo_footage_behind_a_password(service, publish):
     assert quote(password, safe="") not in str(shown)
 
 
-@pytest.mark.parametrize(
-    ("clip", "transport"), [("burning-h265.mp4", "tcp"), ("burning.mp4", "udp")]
-)
-def test_other_codecs_and_transports(service, publish, media, clip, transport):
+def test_other_codecs_and_transports(service, publish, media):
     with service.events() as events:
-        camera = service.add(publish(media / clip).url, transport=transport)
-        assert events.next("alert.opened", camera_id=camera)["data"]["label"] == "fire"
+        cameras = [
+            service.add(publish(media / "burning-h265.mp4").url, transport="tcp"),
+            service.add(publish(media / "burning.mp4").url, transport="udp"),
+        ]
+        alerts = [events.next("alert.opened")["data"] for _ in cameras]
+    assert {a["camera_id"]: a["label"] for a in alerts} == dict.fromkeys(cameras, "fire")
 
 
 def test_burning_cameras_share_batches_and_each_alerts_once(service):

@@ -1,4 +1,4 @@
-"""`plumewatch bench`."""
+"""The command `plumewatch bench`."""
 
 import contextlib
 import json
@@ -18,7 +18,7 @@ from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.samples import Encoding, Kind, write_sample
 from plumewatch.cli.common import AsJson, DeviceChoice, Model, PatrolS, finite
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS
 from plumewatch.judgement.policy import Preset
 from plumewatch.offline.capacity import USABLE_SHARE, Capacity, measure
 from plumewatch.vision.detector import ModelFile
@@ -52,8 +52,8 @@ def bench(
         float, typer.Option(min=0.04, max=20, callback=finite)
     ] = Kind.keyframe_gap_s,
     patrol_s: PatrolS = None,
-    model: Model = Settings.model,
-    device: DeviceChoice = Settings.device,
+    model: Model = DEFAULTS.model,
+    device: DeviceChoice = DEFAULTS.device,
     as_json: AsJson = False,
 ) -> None:
     """Estimate how many cameras of one kind this machine can watch, and what limits that."""
@@ -63,10 +63,8 @@ def bench(
     cv2.setNumThreads(0)
     config = WorkerConfig(ModelFile.read(model), device, cores=usable_cores())
     detector = load_alarm_detector(config)
-    runtime, models = (
-        detector.runtime,
-        load_verifier(VerifierFiles.read(SHIPPED_VERIFIER), detector),
-    )
+    runtime = detector.runtime
+    models = load_verifier(VerifierFiles.read(SHIPPED_VERIFIER), detector)
     with tempfile.TemporaryDirectory() as folder:
         if clip is None:
             log.info("Encoding a sample of this kind")
@@ -80,11 +78,11 @@ def bench(
             )
         except StreamError as error:
             raise InputError(f"{clip}: {error}") from None
-    print(json.dumps(asdict(capacity)) if as_json else _tell(capacity))
+    print(json.dumps(asdict(capacity)) if as_json else _describe(capacity))
 
 
 def _free_bytes() -> int:
-    """The machine's, or a container's limit if that is less."""
+    """The machine's free memory, or a container's limit if that is less."""
     free_bytes: int = psutil.virtual_memory().available
     # It reads "max" where there is no limit.
     with contextlib.suppress(OSError, ValueError):
@@ -92,13 +90,13 @@ def _free_bytes() -> int:
     return free_bytes
 
 
-def _tell(capacity: Capacity) -> str:
+def _describe(capacity: Capacity) -> str:
     from plumewatch.fleet.local import Fleet
 
     quiet, burning = capacity.quiet, capacity.burning
-    dearest = max(("decoding", "receiving", "detecting"), key=quiet.cores.__getitem__)
-    cause = dearest if capacity.limit == "the processor" else capacity.limit
-    limit = f"{capacity.limit}, mostly by {dearest}" if cause == dearest else capacity.limit
+    costliest = max(("decoding", "receiving", "detecting"), key=quiet.cores.__getitem__)
+    cause = costliest if capacity.limit == "the processor" else capacity.limit
+    limit = f"{capacity.limit}, mostly by {costliest}" if cause == costliest else capacity.limit
     many = " Give `serve` a worker for every two cores, with --workers." * (usable_cores() > 4)
     lines = [
         f"About {capacity.cameras} such cameras, while one of them burns."

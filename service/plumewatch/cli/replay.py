@@ -1,6 +1,7 @@
-"""`plumewatch replay`."""
+"""The command `plumewatch replay`."""
 
 import json
+import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,19 +27,22 @@ from plumewatch.cli.common import (
 )
 from plumewatch.errors import InputError, describe_invalid
 from plumewatch.hub.schemas.records import Camera, NewCamera
-from plumewatch.hub.settings import Settings
+from plumewatch.hub.settings import DEFAULTS
 from plumewatch.judgement.episodes import Change, Finding
 from plumewatch.judgement.policy import Policy, Preset, Sensitivity
 from plumewatch.judgement.rules import Rules
+from plumewatch.judgement.tamper import MESSAGES
 from plumewatch.offline.annotation import write_annotated
 from plumewatch.offline.replay import Replay
-from plumewatch.offline.scoring import Onsets, Outcome, Summary, summarise
+from plumewatch.offline.scoring import Onsets, Outcome, Scorecard, summarise
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import usable_cores
 from plumewatch.vision.pictures import is_picture, read_frames
 from plumewatch.worker.messages import Batching, WorkerConfig
 from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.worker import load_alarm_detector, load_verifier
+
+log = logging.getLogger(__name__)
 
 _REPEAT_S = 0.1
 
@@ -63,11 +67,11 @@ def replay(
     save: Annotated[
         Path | None, typer.Option(help="Write each recording here, annotated.", file_okay=False)
     ] = None,
-    patrol_s: PatrolS = Settings.patrol_s,
-    model: Model = Settings.model,
+    patrol_s: PatrolS = DEFAULTS.patrol_s,
+    model: Model = DEFAULTS.model,
     verifier: VerifierFile = SHIPPED_VERIFIER,
     verify: Verify = True,
-    device: DeviceChoice = Settings.device,
+    device: DeviceChoice = DEFAULTS.device,
     as_json: AsJson = False,
 ) -> None:
     """Run recordings through the service's alarm logic, as fast as it goes."""
@@ -85,10 +89,12 @@ def replay(
     def play(path: Path, video: Path, name: Path) -> None:
         onset_s, place = (truth.of(path), truth.place_of(path)) if truth else (None, None)
         played = Replay(video, detector, Rules(), policy, patrol_s, loaded.verifier, loaded.changes)
-        moments = [moment for moment in played if save or moment.findings]
+        moments = [m for m in played if save or m.findings]
         findings = [(m.decided_s, finding) for m in moments for finding in m.findings]
         outcome = Outcome.of(played.duration_s, onset_s, place, findings)
         print(_line(path, outcome, _alerts(findings), bool(truth), as_json), flush=True)
+        for fault, time_s in played.picture_faults.items():
+            log.warning("%s has a picture fault at %.1f s: %s", path, time_s, MESSAGES[fault])
         if save:
             write_annotated(video, new_file(save / name.parent, name.stem, ".mp4"), moments, policy)
         if played.defect:
@@ -103,7 +109,7 @@ def replay(
         if truth and outcomes:
             summary, unscored = summarise(outcomes), max(0, truth.rows - len(outcomes))
             figures = {"summary": asdict(summary) | {"rows_not_scored": unscored}}
-            print(json.dumps(figures) if as_json else _tell(summary, unscored))
+            print(json.dumps(figures) if as_json else _describe(summary, unscored))
 
 
 @contextmanager
@@ -126,7 +132,7 @@ def _as_video(path: Path) -> Iterator[Path]:
 
 
 def _read_policy(file: Path | None, **options: object) -> Policy:
-    """A camera's other fields are passed over, so that its whole record will do."""
+    """The policy in a camera's JSON, under the options. Its other fields are passed over."""
     try:
         fields = (
             TypeAdapter(dict[str, Any]).validate_json(file.read_text("utf-8-sig")) if file else {}
@@ -143,7 +149,7 @@ def _read_policy(file: Path | None, **options: object) -> Policy:
 
 
 def _alerts(findings: Sequence[tuple[float, Finding]]) -> list[dict[str, Any]]:
-    """Each as it opened. As in the service, it is verified if the verifier ever agreed."""
+    """Each alert as it opened. As in the service, it is verified if the verifier ever agreed."""
     verified = {finding.alert_id for _, finding in findings if finding.verified}
     return [
         {
@@ -171,8 +177,8 @@ def _line(
             "further_alerts": outcome.further_alerts,
         }
         return json.dumps(line | marks if scored else line)
-    told = ", ".join(f"{a['label']} at {a['opened_s']:.1f} s ({a['score']:.2f})" for a in alerts)
-    notes = [told or "no alert"]
+    listed = ", ".join(f"{a['label']} at {a['opened_s']:.1f} s ({a['score']:.2f})" for a in alerts)
+    notes = [listed or "no alert"]
     if scored and outcome.onset_s is not None:
         notes.append("MISSED" if delay_s is None else f"found after {delay_s:.1f} s")
     if outcome.further_alerts:
@@ -182,17 +188,17 @@ def _line(
     return f"{path} ({outcome.duration_s:.1f} s): {'; '.join(notes)}"
 
 
-def _tell(summary: Summary, unscored: int) -> str:
+def _describe(summary: Scorecard, unscored: int) -> str:
     found = f"Fires found: {summary.fires_found} of {summary.fires}"
     if summary.median_delay_s is not None:
         found += f", after a median of {summary.median_delay_s:.1f} s"
         found += f" and {summary.longest_delay_s:.1f} s at most"
     if summary.further_alerts:
         found += f"\nFurther alerts during a fire, which may be false: {summary.further_alerts}"
-    wolves = f"False alerts: {summary.false_alerts} in {summary.quiet_hours:.3g} quiet camera-hours"
+    false = f"False alerts: {summary.false_alerts} in {summary.quiet_hours:.3g} quiet camera-hours"
     if summary.false_alerts_per_hour_95:
         low, high = summary.false_alerts_per_hour_95
-        wolves += f", or {summary.false_alerts_per_hour:.2f} an hour"
-        wolves += f" (95% interval {low:.2f} to {high:.2f})"
+        false += f", or {summary.false_alerts_per_hour:.2f} an hour"
+        false += f" (95% interval {low:.2f} to {high:.2f})"
     left = f"\nNot scored: {unscored} rows, whose recordings were not given or could not be read"
-    return f"{found}\n{wolves}{left if unscored else ''}"
+    return f"{found}\n{false}{left if unscored else ''}"

@@ -8,44 +8,48 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import av
 import av.error
-from av.video.reformatter import VideoReformatter
 
 from plumewatch.assets import SAMPLE_FIRE
 from plumewatch.cameras.recordings import every_frame
 from plumewatch.cameras.sampler import Pace, Sampler
 from plumewatch.cameras.streams import READ_TIMEOUT_S, Stream, open_file
 from plumewatch.errors import InputError
-from plumewatch.judgement.judge import Judge
 from plumewatch.judgement.policy import Policy
 from plumewatch.judgement.rules import Rules
-from plumewatch.judgement.tamper import TamperCheck
 from plumewatch.vision.boxes import Picture
 from plumewatch.vision.detector import Detector
-from plumewatch.worker.looks import Look
+from plumewatch.worker.direct_verifier import DirectVerifier
+from plumewatch.worker.pipeline import Networks, Pipeline
 from plumewatch.worker.worker import VerifierModels
 
 # Keyframes come in bursts, and work that is interleaved runs slower than it does here.
 USABLE_SHARE = 0.7
-# With the shipped networks. A camera has its earlier views, among other things.
-_BASE_BYTES, _CAMERA_BYTES = 450e6, 6e6
-_HELD_FRAMES, _HELD_S = 4, 12
+# With the shipped networks. A camera has its earlier pictures, among other things.
+_BASE_BYTES = 450e6
+_CAMERA_BYTES = 6e6
+_HELD_FRAMES = 4
+_HELD_S = 12
 _ABLAZE_S = 10.0
-_RECEIVING_S, _TIMED_S, _LONGEST_S = 6.0, 3.0, 30.0
+_RECEIVING_S = 6.0
+_TIMED_S = 3.0
+_LONGEST_S = 30.0
+_STAGES = {"decode": "decoding", "scale": "scaling", "inference": "detecting", "judge": "judging"}
 
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one camera in one mode."""
+    """What one camera costs in one mode."""
 
     cores: dict[str, float]
-    """By stage."""
+    """The share of a core that each stage takes."""
     looks_per_s: float
     decoding_share: float
-    """Of the time, waiting for the GPU included."""
+    """The share of the time that decoding takes, waiting for the GPU included."""
 
     @property
     def total(self) -> float:
@@ -54,8 +58,10 @@ class Cost:
 
 @dataclass(frozen=True)
 class Capacity:
+    """How many cameras of one kind fit on this machine, and what limits that."""
+
     cameras: int
-    """Quiet ones, with room for one of them to burn."""
+    """The number of quiet cameras, with room for one of them to burn."""
     limit: str
     by_limit: dict[str, int]
     quiet: Cost
@@ -73,12 +79,15 @@ def measure(
     cores: int,
     free_bytes: int,
 ) -> Capacity:
+    """Time each stage on a recording, and work out how many such cameras fit."""
     # First, since the thread that sends it could not say what is wrong with the file.
     with open_file(clip, trusted=True):
         receiving, camera_bytes = _receiving_cost(clip)
+    verifier = DirectVerifier(models.verifier).judge if models.verifier else None
+    networks = Networks(detector, verifier, models.changes)
     # The first round pays for what each library does once.
     _, quiet, burning = (
-        _cost(clip, detector, models, pace, nvdec, receiving, w) for w in (False, False, True)
+        _cost(clip, networks, pace, nvdec, receiving, watching) for watching in (False, False, True)
     )
     device_fps = throughput(detector, detector.runtime.max_batch, _TIMED_S)
     by_limit = {
@@ -95,6 +104,7 @@ def measure(
 
 
 def sample_fire() -> Picture:
+    """A frame of the sample recording in which its fire is well alight."""
     return next(frame for frame in every_frame(SAMPLE_FIRE) if frame.time_s >= _ABLAZE_S).picture()
 
 
@@ -116,15 +126,9 @@ def throughput(detector: Detector, batch: int, duration_s: float) -> float:
 
 
 def _cost(
-    clip: Path,
-    detector: Detector,
-    models: VerifierModels,
-    pace: Pace,
-    nvdec: bool,
-    receiving: float,
-    watching: bool,
+    clip: Path, networks: Networks, pace: Pace, nvdec: bool, receiving: float, watching: bool
 ) -> Cost:
-    """The service's own sampling and judgement, held in one mode."""
+    """What the service's own pipeline costs on this recording, when it is held in one mode."""
     spent_s, passed_s = defaultdict[str, float](float), defaultdict[str, float](float)
 
     @contextmanager
@@ -134,31 +138,16 @@ def _cost(
         passed_s[name] += time.monotonic() - began_at
         spent_s[name] += time.process_time() - began_s
 
-    watch, check = Judge(Rules(), Policy(), str, time.monotonic), TamperCheck(Pace().patrol_s)
-    judge_crops = models.verifier.judge if models.verifier else None
-    scaler, looks, span_s = VideoReformatter(), 0, 0.0
+    pipeline = Pipeline(networks, Rules(), Policy(), timing=stage)
     with open_file(clip, trusted=True) as stream:
         sampler = Sampler(stream.codec, pace, nvdec=nvdec)
-        for packet in stream.packets():
-            if packet.time_s > _LONGEST_S:
-                break
-            span_s = packet.time_s + stream.frame_s
-            sampler.buffer.add(packet)
-            with stage("decoding"):
-                frames = sampler.take(watching).frames if sampler.may_be_due(watching) else ()
-            for frame in frames:
-                with stage("scaling"):
-                    look = Look(frame, watch, detector, scaler)
-                with stage("detecting"):
-                    found = look.detect(detector, watch.rules.track_score)
-                with stage("judging"):
-                    look.judge(watch, frame.time_s, found, judge_crops, models.changes)
-                    check.observe(frame.time_s, look.grey)
-                looks += 1
-    if looks < 2:
+        packets = takewhile(lambda packet: packet.time_s <= _LONGEST_S, stream.packets())
+        looks = len(list(pipeline.play(sampler, packets, watching=watching)))
+    if looks < 2 or sampler.buffer.newest is None:
         raise InputError("the recording must hold several seconds of intact video")
-    shares = {name: seconds / span_s for name, seconds in spent_s.items()}
-    return Cost({"receiving": receiving} | shares, looks / span_s, passed_s["decoding"] / span_s)
+    span_s = sampler.buffer.newest.time_s + stream.frame_s
+    shares = {shown: spent_s[name] / span_s for name, shown in _STAGES.items()}
+    return Cost({"receiving": receiving} | shares, looks / span_s, passed_s["decode"] / span_s)
 
 
 def _receiving_cost(clip: Path) -> tuple[float, int]:

@@ -5,7 +5,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +15,14 @@ from sqlalchemy.orm import Session
 
 from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.recordings import every_frame
+from plumewatch.clock import Clock
 from plumewatch.errors import InputError
 from plumewatch.files import check_new_folder
 from plumewatch.judgement.policy import Policy
 from plumewatch.judgement.zones import Zones
 from plumewatch.store.database import make_engine, unopenable, upgrade_tables
 from plumewatch.store.evidence import Evidence
-from plumewatch.store.tables import AlertRow, utc_now
+from plumewatch.store.tables import AlertRow
 from plumewatch.vision.boxes import Box, Picture, centred
 from plumewatch.vision.letterbox import PAD_VALUE
 from plumewatch.vision.opinions import LABELS
@@ -30,7 +31,8 @@ from plumewatch.vision.pictures import encode_jpeg, read_picture
 log = logging.getLogger(__name__)
 
 _FRAME_INTERVAL_S = 3.0
-_SHOWN_AN_EPOCH, _MOST_REPEATS = 400, 50
+_SHOWN_AN_EPOCH = 400
+_MOST_REPEATS = 50
 # A clip reaches 10 s either way, and a fire is in view for a while before its alert.
 _CLIP_REACH = timedelta(seconds=30)
 # A detector that boxed one label may have missed the other, whose absence must not be taught.
@@ -49,14 +51,14 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
     Harmless smoke is still smoke, so only a `false` alert becomes a picture of nothing.
     """
     check_new_folder(out)
-    engine = make_engine(database_url)
+    engine, now = make_engine(database_url), Clock().now()
     try:
         with Session(engine) as session:
             # This is rolled back, since an earlier release may still be running on the database.
             upgrade_tables(session.connection())
             wanted = (AlertRow.verdict.is_not(None), ~AlertRow.drill)
             judged = session.scalars(select(AlertRow).where(*wanted)).all()
-            alone = [row for row in judged if not _had_company(session, row)]
+            alone = [row for row in judged if not _overlaps_another_alert(session, row, now)]
     except DBAPIError as error:
         raise unopenable(engine, error) from None
     finally:
@@ -89,13 +91,13 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
 
 
 def _write_repeats(out: Path) -> None:
-    """A few pictures among thousands of photos teach nothing, unless they are shown often."""
+    """Write how often each picture is shown, since a few among thousands would teach nothing."""
     pictures = sorted(path.relative_to(out) for path in out.glob("images/*/*.jpg"))
     times = min(math.ceil(_SHOWN_AN_EPOCH / len(pictures)), _MOST_REPEATS)
     (out / "repeats.txt").write_text("".join(f"{times} {path.as_posix()}\n" for path in pictures))
 
 
-def _had_company(session: Session, row: AlertRow) -> bool:
+def _overlaps_another_alert(session: Session, row: AlertRow, now: datetime) -> bool:
     """Whether its camera had another alert at the time, which these labels would call nothing.
 
     A harmless fire goes on unseen for as long as it is dismissed.
@@ -107,13 +109,14 @@ def _had_company(session: Session, row: AlertRow) -> bool:
         AlertRow.id != row.id,
         ~AlertRow.drill,
         AlertRow.verdict.is_distinct_from("false"),
-        AlertRow.opened_at <= (row.resolved_at or utc_now()) + margin,
+        AlertRow.opened_at <= (row.resolved_at or now) + margin,
         or_(AlertRow.resolved_at.is_(None), ended_at >= row.opened_at - margin),
     )
     return session.scalar(others.limit(1)) is not None
 
 
 def _write_boxed(evidence: Evidence, alert_id: str, out: Path) -> int:
+    """Write and count the snapshot, with its boxes as labels."""
     boxes = evidence.boxes()
     folder = "-".join(label for label in LABELS if any(found.label == label for found in boxes))
     places = [found.box for found in boxes]
@@ -128,7 +131,7 @@ def _write_boxed(evidence: Evidence, alert_id: str, out: Path) -> int:
 
 
 def _write_empty(evidence: Evidence, alert_id: str, out: Path) -> int:
-    """The snapshot, and frames from all through the clip, since none of them shows a fire."""
+    """Write and count the snapshot and frames from all through the clip. None shows a fire."""
     policy = evidence.policy()
     # A camera that is told to ignore smoke may well show some.
     kind = "nothing" if set(policy.labels) == set(LABELS) else policy.labels[0]
@@ -151,7 +154,6 @@ def _as_watched(picture: Picture, policy: Policy, kept: Iterable[Box] = ()) -> b
     height, width = picture.shape[:2]
     blank = Zones(policy.include, policy.exclude).unwatched(height, width)
     for x1, y1, x2, y2 in kept:
-        blank[round(y1 * height) : round(y2 * height), round(x1 * width) : round(x2 * width)] = (
-            False
-        )
+        rows = slice(round(y1 * height), round(y2 * height))
+        blank[rows, round(x1 * width) : round(x2 * width)] = False
     return encode_jpeg(np.where(blank[..., None], np.uint8(PAD_VALUE), picture))

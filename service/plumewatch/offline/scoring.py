@@ -28,9 +28,11 @@ def is_true_alert(time_s: float, box: Box, onset_s: float | None, place: Box | N
 
 @dataclass(frozen=True)
 class Outcome:
+    """When one recording's alerts came, beside when its fire began."""
+
     duration_s: float
     onset_s: float | None
-    """None if nothing burns."""
+    """When the fire began, or None if nothing burns."""
     opened_s: Sequence[float]
     escalated_s: Sequence[float] = ()
     elsewhere: int | None = None
@@ -44,7 +46,7 @@ class Outcome:
         place: Box | None,
         findings: Iterable[tuple[float, Finding]],
     ) -> "Outcome":
-        """From a replay's findings, each with its time."""
+        """The outcome of a replay's findings, each of which comes with its time."""
         opened_s, escalated_s, elsewhere = [], [], 0
         for time_s, finding in findings:
             subject = finding.subject
@@ -62,7 +64,7 @@ class Outcome:
 
     @property
     def delay_s(self) -> float | None:
-        """From the onset to the first alarm after it. A fire may join a false alert."""
+        """The time from the onset to the first alarm after it. A fire may join a false alert."""
         if self.onset_s is None:
             return None
         delays_s = (time_s - self.onset_s for time_s in (*self.opened_s, *self.escalated_s))
@@ -70,7 +72,7 @@ class Outcome:
 
     @property
     def further_alerts(self) -> int:
-        """Those that opened once the fire was found. Only a person can tell if they are false."""
+        """How many alerts opened once the fire was found. Only a person can call them false."""
         if self.onset_s is None or (delay_s := self.delay_s) is None:
             return 0
         return sum(time_s - self.onset_s > delay_s for time_s in self.opened_s)
@@ -89,33 +91,35 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Summary:
+class Scorecard:
+    """The fires found and the false alerts in a set of recordings."""
+
     fires: int
     fires_found: int
     median_delay_s: float | None
     longest_delay_s: float | None
     further_alerts: int
     quiet_hours: float
-    """The recordings without a fire or with its place, and the others up to their onsets."""
+    """The hours in which an alert could count as false."""
     false_alerts: int
     false_alerts_per_hour: float | None
     false_alerts_per_hour_95: tuple[float, float] | None
     """The exact Poisson interval."""
 
 
-def summarise(outcomes: Sequence[Outcome]) -> Summary:
+def summarise(outcomes: Sequence[Outcome]) -> Scorecard:
     delays_s = [round(o.delay_s, 3) for o in outcomes if o.delay_s is not None]
-    hours, wolves = sum(o.quiet_s for o in outcomes) / 3600, sum(o.false_alerts for o in outcomes)
-    low, high = poisson_interval(wolves)
-    return Summary(
+    hours, false = sum(o.quiet_s for o in outcomes) / 3600, sum(o.false_alerts for o in outcomes)
+    low, high = poisson_interval(false)
+    return Scorecard(
         fires=sum(outcome.onset_s is not None for outcome in outcomes),
         fires_found=len(delays_s),
         median_delay_s=round(median(delays_s), 3) if delays_s else None,
         longest_delay_s=max(delays_s, default=None),
         further_alerts=sum(outcome.further_alerts for outcome in outcomes),
         quiet_hours=hours,
-        false_alerts=wolves,
-        false_alerts_per_hour=wolves / hours if hours else None,
+        false_alerts=false,
+        false_alerts_per_hour=false / hours if hours else None,
         false_alerts_per_hour_95=(low / hours, high / hours) if hours else None,
     )
 
@@ -188,7 +192,7 @@ class Onsets:
 
 
 def _parts(path: str) -> tuple[str, ...]:
-    """macOS may store an accent apart from its letter."""
+    """A path's parts in composed form, since macOS may store an accent apart from its letter."""
     return Path(unicodedata.normalize("NFC", path)).parts
 
 

@@ -1,1 +1,1 @@
-"""Cameras, a batcher and watches on one device, in a process of its own."""
+"""A worker: live cameras, their pipelines and a batcher on one device, in one process."""

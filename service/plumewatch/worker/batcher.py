@@ -2,11 +2,12 @@
 
 import queue
 import threading
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
+from plumewatch.clock import Clock
 from plumewatch.vision.boxes import Detection, Picture
 from plumewatch.vision.detector import Detector
 from plumewatch.vision.letterbox import Letterbox
@@ -23,21 +24,32 @@ class Job:
     min_score: float | None
     done: Callable[[list[Detection]], None]
     replaceable: bool = True
-    queued_at: float = field(default_factory=time.monotonic)
+    """Whether its sender's next job takes its place, if it is still waiting then."""
+
+
+class _Queued(NamedTuple):
+    job: Job
+    queued_at: float
 
 
 class Batcher:
-    """Serves its senders in turn, so that none can starve another."""
+    """Gathers jobs into batches. It serves its senders in turn, so that none starves another."""
 
-    def __init__(self, detector: Detector, batching: Batching, tally: StatsCollector) -> None:
-        self.detector = detector
-        self._batching, self._tally = batching, tally
+    def __init__(
+        self,
+        detector: Detector,
+        batching: Batching,
+        stats: StatsCollector,
+        clock: Clock | None = None,
+    ) -> None:
+        self.detector, self._clock = detector, clock or Clock()
+        self._batching, self._stats = batching, stats
         self._changed = threading.Condition()
-        self._waiting: dict[str, list[Job]] = {}
-        """By sender, in the order of their turns."""
+        self._waiting: dict[str, list[_Queued]] = {}
+        """The waiting jobs by sender, with the senders in the order of their turns."""
         self._stopped = False
         self._gathering = threading.Lock()
-        """One lane fills its batch at a time, or each would leave with a single frame."""
+        """Held by the lane that is filling its batch, or each would leave with a single frame."""
         self._last_done = threading.Event()
         self._last_done.set()
         self._running_since: dict[int, float] = {}
@@ -45,14 +57,14 @@ class Batcher:
     @property
     def running_s(self) -> float:
         """How long the oldest batch has been on the device."""
-        now = time.monotonic()
+        now = self._clock.monotonic()
         return now - min(self._running_since.copy().values(), default=now)
 
     @property
     def waiting_s(self) -> float:
         """How long the oldest job has waited for a batch."""
         with self._changed:
-            now = time.monotonic()
+            now = self._clock.monotonic()
             return now - min((jobs[0].queued_at for jobs in self._waiting.values()), default=now)
 
     def submit(self, sender: str, jobs: Sequence[Job]) -> int:
@@ -62,11 +74,11 @@ class Batcher:
         the back.
         """
         with self._changed:
-            before = self._waiting.get(sender, [])
-            kept = [job for job in before if not job.replaceable]
-            first, *rest = (*kept, *jobs)
-            since = before[0].queued_at if before else first.queued_at
-            self._waiting[sender] = [replace(first, queued_at=since), *rest]
+            before, now = self._waiting.get(sender, []), self._clock.monotonic()
+            kept = [queued for queued in before if not queued.job.replaceable]
+            first, *rest = (*kept, *(_Queued(job, now) for job in jobs))
+            since = before[0].queued_at if before else now
+            self._waiting[sender] = [_Queued(first.job, since), *rest]
             self._changed.notify()
         return len(before) - len(kept)
 
@@ -89,14 +101,17 @@ class Batcher:
 
     def _drive(self, lane: int, ends: queue.SimpleQueue[Exception | None]) -> None:
         try:
-            while self._run_batch(lane):
+            while self.step(lane):
                 pass
             ends.put(None)
         except Exception as failure:
             ends.put(failure)
 
-    def _run_batch(self, lane: int) -> bool:
-        """False once stopped. An idle lane holds no jobs, which would keep their cameras alive."""
+    def step(self, lane: int = 0) -> bool:
+        """Wait for a batch and analyse it, or return False once stopped.
+
+        An idle lane holds no jobs, which would keep their cameras alive.
+        """
         with self._gathering:
             batch, earlier = self._next_batch(), self._last_done
             if not batch:
@@ -105,25 +120,25 @@ class Batcher:
         results = self._analyse(lane, batch)
         # A camera's looks, and the parts of one, must be judged in their order.
         earlier.wait()
-        for job, detections in zip(batch, results, strict=True):
+        for (job, _), detections in zip(batch, results, strict=True):
             job.done(detections)
         done.set()
         return True
 
-    def _analyse(self, lane: int, batch: list[Job]) -> list[list[Detection]]:
-        self._running_since[lane] = began_at = time.monotonic()
-        with self._tally.timing("inference"):
-            candidates = self.detector.infer([job.canvas for job in batch])
+    def _analyse(self, lane: int, batch: list[_Queued]) -> list[list[Detection]]:
+        self._running_since[lane] = began_at = self._clock.monotonic()
+        with self._stats.timing("inference"):
+            candidates = self.detector.infer([job.canvas for job, _ in batch])
         del self._running_since[lane]
-        self._tally.batch(len(batch))
+        self._stats.batch(len(batch))
         results = []
-        for job, rows in zip(batch, candidates, strict=True):
-            self._tally.took("queue", began_at - job.queued_at)
-            with self._tally.timing("nms"):
+        for (job, queued_at), rows in zip(batch, candidates, strict=True):
+            self._stats.took("queue", began_at - queued_at)
+            with self._stats.timing("nms"):
                 results.append(self.detector.select(rows, job.fit, job.min_score))
         return results
 
-    def _next_batch(self) -> list[Job]:
+    def _next_batch(self) -> list[_Queued]:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._stopped)
             if self._stopped:
@@ -131,21 +146,21 @@ class Batcher:
             oldest_at = min(jobs[0].queued_at for jobs in self._waiting.values())
             self._changed.wait_for(
                 lambda: len(self._choose()) == self._batching.size,
-                oldest_at + self._batching.deadline_s - time.monotonic(),
+                oldest_at + self._batching.deadline_s - self._clock.monotonic(),
             )
             chosen = self._choose()
             for sender, _ in chosen:
                 if rest := self._waiting.pop(sender)[1:]:
                     self._waiting[sender] = rest
-            return [job for _, job in chosen]
+            return [queued for _, queued in chosen]
 
-    def _choose(self) -> list[tuple[str, Job]]:
+    def _choose(self) -> list[tuple[str, _Queued]]:
         """Jobs of the shape whose turn it is: each sender's first, then each one's second."""
-        shape = next(iter(self._waiting.values()))[0].fit.canvas
+        shape = next(iter(self._waiting.values()))[0].job.fit.canvas
         ranked = [
-            (depth, sender, job)
+            (depth, sender, queued)
             for sender, jobs in self._waiting.items()
-            for depth, job in enumerate(takewhile(lambda job: job.fit.canvas == shape, jobs))
+            for depth, queued in enumerate(takewhile(lambda q: q.job.fit.canvas == shape, jobs))
         ]
         ranked.sort(key=lambda entry: entry[0])
-        return [(sender, job) for _, sender, job in ranked[: self._batching.size]]
+        return [(sender, queued) for _, sender, queued in ranked[: self._batching.size]]

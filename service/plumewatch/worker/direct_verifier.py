@@ -1,4 +1,4 @@
-"""Calling the verifier with no queue or budget, as the commands on files do."""
+"""The verifier with no queue or budget, as the commands on files call it."""
 
 import logging
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 class DirectVerifier:
-    """Gives None where the verifier fails, as a worker does, and says so the first time."""
+    """A verifier that answers None where it fails, as a worker's does, and warns the first time."""
 
     def __init__(self, verifier: Verifier) -> None:
         self._verifier, self._has_failed = verifier, False

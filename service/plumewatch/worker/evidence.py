@@ -1,7 +1,6 @@
-"""What one camera keeps of its alerts: snapshots, scores over time, and clips."""
+"""What one view keeps of its alerts: snapshots, scores over time, and clips."""
 
 import logging
-import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from plumewatch.cameras.decoding import Frame
 from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.stills import clip_of_stills, still_of
 from plumewatch.cameras.streams import Packet
+from plumewatch.clock import Clock
 from plumewatch.judgement.episodes import Change, Finding
 from plumewatch.judgement.rules import Rules
 from plumewatch.judgement.subjects import Subject
@@ -22,7 +22,7 @@ from plumewatch.judgement.tracks import same_place
 from plumewatch.vision.boxes import Box, Detection
 from plumewatch.vision.drawing import annotate, draw_banner
 from plumewatch.vision.pictures import encode_jpeg
-from plumewatch.worker.messages import ClipReport, Report, ScorePoint, ScoresReport, Snapshot
+from plumewatch.worker.messages import ClipReport, LookScores, Report, ScoresReport, Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -53,24 +53,30 @@ def take_snapshot(
 
 @dataclass
 class _Recording:
+    """The material of one clip, as far as it has come."""
+
     sampler: Sampler
     image: av.VideoFrame
     packets: list[Packet]
     stills: dict[float, bytes]
-    """By their times. A recording has these or packets."""
+    """JPEGs by their times. A recording has either these or packets."""
     until_s: float
     give_up_at: float
 
 
 class Recorder:
-    """Runs on the camera's judging thread. Clips are cut `later`, so that no alert waits."""
+    """Gathers the scores and the clips of a view's alerts, on the camera's judging thread."""
 
     def __init__(
-        self, report: Callable[[Report], None], later: Callable[[Callable[[], None]], object]
+        self,
+        report: Callable[[Report], None],
+        later: Callable[[Callable[[], None]], object],
+        clock: Clock,
     ) -> None:
-        self._report, self._later = report, later
+        """`later` runs the cutting of a clip on another thread, so that no alert waits for it."""
+        self._report, self._later, self._clock = report, later, clock
         self._looks: deque[tuple[float, Sequence[Detection]]] = deque(maxlen=_REMEMBERED_LOOKS)
-        self._unsent: dict[str, list[ScorePoint]] = {}
+        self._unsent: dict[str, list[LookScores]] = {}
         self._sent_at = 0.0
         self._recordings: dict[_Key, _Recording] = {}
         self._stills: dict[float, bytes] = {}
@@ -96,7 +102,7 @@ class Recorder:
         else:
             early = (n for n in keys if packets[n].time_s <= now_s - PRE_ROLL_S)
             packets, stills = packets[max(early, default=keys[0]) :], {}
-        give_up_at = time.monotonic() + _LONGEST_WAIT_S
+        give_up_at = self._clock.monotonic() + _LONGEST_WAIT_S
         recording = _Recording(
             sampler, frame.image, packets, stills, now_s + POST_ROLL_S, give_up_at
         )
@@ -112,8 +118,9 @@ class Recorder:
         detections: Sequence[Detection],
         alerts: Mapping[str, Box],
     ) -> None:
-        """Note a look's scores for each alert that stands, and its picture if a clip needs it."""
-        look = (time.time() - (time.monotonic() - frame.arrived_at), detections)
+        """Note a look's scores for each open alert, and its picture if a clip needs it."""
+        age_s = self._clock.monotonic() - frame.arrived_at
+        look = (self._clock.now().timestamp() - age_s, detections)
         self._looks.append(look)
         for alert_id, box in alerts.items():
             self._unsent.setdefault(alert_id, []).append(_point(*look, box))
@@ -121,7 +128,7 @@ class Recorder:
 
     def tick(self, *, last: bool = False) -> None:
         """Gather new packets, and send what is ready; the `last` time, send all as it is."""
-        now = time.monotonic()
+        now = self._clock.monotonic()
         if self._unsent and (last or now - self._sent_at >= _REPORT_INTERVAL_S):
             for alert_id, points in self._unsent.items():
                 self._report(ScoresReport(alert_id, tuple(points)))
@@ -159,9 +166,9 @@ class Recorder:
             self._report(ClipReport(alert_id, escalation, clip, whole))
 
 
-def _point(unix_s: float, detections: Sequence[Detection], box: Box) -> ScorePoint:
+def _point(unix_s: float, detections: Sequence[Detection], box: Box) -> LookScores:
     near = [detection for detection in detections if same_place(detection.box, box)]
     smoke, fire = (
         max((d.score for d in near if d.label == x), default=0.0) for x in ("smoke", "fire")
     )
-    return ScorePoint(unix_s, smoke, fire)
+    return LookScores(unix_s, smoke, fire)

@@ -24,7 +24,7 @@ from plumewatch.worker.verifier_files import VerifierFiles
 
 @dataclass(frozen=True)
 class Batching:
-    """A batch leaves when it is full, or when its oldest frame has waited for the deadline."""
+    """When a batch leaves: once it is full, or its oldest frame has waited for the deadline."""
 
     size: int = DEFAULT_BATCH
     deadline_s: float = 0.05
@@ -32,21 +32,23 @@ class Batching:
 
 @dataclass(frozen=True)
 class WorkerConfig:
+    """What a worker is started with."""
+
     model: ModelFile = field(repr=False)
     device: Device = Device.AUTO
     media_dir: Path | None = None
     rules: Rules = field(default_factory=Rules)
     batching: Batching = field(default_factory=Batching)
     patrol_s: float | None = None
-    """None for the device's default."""
+    """The time between looks at a quiet camera, or None for the device's default."""
     nvdec: bool = True
-    """Decode on the GPU too, if the detector is there."""
+    """Whether to decode on the GPU too, if the detector is there."""
     cores: int | None = None
-    """Its share of the machine's. None outside the service, where one thread does all."""
+    """Its share of the machine's cores. None outside the service, where one thread does all."""
     gpu: int = 0
-    """Of those that the service can see."""
+    """The number of its GPU, among those that the service can see."""
     verifier: VerifierFiles | None = None
-    """None if it is switched off."""
+    """The verifier's files, or None if it is switched off."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,9 @@ class Engine:
     reason: str
     model: str = ""
     gpus: int = 0
-    """How many it can see, if it runs on one."""
+    """How many GPUs it can see, if it runs on one."""
     verifier: str | None = None
-    """Its file's name, if it has loaded one."""
+    """The name of the verifier's file, if one was loaded."""
 
 
 class StreamRole(StrEnum):
@@ -78,7 +80,7 @@ class ViewState:
     tamper_memory: bytes | None = field(default=None, repr=False)
     """What the picture check had learnt of the scene, as an earlier worker reported it."""
     tamper: TamperKind | None = None
-    """The picture fault that stands."""
+    """The present picture fault."""
     learnt: tuple[Appearance, ...] = ()
     """The look-alikes that an admin has agreed to keep quiet."""
 
@@ -91,17 +93,13 @@ class Assignment:
     lease: int
     streams: Mapping[StreamRole, Source]
     views: tuple[ViewState, ...] = (ViewState(),)
-    """A fixed camera has one."""
+    """The scenes that it shows. A fixed camera has one."""
     retries_password: bool = False
-    """Somebody has just given it, so it is tried even if it was refused a moment ago."""
+    """Whether to try the password though it was refused a moment ago, since it is newly given."""
     drill: bool = False
-    """Its file is one of the samples in the package, and its snapshots say so."""
+    """Whether its file is one of the samples in the package. Its snapshots then say so."""
     node_label: str | None = None
-    """In a cluster, only a node with this label may have it."""
-
-    @property
-    def source(self) -> Source:
-        return self.streams[StreamRole.MAIN]
+    """The label that a cluster's node must have to be given it."""
 
     @property
     def policy(self) -> Policy:
@@ -110,18 +108,6 @@ class Assignment:
     @property
     def alerts(self) -> tuple[KnownAlert, ...]:
         return self.views[0].alerts
-
-    @property
-    def outline(self) -> bytes | None:
-        return self.views[0].tamper_memory
-
-    @property
-    def trouble(self) -> TamperKind | None:
-        return self.views[0].tamper
-
-    @property
-    def learnt(self) -> tuple[Appearance, ...]:
-        return self.views[0].learnt
 
 
 @dataclass(frozen=True)
@@ -135,7 +121,7 @@ class LivePicture:
 
 @dataclass(frozen=True)
 class HealthReport:
-    """The camera's frames are being analysed, or `fault` says why not."""
+    """Whether a camera's frames are being analysed. If they are not, `fault` says why."""
 
     camera_id: str
     lease: int
@@ -144,7 +130,7 @@ class HealthReport:
 
 @dataclass(frozen=True)
 class PictureReport:
-    """Sent when the trouble changes, and now and then for the outline's sake."""
+    """A picture check's fault and memory, sent when the fault changes and now and then."""
 
     camera_id: str
     lease: int
@@ -163,17 +149,21 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class AlertReport:
+    """A change to an alert, with a snapshot if it opened or escalated."""
+
     camera_id: str
     lease: int
     finding: Finding
     snapshot: Snapshot | None
     frame_age_s: float
-    """Since the deciding frame came from the camera."""
+    """The time since the deciding frame came from the camera."""
     look_age_s: float
-    """Since that frame was asked for. A look back asks for one that came a while ago."""
+    """The time since that frame was asked for. A look back asks for one that came a while ago."""
 
 
-class ScorePoint(NamedTuple):
+class LookScores(NamedTuple):
+    """The best score of each label at an alert's place, in one look."""
+
     unix_s: float
     smoke: float
     fire: float
@@ -181,19 +171,21 @@ class ScorePoint(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoresReport:
-    """Looks at an alert's place. Like a clip it has no lease: evidence is never outdated."""
+    """The scores at an alert's place. Like a clip it has no lease: evidence is never outdated."""
 
     alert_id: str
-    points: tuple[ScorePoint, ...]
+    points: tuple[LookScores, ...]
 
 
 @dataclass(frozen=True)
 class ClipReport:
+    """The clip of an alert's opening, or of its escalation."""
+
     alert_id: str
     escalation: bool
     clip: Clip = field(repr=False)
     whole: bool
-    """Or else it is the part before the alert, and the whole follows."""
+    """Whether it is complete. If not, it is the part before the alert, and the whole follows."""
 
 
 @dataclass(frozen=True)
@@ -208,23 +200,27 @@ class HeldBackReport:
 CameraReport = HealthReport | PictureReport | AlertReport
 Report = CameraReport | ScoresReport | ClipReport | HeldBackReport
 CallOutcome = Literal["answered", "late", "failed", "over_budget", "unavailable"]
-"""Of a call to the verifier. It is `unavailable` from a failure until it has passed a trial."""
+"""How a call to the verifier ended. It is `unavailable` from a failure until a trial passes."""
 
 
 @dataclass(slots=True)
 class CameraCounts:
+    """One camera's frames, reconnects and CPU time since the hub last asked."""
+
     received: int = 0
     analysed: int = 0
     stale: int = 0
     damaged: int = 0
     reconnects: int = 0
     decoding_us: int = 0
-    """CPU time, by which a cluster tells a dear camera from a cheap one."""
+    """The CPU time of decoding and scaling, by which placement weighs the camera."""
 
 
 class Mode(NamedTuple):
+    """How a camera is being looked at."""
+
     watching: bool = False
-    """And not just patrolled."""
+    """Whether it is watched, and not just patrolled."""
     decoder: str | None = None
 
 
@@ -245,13 +241,13 @@ class Statistics:
     batch_sizes: list[int] = field(default_factory=list)
     stage_times_s: dict[str, list[float]] = field(default_factory=dict)
     modes: dict[str, Mode] = field(default_factory=dict)
-    """Of each camera that the worker has."""
+    """The mode of each camera that the worker has."""
     batch_running_s: float = 0.0
     """How long the present batch has been on the device."""
     cpu_s: float = 0.0
-    """Of all the worker's threads."""
+    """The CPU time of all the worker's threads."""
     stuck_camera: str | None = None
-    """One whose decoder has been at a single look for far too long."""
+    """A camera whose decoder has been at a single look for far too long."""
     verifier_calls: Counter[CallOutcome] = field(default_factory=Counter)
     verifier_crops: int = 0
     verifier_problem: str | None = None

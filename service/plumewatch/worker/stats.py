@@ -1,4 +1,4 @@
-"""Counting and timing, from any of a worker's threads."""
+"""Counts and timings, gathered from any of a worker's threads."""
 
 import threading
 import time
@@ -46,7 +46,7 @@ class StatsCollector:
         self.took(stage, time.monotonic() - began_at)
 
     def collect(self) -> Statistics:
-        """Hand over what has been gathered, and start afresh."""
+        """What has been gathered since the last call."""
         with self._lock:
             statistics, self._statistics = self._statistics, Statistics()
             before_s, self._cpu_s = self._cpu_s, time.process_time()

@@ -1,7 +1,8 @@
 """How much of a worker's time its verifier may take, and who gets what is left of it."""
 
-# Of the full budget. Below the first, a camera that has just been served gives way to the others.
-_KEPT_FOR_OTHER_CAMERAS, _KEPT_FROM_UPLOADS = 1 / 3, 3 / 4
+# Below this share of the full budget, a camera that has just been served gives way to the others.
+_KEPT_FOR_OTHER_CAMERAS = 1 / 3
+_KEPT_FROM_UPLOADS = 3 / 4
 _JUST_SERVED_S = 2.0
 
 
@@ -29,7 +30,7 @@ class Budget:
         return self._left(now_s) >= _KEPT_FROM_UPLOADS * self._burst_s
 
     def spend(self, cost_s: float, now_s: float) -> None:
-        # A verifier that hung for an hour must not be owed that hour once it works again.
+        # A verifier that hung for an hour must not pay off that hour once it works again.
         self._left_s = max(self._left(now_s) - cost_s, -self._burst_s)
 
     def _left(self, now_s: float) -> float:

@@ -11,18 +11,18 @@ from plumewatch.vision.detector import ModelFile
 
 @dataclass(frozen=True)
 class VerifierFiles:
-    """Each file, or why it cannot be read. Alarms need neither, so that is no error."""
+    """Both files, or for each why it cannot be read. Alarms need neither, so that is no error."""
 
     verifier: ModelFile | ModelError = field(repr=False)
     changes: ModelFile | ModelError = field(repr=False)
 
     @classmethod
     def read(cls, verifier: Path | None) -> "VerifierFiles | None":
-        """None switches both off: what the change detector proposes needs the verifier."""
+        """Both files, or None without a verifier, which the change detector's proposals need."""
         return cls(_read(verifier), _read(SHIPPED_CHANGE_MODEL)) if verifier else None
 
     def verifier_sha256(self) -> str | None:
-        """Tells verifiers apart, since the features of one mean nothing to another."""
+        """The verifier's hash, since the features of one verifier mean nothing to another."""
         if isinstance(self.verifier, ModelError):
             return None
         return hashlib.sha256(self.verifier.content).hexdigest()

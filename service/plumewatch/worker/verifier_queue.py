@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from plumewatch.clock import Clock
 from plumewatch.vision.boxes import Picture
 from plumewatch.vision.opinions import Opinion
 from plumewatch.vision.verifier import CROP_PX, Verifier
@@ -22,9 +23,11 @@ log = logging.getLogger(__name__)
 
 # At 30 ms a crop, a full batch leaves the next one most of its deadline.
 _BATCH_CROPS = 8
-# Of each of the worker's cores, and of the verifier's one thread at most.
-_SHARE_OF_A_CORE, _LARGEST_SHARE = 0.25, 0.8
-_UPLOAD_PATIENCE_S, _UPLOAD_RETRY_S = 10.0, 0.05
+# The verifier may use this share of each of the worker's cores, but it has only one thread.
+_SHARE_OF_A_CORE = 0.25
+_LARGEST_SHARE = 0.8
+_UPLOAD_PATIENCE_S = 10.0
+_UPLOAD_RETRY_S = 0.05
 _OVER_BUDGET = "more cameras have candidates than it has time for"
 
 
@@ -35,16 +38,16 @@ class Limits:
     deadline_s: float = 1.0
     """The longest that a camera waits for an answer."""
     share: float = _SHARE_OF_A_CORE
-    """Seconds of the device that it may use in each second."""
+    """The seconds of the device that the verifier may use in each second."""
     burst_s: float = 4.0
-    """What it may use at once after a quiet time: over a hundred crops on a CPU."""
+    """The seconds that it may use at once after a quiet time: over a hundred crops on a CPU."""
     first_pause_s: float = 1.0
-    """After a failure nobody waits for it for this long. Each further one doubles that."""
+    """The pause between a failure and its trial. Each further failure doubles it."""
     longest_pause_s: float = 16.0
     lasting_s: float = 10.0
-    """Trouble is a problem once it has gone on for this long."""
+    """How long failures must go on before they are reported."""
     calm_s: float = 5.0
-    """It is over after this long without any."""
+    """How long there must be no failure before the report is withdrawn."""
 
     @classmethod
     def for_cores(cls, cores: int) -> "Limits":
@@ -57,7 +60,7 @@ class _Call:
     answer: Future[list[Opinion] | None] = field(default_factory=Future)
 
 
-class _Trouble:
+class _FailureRun:
     """A run of failures with no calm between them."""
 
     def __init__(self, limits: Limits) -> None:
@@ -81,25 +84,32 @@ class VerifierQueue:
     """
 
     def __init__(
-        self, verifier: Verifier, tally: StatsCollector, limits: Limits, *, on_gpu: bool
+        self,
+        verifier: Verifier,
+        stats: StatsCollector,
+        limits: Limits,
+        *,
+        on_gpu: bool,
+        clock: Clock | None = None,
     ) -> None:
-        self._verifier, self._tally, self._limits = verifier, tally, limits
+        self._verifier, self._stats, self._limits = verifier, stats, limits
+        self._now = (clock or Clock()).monotonic
         # On a CPU, the time that other threads take from it is not the verifier's to pay for.
-        self._cost_clock = time.monotonic if on_gpu else time.thread_time
+        self._cost_clock = self._now if on_gpu else time.thread_time
         self._late = f"it gives no answer in {limits.deadline_s:g} s"
         self._changed = threading.Condition()
-        self._budget = Budget(limits.share, limits.burst_s, time.monotonic())
-        self._trouble = _Trouble(limits)
+        self._budget = Budget(limits.share, limits.burst_s, self._now())
+        self._failures = _FailureRun(limits)
         self._waiting: deque[_Call] = deque()
         self._running_since: float | None = None
         self._crop_s = 0.0
-        """What a crop took in the last batch."""
+        """The time that a crop took in the last batch."""
         self._failure: str | None = None
         self._stopped = False
-        threading.Thread(target=self._run, name="verifier", daemon=True).start()
 
     def start(self) -> None:
         """Start the thread that runs the verifier."""
+        threading.Thread(target=self._run, name="verifier", daemon=True).start()
 
     def stop(self) -> None:
         with self._changed:
@@ -109,41 +119,42 @@ class VerifierQueue:
     def problem(self) -> str | None:
         """Why alerts have been going out unverified for some time. Ask it every second or so."""
         with self._changed:
-            now = time.monotonic()
+            now = self._now()
             if cause := self._outage(now):
-                self._trouble.note(cause, now)
-            return self._trouble.lasting_cause(now)
+                self._failures.note(cause, now)
+            return self._failures.lasting_cause(now)
 
     def judge(self, camera_id: str, crops: Sequence[Picture]) -> list[Opinion] | None:
         """An opinion of each of a camera's crops, or None; by the deadline at the latest."""
         if not crops:
             return []
         with self._changed:
-            now = time.monotonic()
+            now = self._now()
             if self._outage(now):
-                self._tally.verifier_call("unavailable")
+                self._stats.verifier_call("unavailable")
                 return None
             if self._is_crowded(crops) or not self._budget.admit_camera(camera_id, now):
-                self._trouble.note(_OVER_BUDGET, now)
-                self._tally.verifier_call("over_budget")
+                self._failures.note(_OVER_BUDGET, now)
+                self._stats.verifier_call("over_budget")
                 return None
             call = self._submit(crops)
         return self._wait(call)
 
     def judge_upload(self, crops: Sequence[Picture]) -> list[Opinion] | None:
-        """The same for a picture that raises no alert, which waits until the cameras leave time."""
-        give_up_at = time.monotonic() + _UPLOAD_PATIENCE_S
-        while (now := time.monotonic()) < give_up_at:
+        """An opinion of each crop of an upload, or None. It waits until the cameras leave time."""
+        give_up_at = self._now() + _UPLOAD_PATIENCE_S
+        while self._now() < give_up_at:
             with self._changed:
+                now = self._now()
                 if self._outage(now):
-                    self._tally.verifier_call("unavailable")
+                    self._stats.verifier_call("unavailable")
                     return None
-                is_its_turn = not self._waiting and self._budget.admit_upload(time.monotonic())
+                is_its_turn = not self._waiting and self._budget.admit_upload(now)
                 call = self._submit(crops) if is_its_turn else None
             if call:
                 return self._wait(call)
             time.sleep(_UPLOAD_RETRY_S)
-        self._tally.verifier_call("over_budget")
+        self._stats.verifier_call("over_budget")
         return None
 
     def _outage(self, now: float) -> str | None:
@@ -171,11 +182,11 @@ class VerifierQueue:
             opinions, outcome = None, "late"
             with self._changed:
                 call.answer.cancel()
-                self._trouble.note(self._late, time.monotonic())
+                self._failures.note(self._late, self._now())
                 if self._running_since is not None and call.answer.running():
                     # Its batch may be a moment short of overdue, and the next look must not wait.
                     self._running_since = -math.inf
-        self._tally.verifier_call(outcome)
+        self._stats.verifier_call(outcome)
         return opinions
 
     def _run(self) -> None:
@@ -189,7 +200,7 @@ class VerifierQueue:
             if not self._failure:
                 continue
             # One that passes its trials and fails on real crops is called ever more rarely.
-            if time.monotonic() - recovered_at > self._limits.longest_pause_s:
+            if self._now() - recovered_at > self._limits.longest_pause_s:
                 pause_s = 0.0
             while self._failure and not self._stopped:
                 pause_s = 2 * pause_s or self._limits.first_pause_s
@@ -197,7 +208,7 @@ class VerifierQueue:
                 with self._changed:
                     self._changed.wait_for(lambda: self._stopped, pause_s)
                 self._judge([np.zeros((CROP_PX, CROP_PX, 3), np.uint8)] * len(batch[0].crops))
-            recovered_at = time.monotonic()
+            recovered_at = self._now()
 
     def _next_batch(self) -> list[_Call]:
         """The calls that came while the last batch ran; none once it is stopped."""
@@ -217,14 +228,14 @@ class VerifierQueue:
 
     def _judge(self, crops: Sequence[Picture]) -> list[Opinion] | None:
         """Run one batch, pay for it, and note whether the verifier can be called."""
-        began_at = self._running_since = time.monotonic()
+        began_at = self._running_since = self._now()
         cost_from_s, opinions, failure = self._cost_clock(), None, None
         try:
             opinions = self._verifier.judge(crops)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             failure = f"it fails ({' '.join(str(error).split())[:200] or type(error).__name__})"
         with self._changed:
-            now = time.monotonic()
+            now = self._now()
             self._budget.spend(self._cost_clock() - cost_from_s, now)
             self._running_since, self._crop_s = None, (now - began_at) / len(crops)
             failure = failure or (self._late if now - began_at > self._limits.deadline_s else None)
@@ -234,5 +245,5 @@ class VerifierQueue:
             while failure and self._waiting:
                 if (call := self._waiting.popleft()).answer.set_running_or_notify_cancel():
                     call.answer.set_result(None)
-        self._tally.verifier_batch(len(crops), now - began_at)
+        self._stats.verifier_batch(len(crops), now - began_at)
         return opinions

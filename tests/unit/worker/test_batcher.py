@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from plumewatch.assets import SHIPPED_MODEL
+from plumewatch.clock import SimulatedClock
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import Device
 from plumewatch.worker.batcher import Batcher, Job
@@ -18,9 +19,9 @@ WIDE, TALL = np.zeros((90, 160, 3), np.uint8), np.zeros((160, 90, 3), np.uint8)
 
 
 class Rig:
-    def __init__(self, detector, size, deadline_s):
-        self.tally, self.results = StatsCollector(), {}
-        self.batcher = Batcher(detector, Batching(size, deadline_s), self.tally)
+    def __init__(self, detector, size, deadline_s, clock=None):
+        self.stats, self.results = StatsCollector(), {}
+        self.batcher = Batcher(detector, Batching(size, deadline_s), self.stats, clock)
 
     def submit(self, sender, *names, picture=WIDE, replaceable=True):
         fit = self.batcher.detector.fit(*picture.shape[:2])
@@ -46,7 +47,7 @@ class Rig:
         """The order of the jobs, and the sizes of their batches."""
         with self.running():
             eventually(lambda: len(self.results) == jobs, timeout_s=30)
-        return " ".join(self.results), self.tally.collect().batch_sizes
+        return " ".join(self.results), self.stats.collect().batch_sizes
 
 
 def test_a_full_batch_does_not_wait_and_each_gets_its_own_result(detector, fire_picture):
@@ -88,10 +89,13 @@ def test_a_camera_of_another_shape_gets_its_turn(detector):
 
 
 def test_a_stream_of_newer_frames_does_not_put_off_the_deadline(detector):
-    rig = Rig(detector, size=8, deadline_s=0.5)
-    with rig.running():
-        eventually(lambda: rig.submit("a", "a") and rig.results, timeout_s=30)
-    assert list(rig.results) == ["a"]
+    rig = Rig(detector, size=8, deadline_s=30, clock=(clock := SimulatedClock()))
+    for name in ("a1", "a2", "a3"):
+        rig.submit("a", name)
+        clock.advance(10)
+    assert rig.batcher.waiting_s == 30
+    rig.batcher.step()
+    assert list(rig.results) == ["a3"]
 
 
 def test_a_failing_device_ends_the_batcher(detector):

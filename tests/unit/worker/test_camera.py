@@ -2,77 +2,128 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 
 import av
+import pytest
 
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.decoding import Decoder
+from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.retry import PasswordGate
-from plumewatch.cameras.sampler import Pace, Sampler
+from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.source import Source
 from plumewatch.cameras.streams import open_file
+from plumewatch.clock import SimulatedClock
+from plumewatch.errors import UnavailableError
 from plumewatch.vision.pictures import encode_jpeg
-from plumewatch.worker import camera
 from plumewatch.worker.batcher import Batcher
-from plumewatch.worker.messages import Assignment, WorkerConfig
+from plumewatch.worker.camera import LiveCamera
+from plumewatch.worker.messages import Assignment, Batching, HealthReport, StreamRole, WorkerConfig
+from plumewatch.worker.shared import Shared
 from plumewatch.worker.stats import StatsCollector
-from tests.support.network import eventually
+from tests.support.footage import write_clip, yard_pictures
+
+FPS = 2
 
 
-@contextmanager
-def without_a_device(detector, media, monkeypatch):
-    """A camera whose batcher never runs, and a function for its present reason."""
-    monkeypatch.setattr(camera, "_BLIND_AFTER_GAPS", 3 / Pace().frame_gap_s)
-    config, tally, reports = WorkerConfig(None, media_dir=media), StatsCollector(), []
-    batcher = Batcher(detector, config.batching, tally)
-    budget = threading.Semaphore()
-    shared = camera.Shared(
-        config, batcher, tally, PasswordGate(), budget, ThreadPoolExecutor(), reports.append
-    )
-    live = camera.Camera(Assignment("a", 1, {"main": Source(Address("file://calm.mp4"))}), shared)
-    try:
-        yield live, tally, lambda: reports and reports[-1].fault.reason
-    finally:
-        live.stop()
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return write_clip(tmp_path_factory.mktemp("calm") / "a.mp4", yard_pictures(0, 2)[::8], fps=FPS)
 
 
-def test_frames_that_are_not_analysed(detector, media, monkeypatch):
-    with without_a_device(detector, media, monkeypatch) as (_, tally, reason):
-        eventually(lambda: reason() == "not_analysed")
-        assert tally.collect().cameras["a"].stale >= 1
+class Rig:
+    """A camera with no threads. The test plays its reader, and runs its device or does not."""
+
+    def __init__(self, detector, clip):
+        self.clock, self.stats, self.reports = SimulatedClock(), StatsCollector(), []
+        config = WorkerConfig(None, batching=Batching(1, 0))
+        self.batcher = Batcher(detector, config.batching, self.stats, self.clock)
+        parts = (self.stats, PasswordGate(), threading.Semaphore(), ThreadPoolExecutor())
+        shared = Shared(config, self.batcher, *parts, self.reports.append, clock=self.clock)
+        streams = {StreamRole.MAIN: Source(Address("file://a.mp4"))}
+        self.camera = LiveCamera(Assignment("a", 1, streams), shared)
+        with open_file(clip, trusted=True) as stream:
+            self.codec, self.packets = stream.codec, list(stream.packets())
+        self.connect()
+
+    def connect(self):
+        self.indices = count()
+        self.camera.stream.on_connect(self.codec)
+
+    def play(self, duration_s, *, device=False):
+        for _, index in zip(range(duration_s * FPS), self.indices, strict=False):
+            packet, now = self.packets[index % len(self.packets)], self.clock.monotonic()
+            times = {"time_s": index / FPS, "arrived_at": now}
+            self.camera.stream.on_packet(replace(packet, index=index, **times))
+            while self.camera.step():
+                pass
+            self.clock.advance(1 / FPS)
+            while device and self.batcher.waiting_s:
+                self.batcher.step()
+                self.camera.step()
+
+    @property
+    def reasons(self):
+        return [r.fault and r.fault.reason for r in self.reports if isinstance(r, HealthReport)]
 
 
-def test_a_watch_gives_way_while_the_device_is_behind(detector, media, monkeypatch):
-    with without_a_device(detector, media, monkeypatch) as (live, _, reason):
-        eventually(lambda: reason() == "not_analysed")
-        take, afforded = Sampler.take, []
-
-        def noted(self, watching, *, afford):
-            afforded.extend([afford] * watching)
-            return take(self, watching, afford=afford)
-
-        monkeypatch.setattr(Sampler, "take", noted)
-        eventually(lambda: live.view.open() or len(afforded) > 10)
-        assert not any(afforded)
+@pytest.fixture
+def rig(detector, clip):
+    before = set(threading.enumerate())
+    rig = Rig(detector, clip)
+    assert set(threading.enumerate()) <= before
+    return rig
 
 
-def test_frames_that_do_not_decode_end_in_a_new_connection(detector, media, monkeypatch):
-    monkeypatch.setattr(Decoder, "_frames", lambda *_: [])
-    monkeypatch.setattr(camera, "_RECONNECT_AFTER_S", 4)
-    with without_a_device(detector, media, monkeypatch) as (_, tally, reason):
-        eventually(lambda: reason() == "undecodable")
-        eventually(lambda: any(c.reconnects for c in tally.collect().cameras.values()))
+def test_frames_that_are_not_analysed_are_a_fault_until_they_are(rig):
+    rig.play(3, device=True)
+    assert rig.camera.preview.picture(64).jpeg
+    rig.play(20)
+    assert rig.reasons == [None, "not_analysed"]
+    assert rig.stats.collect().cameras["a"].stale >= 1
+    with pytest.raises(UnavailableError):
+        rig.camera.preview.picture(64)
+    rig.play(1, device=True)
+    assert (rig.reasons[2:], rig.camera.status.fault) == ([None], None)
 
 
-def test_a_decoder_that_hangs(detector, media, monkeypatch):
-    release = threading.Event()
-    monkeypatch.setattr(Decoder, "_frames", lambda *_: release.wait() and [])
-    with without_a_device(detector, media, monkeypatch) as (live, _, reason):
-        eventually(lambda: live.check_busy() > 3)
-        assert reason() == "not_analysed"
-    release.set()
+def test_a_watched_camera_gives_way_while_the_device_is_behind(rig, monkeypatch):
+    take, afforded = Sampler.take, []
+
+    def noted(self, watching, *, afford):
+        afforded.extend([afford] * watching)
+        return take(self, watching, afford=afford)
+
+    monkeypatch.setattr(Sampler, "take", noted)
+    rig.camera.preview.open()
+    rig.play(3)
+    assert afforded == [True] + [False] * 5
+
+
+def test_frames_that_do_not_decode_end_in_a_new_connection(rig, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(StreamError) as raised:
+        patch.setattr(Decoder, "_frames", lambda *_: [])
+        rig.play(20)
+    rig.camera.stream.on_failure(raised.value.fault)
+    rig.connect()
+    rig.play(1, device=True)
+    assert rig.reasons == ["undecodable", None]
+    assert rig.stats.collect().cameras["a"].reconnects == 1
+
+
+def test_a_decoder_that_hangs_is_reported_by_another_thread(rig, monkeypatch):
+    seen = []
+
+    def hang(*_):
+        rig.clock.advance(13)
+        seen.append((rig.camera.check_busy(), rig.reasons))
+        return []
+
+    monkeypatch.setattr(Decoder, "_frames", hang)
+    rig.play(1)
+    assert seen[0] == (13, ["not_analysed"])
 
 
 def test_a_jpeg_that_was_cut_short_is_not_looked_at(tmp_path, fire_picture):

@@ -12,6 +12,7 @@ import pytest
 from plumewatch.cameras import buffer
 from plumewatch.cameras.sampler import Pace, Sampler
 from plumewatch.cameras.streams import open_file
+from plumewatch.clock import SimulatedClock
 from plumewatch.judgement.episodes import Change
 from plumewatch.judgement.policy import Preset
 from plumewatch.worker.evidence import Recorder
@@ -54,7 +55,7 @@ def looks(sampler, packets):
 def record(codec, packets, alert_s):
     """The showing times of the whole clip's frames, and the times at which they were filmed."""
     reports, sampler = [], Sampler(codec, Pace())
-    recorder = Recorder(reports.append, lambda work: work())
+    recorder = Recorder(reports.append, lambda work: work(), SimulatedClock())
     for frame in looks(sampler, packets):
         if frame.time_s >= alert_s and not reports:
             recorder.begin(OPENING, sampler, frame)

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from plumewatch.clock import SimulatedClock
 from plumewatch.vision.opinions import Opinion
 from plumewatch.vision.verifier import CROP_PX
 from plumewatch.worker.stats import StatsCollector
@@ -17,7 +18,6 @@ from plumewatch.worker.verifier_queue import Limits, VerifierQueue
 from tests.support.network import PATIENCE_S, eventually
 
 PATIENT = Limits(PATIENCE_S, share=1, burst_s=1000, first_pause_s=0.02, longest_pause_s=0.05)
-QUICK_TO_REPORT = replace(PATIENT, lasting_s=0.2, calm_s=0.5)
 
 
 class Stub:
@@ -40,21 +40,36 @@ def fail(_):
     raise RuntimeError("out of\nmemory")
 
 
+def problem_after(queue, clock, duration_s, each_second=lambda: None):
+    """The queue's problem, when it has been asked for once a second for this long."""
+    for _ in range(duration_s):
+        each_second()
+        queue.problem()
+        clock.advance(1)
+    return queue.problem()
+
+
+@pytest.fixture
+def clock():
+    return SimulatedClock()
+
+
 @pytest.fixture
 def start():
     with ExitStack() as stack:
 
-        def start(limits):
-            stub, tally = Stub(), StatsCollector()
-            queue = VerifierQueue(stub, tally, limits, on_gpu=True)
+        def start(limits, clock=None):
+            stub, stats = Stub(), StatsCollector()
+            queue = VerifierQueue(stub, stats, limits, on_gpu=True, clock=clock)
+            queue.start()
             stack.callback(queue.stop)
-            return stub, queue, tally
+            return stub, queue, stats
 
         yield start
 
 
 def test_cameras_share_a_batch_and_each_gets_its_own_opinions(start):
-    (stub, queue, tally), release = start(PATIENT), threading.Event()
+    (stub, queue, stats), release = start(PATIENT), threading.Event()
     stub.before = lambda _: release.wait()
     with ThreadPoolExecutor(4) as pool:
         first = pool.submit(queue.judge, "first", crops(9))
@@ -64,63 +79,64 @@ def test_cameras_share_a_batch_and_each_gets_its_own_opinions(start):
         release.set()
     assert [o.logit for o in first.result()] == [9]
     assert [[o.logit for o in call.result()] for call in calls] == [[0, 10], [1, 11], [2, 12]]
-    statistics = tally.collect()
+    statistics = stats.collect()
     assert stub.batches == [1, 6]
     assert (statistics.verifier_calls, statistics.verifier_crops) == ({"answered": 4}, 7)
     assert len(statistics.stage_times_s["verify"]) == 2
 
 
-def test_a_hung_verifier_is_waited_for_once_and_is_used_again_when_it_wakes(start):
-    stub, queue, tally = start(replace(QUICK_TO_REPORT, deadline_s=0.3))
+def test_a_hung_verifier_is_waited_for_once_and_is_used_again_when_it_wakes(start, clock):
+    stub, queue, stats = start(replace(PATIENT, deadline_s=0.3), clock)
     release = threading.Event()
     stub.before = lambda _: release.wait()
     assert [queue.judge(f"c{n}", crops(1)) for n in range(20)] == [None] * 20
     assert queue.judge_upload(crops(1)) is None
-    calls = tally.collect().verifier_calls
+    calls = stats.collect().verifier_calls
     # A busy machine may take a second call's time to start the first batch.
     assert calls.keys() == {"late", "unavailable"} and calls["late"] <= 2
-    assert eventually(queue.problem) == "it gives no answer in 0.3 s"
+    assert problem_after(queue, clock, 10) == "it gives no answer in 0.3 s"
     release.set()
     eventually(lambda: queue.judge("c", crops(1)))
-    eventually(lambda: queue.problem() is None)
+    assert problem_after(queue, clock, 6) is None
 
 
-def test_a_slow_verifier_is_tried_on_blank_crops_and_not_by_cameras(start):
-    stub, queue, tally = start(replace(PATIENT, deadline_s=0.1))
-    stub.before = lambda _: time.sleep(0.15)
+def test_a_slow_verifier_is_tried_on_blank_crops_and_not_by_cameras(start, clock):
+    stub, queue, stats = start(PATIENT, clock)
+    stub.before = lambda _: clock.advance(PATIENT.deadline_s + 1)
     eventually(lambda: queue.judge("c", crops(1)) or stub.batches)
     eventually(lambda: queue.judge("c", crops(1)) is None and len(stub.batches) >= 2)
-    tally.collect()
+    stats.collect()
     eventually(lambda: queue.judge("c", crops(1)) is None and len(stub.batches) >= 5)
-    assert tally.collect().verifier_calls.keys() == {"unavailable"}
+    assert stats.collect().verifier_calls.keys() == {"unavailable"}
 
 
-def test_a_failure_is_a_problem_only_once_it_lasts_and_clears_by_itself(start):
-    stub, queue, tally = start(QUICK_TO_REPORT)
+def test_a_failure_is_a_problem_only_once_it_lasts_and_clears_by_itself(start, clock):
+    stub, queue, stats = start(PATIENT, clock)
     stub.before = fail
     assert queue.judge("c", crops(1)) is None
-    assert queue.problem() is None
-    assert tally.collect().verifier_calls == {"failed": 1}
-    assert eventually(queue.problem) == "it fails (out of memory)"
+    assert stats.collect().verifier_calls == {"failed": 1}
+    assert problem_after(queue, clock, 9) is None
+    assert problem_after(queue, clock, 1) == "it fails (out of memory)"
     stub.before = lambda _: None
-    eventually(lambda: queue.problem() is None)
-    assert queue.judge("c", crops(7))[0].logit == 7
+    assert eventually(lambda: queue.judge("c", crops(7)))[0].logit == 7
+    assert problem_after(queue, clock, 5)
+    assert problem_after(queue, clock, 1) is None
 
 
 def test_one_that_fails_on_real_crops_alone_is_a_problem_too(start):
-    stub, queue, _ = start(QUICK_TO_REPORT)
+    stub, queue, _ = start(replace(PATIENT, lasting_s=0.2))
     stub.before = lambda batch: batch[0].any() and fail(batch)
     eventually(lambda: queue.judge("c", crops(1)) is None and queue.problem())
 
 
-def test_calls_beyond_the_budget_never_reach_the_verifier(start):
-    stub, queue, tally = start(replace(QUICK_TO_REPORT, share=0.0, burst_s=0.05))
-    stub.before = lambda _: time.sleep(0.06)
+def test_calls_beyond_the_budget_never_reach_the_verifier(start, clock):
+    stub, queue, stats = start(replace(PATIENT, share=0.0, burst_s=1), clock)
+    stub.before = lambda _: clock.advance(2)
     assert queue.judge("first", crops(1))
     assert [queue.judge(f"c{n}", crops(1)) for n in range(40)] == [None] * 40
     assert stub.batches == [1]
-    assert tally.collect().verifier_calls == {"answered": 1, "over_budget": 40}
-    assert "time" in eventually(lambda: queue.judge("c", crops(1)) or queue.problem())
+    assert stats.collect().verifier_calls == {"answered": 1, "over_budget": 40}
+    assert "time" in problem_after(queue, clock, 11, lambda: queue.judge("c", crops(1)))
 
 
 def test_an_upload_waits_for_the_budget_to_fill(start):

@@ -1,12 +1,12 @@
 """A camera's newest look, for people who have it on a screen."""
 
 import threading
-import time
 from dataclasses import dataclass
 
 from av.video.reformatter import VideoReformatter
 
 from plumewatch.cameras.decoding import Frame
+from plumewatch.clock import Clock
 from plumewatch.errors import UnavailableError
 from plumewatch.vision.boxes import Detection
 from plumewatch.vision.pictures import encode_jpeg
@@ -17,44 +17,45 @@ _OPEN_FOR_S = 3.0
 
 
 @dataclass
-class _Look:
+class _Shown:
     frame: Frame
     detections: tuple[Detection, ...]
     jpeg: tuple[int, bytes] = (0, b"")
-    """The last that was asked for, by its width: a second viewer costs nothing."""
+    """The width and the JPEG that were last asked for, so that a second viewer costs nothing."""
 
 
-class LiveView:
-    """Nothing is encoded until somebody asks."""
+class Preview:
+    """The newest analysed frame and its boxes. Nothing is encoded until somebody asks."""
 
-    def __init__(self) -> None:
-        self._look: _Look | None = None
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._shown: _Shown | None = None
         self._open_until = 0.0
         self._encoding = threading.Lock()
 
     @property
     def is_open(self) -> bool:
-        """Somebody has this one camera open, and wants several pictures a second."""
-        return time.monotonic() < self._open_until
+        """Whether somebody has this one camera open, and wants several pictures a second."""
+        return self._clock.monotonic() < self._open_until
 
     def open(self) -> None:
-        self._open_until = time.monotonic() + _OPEN_FOR_S
+        self._open_until = self._clock.monotonic() + _OPEN_FOR_S
 
     def show(self, frame: Frame, detections: list[Detection]) -> None:
-        self._look = _Look(frame, tuple(detections))
+        self._shown = _Shown(frame, tuple(detections))
 
     def clear(self) -> None:
-        self._look = None
+        self._shown = None
 
     def picture(self, most_px: int | None) -> LivePicture:
-        """No wider than `most_px`."""
-        if (look := self._look) is None:
+        """The frame as a JPEG no wider than `most_px`."""
+        if (shown := self._shown) is None:
             raise UnavailableError("the camera has no live picture now")
-        height, width = look.frame.shape
+        height, width = shown.frame.shape
         wanted = min(width, most_px or width)
         with self._encoding:
-            if look.jpeg[0] != wanted:
+            if shown.jpeg[0] != wanted:
                 size = (max(1, round(height * wanted / width)), wanted)
-                look.jpeg = (wanted, encode_jpeg(look.frame.scaled(*size, VideoReformatter())))
-            age_s = time.monotonic() - look.frame.arrived_at
-            return LivePicture(look.jpeg[1], look.detections, age_s)
+                shown.jpeg = (wanted, encode_jpeg(shown.frame.scaled(*size, VideoReformatter())))
+            age_s = self._clock.monotonic() - shown.frame.arrived_at
+            return LivePicture(shown.jpeg[1], shown.detections, age_s)
