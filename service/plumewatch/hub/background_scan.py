@@ -18,7 +18,7 @@ _LONGEST_S = 6 * 3600
 
 
 class BackgroundScan:
-    """It begins when it is made."""
+    """One scan's child process, which starts when this is made."""
 
     def __init__(self, scene: Path, options: Mapping[str, Any]) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="plumewatch-")
@@ -59,7 +59,7 @@ class BackgroundScan:
 
 
 def _put_last(pid: int) -> None:
-    """It gets the CPU and the disk after the cameras, and is the first to go if memory runs out."""
+    """Give a process the CPU and the disk last, and have it killed first if memory runs out."""
     with contextlib.suppress(OSError, psutil.Error):
         process = psutil.Process(pid)
         process.nice(19)

@@ -108,7 +108,7 @@ class Pruner:
             self._search_stamps()
 
     def _make_room(self) -> None:
-        """The evidence of real alerts takes none of the room, or it would leave none for others."""
+        """Delete the oldest evidence beyond the limit, towards which real alerts do not count."""
         files, most_bytes = self.folder.evidence_files(), self.kept.evidence_gb * 1e9
         for alert_id in files.keys() & self._deleted.copy():
             _delete(files.pop(alert_id))

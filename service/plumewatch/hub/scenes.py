@@ -33,12 +33,12 @@ _WAITING = SceneRow.finished_at.is_(None)
 
 class NewScene(Record):
     path: Annotated[str, StringConstraints(min_length=1, max_length=1000, pattern=ONE_LINE)]
-    """Inside `--media-dir`: whatever `plumewatch scan` reads."""
+    """A path inside `--media-dir` to anything that `plumewatch scan` reads."""
     bbox: Annotated[Box, AfterValidator(check_bbox)] | None = None
-    """West, south, east and north, in degrees."""
+    """The area to scan: west, south, east and north, in degrees."""
     min_score: Annotated[float, Field(ge=0, le=1)] | None = None
     offset: Annotated[int, Field(ge=-10_000, le=0)] | None = None
-    """Added to each value, whatever the metadata says."""
+    """The offset that is added to each value, whatever the metadata says."""
 
 
 class Scene(NewScene):
@@ -52,16 +52,16 @@ class Scene(NewScene):
 
 
 class Scenes:
-    """The queue is the table, so a scan that a stop cuts short begins again at the next start."""
+    """The queue of scans. It is stored, so a scan that a stop cuts short begins again."""
 
     def __init__(self, journal: Journal, media_dir: Path | None, model: Path) -> None:
         self._journal, self._media_dir, self._model = journal, media_dir, model.absolute()
         self._wake, self._stopping, self._lock = threading.Event(), False, threading.Lock()
         self._running: tuple[str, BackgroundScan] | None = None
         self._finished_number = 0
-        """Scans up to this one are over, though a failing disk may not say so yet."""
+        """The number of the last scan that is over, though a failing disk may not say so yet."""
         self._changing = threading.Lock()
-        """Keeps the end of a scan from bringing back a scene that has just been deleted."""
+        """The lock that keeps the end of a scan from bringing back a deleted scene."""
         self._thread = threading.Thread(target=self._run, name="scenes", daemon=True)
 
     def start(self) -> None:
@@ -109,18 +109,15 @@ class Scenes:
         return dict(geojson)
 
     def delete(self, scene_id: str, by: str) -> None:
-        """A scan that is not over is given up."""
+        """Delete a scene, and give up its scan if that is not over."""
         with self._changing:
             row = self._require(scene_id)
-            self._remove(row, by)
+            with self._journal.write() as tx:
+                tx.remove(row)
+                tx.audit(by, "scene.deleted", row.id, row.request["path"])
         with self._lock:
             if self._running and self._running[0] == scene_id:
                 self._running[1].kill()
-
-    def _remove(self, row: SceneRow, by: str) -> None:
-        with self._journal.write() as tx:
-            tx.remove(row)
-            tx.audit(by, "scene.deleted", row.id, row.request["path"])
 
     def _require(self, scene_id: str) -> SceneRow:
         with self._journal.read() as session:
@@ -165,7 +162,7 @@ class Scenes:
             self._running = None
 
     def _scan(self, row: SceneRow) -> dict[str, Any] | str:
-        """Its GeoJSON, or why there is none."""
+        """Scan a scene, and give its GeoJSON or why there is none."""
         options = {k: v for k, v in row.request.items() if k != "path" and v is not None}
         options |= {"model": self._model, "within": self._media_dir}
         try:

@@ -12,7 +12,9 @@ from plumewatch.store.tables import MarkRow
 log = logging.getLogger(__name__)
 
 HOUR_S = 3600
-_COUNTED, _CLOCK, _HOUR = "retention:counted_s", "retention:clock_s", "retention:hour:"
+_COUNTED = "retention:counted_s"
+_CLOCK = "retention:clock_s"
+_HOUR = "retention:hour:"
 # A weekend. It is also the most by which a wrong clock can make a record go early.
 _LONGEST_STOP = timedelta(days=3)
 _STOP_SHARE = 0.1
@@ -26,7 +28,10 @@ class Ages:
     """
 
     def __init__(self, journal: Journal, kept: timedelta) -> None:
-        """A stop counts only if it is short beside `kept`: a long one may be a wrong clock."""
+        """Carry on the last run's count.
+
+        The stop since then counts only if it is short beside `kept`, or it may be a wrong clock.
+        """
         self._journal = journal
         self._longest_stop_s = min(_LONGEST_STOP, kept * _STOP_SHARE).total_seconds()
         with journal.read() as session:
@@ -70,7 +75,7 @@ class Ages:
         return self.counted_s - self._ends_s[hour] > age.total_seconds()
 
     def spans_older(self, age: timedelta) -> list[tuple[datetime, datetime]]:
-        """From when and until when the stamps are that are older than this."""
+        """The spans of time whose stamps are older than this."""
         before_s = self.counted_s - age.total_seconds()
         old = {hour for hour, end_s in self._ends_s.items() if end_s < before_s}
         starts = sorted(hour for hour in old if hour - 1 not in old)
@@ -88,7 +93,7 @@ class Ages:
         self._unstored.difference_update(hours)
 
     def store(self) -> None:
-        """This writes about once an hour. What is counted after that is taken for a stop."""
+        """Write the count, about once an hour. What is counted after that is taken for a stop."""
         if not self._unstored:
             return
         marks = {f"{_HOUR}{hour}": self._ends_s[hour] for hour in self._unstored}

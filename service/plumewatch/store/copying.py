@@ -12,7 +12,7 @@ _ROWS_AT_ONCE = 1000
 
 
 def copy_database(source: Engine, target: Engine) -> dict[str, int]:
-    """All of it or nothing, with the same ids and seqs. Gives the rows of each table."""
+    """Copy all or nothing, with the same ids and seqs, and count each table's rows."""
     try:
         with source.connect() as old, target.begin() as new:
             if not new.scalar(TRY_LOCK):

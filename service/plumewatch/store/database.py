@@ -45,14 +45,14 @@ def open_database(url: str | URL, key_file: Path | None = None) -> Engine:
 
 
 def make_engine(url: str | URL, key_file: Path | None = None) -> Engine:
-    """It has not connected yet. With no `key_file`, only this process can read what it encrypts."""
+    """An unconnected engine. With no `key_file`, only this process can read what it encrypts."""
     engine = _create_engine(parse_url(url))
     KEYS[engine.dialect] = Key(key_file)
     return engine
 
 
 def parse_url(given: str | URL) -> URL:
-    """What is no URL gets an unknown scheme, since the parser's error would quote it."""
+    """The parsed URL, or one of an unknown scheme, since the parser's error would quote it."""
     try:
         return make_url(given)
     except (ArgumentError, ValueError):
@@ -60,7 +60,7 @@ def parse_url(given: str | URL) -> URL:
 
 
 def _create_engine(url: URL) -> Engine:
-    """Parameters hold camera passwords, so no error quotes them."""
+    """An engine whose errors quote no parameters, since those hold camera passwords."""
     kind = url.drivername.partition("+")[0]
     if kind == "sqlite":
         return _prepare_sqlite(create_engine(url, hide_parameters=True))
@@ -86,14 +86,14 @@ def _create_engine(url: URL) -> Engine:
 
 
 def migrate(connection: Connection) -> None:
-    """Inside the connection's transaction. It first reads the key, or makes a site's first."""
+    """Read the site's key or make its first, and upgrade the tables in the same transaction."""
     if not check_key(connection):
         KEYS[connection.dialect].read_or_make()
     upgrade_tables(connection)
 
 
 def upgrade_tables(connection: Connection) -> None:
-    """The same, without a look at the key."""
+    """Run the migrations that are due, without a look at the key."""
     config, folder = Config(), Path(__file__).with_name("migrations")
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     config.attributes["connection"] = connection
@@ -149,7 +149,7 @@ def close_sqlite(engine: Engine) -> None:
 
 
 def cause_of(error: DBAPIError) -> str:
-    """Its first line. PostgreSQL's further ones may quote a row, with its secrets."""
+    """An error's first line. PostgreSQL's further ones may quote a row, with its secrets."""
     return " ".join(str(error.orig).partition("\n")[0].split())
 
 

@@ -1,4 +1,4 @@
-"""The event log as subscribers read it: each at its own place, so none holds up another."""
+"""The event log as subscribers read it: each at a cursor, so none holds up another."""
 
 import json
 import threading
@@ -23,7 +23,7 @@ from plumewatch.store.unstored import MOST_EVENTS
 
 _TAIL_EVENTS = 1000
 _PAGE_EVENTS = 200
-# No longer does a subscriber that is far behind wait for old events, while new ones may be alarms.
+# A subscriber that is far behind waits this long for old events, since new ones may be alarms.
 _READ_TIMEOUT_S = 1.0
 _MOST_WAITING_READS = 600
 
@@ -41,9 +41,9 @@ class Cursor:
     """The last stored event, and the last message without a seq, that a subscriber was given."""
 
     seq: int
-    passed: int
+    transient_number: int
     ahead_seq: int = 0
-    """Later events than this go out ahead of their turn, while older ones cannot be read."""
+    """The seq after which events go out ahead of their turn, while older ones cannot be read."""
 
 
 class EventLog:
@@ -57,8 +57,8 @@ class EventLog:
         """The seq of the last event that only the database has."""
         self._unstored: deque[tuple[int, str]] = deque(maxlen=MOST_EVENTS)
         self._stats: list[tuple[int, str]] = []
-        self._passing_count = 0
-        """Numbers the messages that have no seq."""
+        self._transient_count = 0
+        """How many messages without a seq there have been, by which they are numbered."""
         self._reads = DiskQueue("old events")
         self._wakers: set[Callable[[], object]] = set()
         journal.subscriber = self
@@ -81,16 +81,16 @@ class EventLog:
         """Send events ahead of a store that cannot be written."""
         with self._changing():
             for event in events:
-                self._passing_count += 1
+                self._transient_count += 1
                 text = _encode(event.type, event.time, event.data, stored=False)
-                self._unstored.append((self._passing_count, text))
+                self._unstored.append((self._transient_count, text))
 
     def set_stats(self, stats: Any) -> None:
-        """Only the newest is kept: a slow subscriber skips the others."""
+        """Replace the `stats` message. A slow subscriber skips the earlier ones."""
         text = _encode("stats", self._journal.clock.now(), stats)
         with self._changing():
-            self._passing_count += 1
-            self._stats = [(self._passing_count, text)]
+            self._transient_count += 1
+            self._stats = [(self._transient_count, text)]
 
     @contextmanager
     def waking(self, wake: Callable[[], object]) -> Iterator[None]:
@@ -104,57 +104,59 @@ class EventLog:
                 self._wakers.discard(wake)
 
     def cursor_at(self, seq: int) -> Cursor:
-        """The place after a stored event, before all that has gone out unstored."""
+        """The cursor after a stored event, before all that has gone out unstored."""
         with self._lock:
-            passed = self._unstored[0][0] - 1 if self._unstored else self._passing_count
-            return Cursor(seq, passed, self._tail[-1][0] if self._tail else self._before_tail)
+            transient_number = self._unstored[0][0] - 1 if self._unstored else self._transient_count
+            return Cursor(
+                seq, transient_number, self._tail[-1][0] if self._tail else self._before_tail
+            )
 
     def open(self, since: int | None) -> tuple[Cursor, list[str]]:
-        """A new subscriber's place, and its first messages."""
+        """A new subscriber's cursor, and its first messages."""
         now = self.cursor_at(0)
-        passed, newest, pruned_seq = now.passed, now.ahead_seq, self._journal.pruned_seq
+        transient_number, newest, pruned_seq = (
+            now.transient_number,
+            now.ahead_seq,
+            self._journal.pruned_seq,
+        )
         if since is not None and since <= newest:
             lost = 0 < since < pruned_seq
-            gap = _encode(
-                "gap", self._journal.clock.now(), {"since": since, "last_seq": pruned_seq}
-            )
-            return Cursor(since, passed, newest), [gap] * lost
+            gap = self._gap(since, pruned_seq)
+            return Cursor(since, transient_number, newest), [gap] * lost
         events, last_seq = self._journal.standing_events()
         messages = [_encode_stored(event) for event in events]
         if since is not None:
             # Its seq is from another database. Waiting for ours to reach it would hide alarms.
-            messages.insert(
-                0, _encode("gap", self._journal.clock.now(), {"since": since, "last_seq": last_seq})
-            )
-        return Cursor(last_seq, passed, last_seq), messages
+            messages.insert(0, self._gap(since, last_seq))
+        return Cursor(last_seq, transient_number, last_seq), messages
 
-    def read_recent(self, place: Cursor) -> list[str] | None:
-        """What is new at a place, from memory; None if it is too far behind for that."""
+    def read_recent(self, cursor: Cursor) -> list[str] | None:
+        """What is new at a cursor, from memory; None if it is too far behind for that."""
         with self._lock:
-            if place.seq < self._before_tail:
+            if cursor.seq < self._before_tail:
                 return None
-            stored = _after(self._tail, place.seq)
-            passing = self._passing(place)
-        place.seq = stored[-1][0] if stored else place.seq
-        return [text for _, text in stored] + passing
+            stored = _after(self._tail, cursor.seq)
+            transient = self._transient(cursor)
+        cursor.seq = stored[-1][0] if stored else cursor.seq
+        return [text for _, text in stored] + transient
 
-    def read(self, place: Cursor) -> list[str]:
-        """What is next at a place; nothing once it has caught up. It may read the database."""
-        while (recent := self.read_recent(place)) is None:
-            before = place.seq
-            if (old := self.read_old(place)) or place.seq == before:
+    def read(self, cursor: Cursor) -> list[str]:
+        """What is next at a cursor; nothing once it has caught up. It may read the database."""
+        while (recent := self.read_recent(cursor)) is None:
+            before = cursor.seq
+            if (old := self.read_old(cursor)) or cursor.seq == before:
                 return old
         return recent
 
-    def read_old(self, place: Cursor) -> list[str]:
-        """The next page at a place, from the database. While that gives none, what is new."""
+    def read_old(self, cursor: Cursor) -> list[str]:
+        """The next page at a cursor, from the database. While that gives none, what is new."""
         if self._reads.busy_s > _READ_TIMEOUT_S or len(self._reads) > _MOST_WAITING_READS:
-            return self._ahead_of_turn(place)
-        page = self._reads.submit(partial(self._read_page, place.seq))
+            return self._ahead_of_turn(cursor)
+        page = self._reads.submit(partial(self._read_page, cursor.seq))
         try:
-            messages, place.seq = page.result(_READ_TIMEOUT_S)
+            messages, cursor.seq = page.result(_READ_TIMEOUT_S)
         except (TimeoutError, UnavailableError, SQLAlchemyError):
-            return self._ahead_of_turn(place)
+            return self._ahead_of_turn(cursor)
         return messages
 
     def _read_page(self, seq: int) -> tuple[list[str], int]:
@@ -167,25 +169,28 @@ class EventLog:
                 raise
             seqs = range(seq + 1, min(seq + _PAGE_EVENTS, before_tail) + 1)
             events = self._journal.reader.readable_events(seqs)
-            gap = _encode("gap", self._journal.clock.now(), {"since": seq, "last_seq": seqs[-1]})
+            gap = self._gap(seq, seqs[-1])
             return [*map(_encode_stored, events), *[gap] * (len(events) < len(seqs))], seqs[-1]
         return [*map(_encode_stored, events)], events[-1].seq if events else before_tail
 
-    def _ahead_of_turn(self, place: Cursor) -> list[str]:
+    def _gap(self, since: int, last_seq: int) -> str:
+        return _encode("gap", self._journal.clock.now(), {"since": since, "last_seq": last_seq})
+
+    def _ahead_of_turn(self, cursor: Cursor) -> list[str]:
         """New events in the form of unstored ones, so that a subscriber knows them again later."""
         with self._lock:
-            stored = _after(self._tail, place.ahead_seq)
-            passing = self._passing(place, with_stats=False)
-        place.ahead_seq = stored[-1][0] if stored else place.ahead_seq
+            stored = _after(self._tail, cursor.ahead_seq)
+            transient = self._transient(cursor, with_stats=False)
+        cursor.ahead_seq = stored[-1][0] if stored else cursor.ahead_seq
         events = (json.loads(text) for _, text in stored)
-        return [_encode(e["type"], e["time"], e["data"], stored=False) for e in events] + passing
+        return [_encode(e["type"], e["time"], e["data"], stored=False) for e in events] + transient
 
-    def _passing(self, place: Cursor, *, with_stats: bool = True) -> list[str]:
-        """`stats` tells a subscriber that it has had every stored event."""
-        stats = _after(self._stats, place.passed) if with_stats else []
-        passing = sorted(_after(self._unstored, place.passed) + stats)
-        place.passed = passing[-1][0] if passing else place.passed
-        return [text for _, text in passing]
+    def _transient(self, cursor: Cursor, *, with_stats: bool = True) -> list[str]:
+        """The new messages that have no seq. A `stats` says that all stored ones were given."""
+        stats = _after(self._stats, cursor.transient_number) if with_stats else []
+        transient = sorted(_after(self._unstored, cursor.transient_number) + stats)
+        cursor.transient_number = transient[-1][0] if transient else cursor.transient_number
+        return [text for _, text in transient]
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

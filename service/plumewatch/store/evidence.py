@@ -19,7 +19,7 @@ _PRIVATE = 0o600
 
 
 class Evidence:
-    """Of one alert's opening, or of its latest escalation. Any file may be missing."""
+    """The files of one alert's opening, or of its latest escalation. Any file may be missing."""
 
     def __init__(self, folder: Path, alert_id: str, escalation: bool = False) -> None:
         stem = f"{alert_id}-escalation" if escalation else alert_id
@@ -51,20 +51,20 @@ class Evidence:
         return all(file.exists() for file in (self.clean, self._boxes, self._policy))
 
     def boxes(self) -> list[Detection]:
-        """Those that are drawn on the snapshot."""
+        """The detections that are drawn on the snapshot."""
         return _DETECTIONS.validate_json(self._boxes.read_bytes())
 
     def policy(self) -> Policy:
-        """The camera's, when the snapshot was taken. What it ignored has no box."""
+        """The camera's policy when the snapshot was taken. What it ignored has no box."""
         return Policy.model_validate_json(self._policy.read_bytes())
 
     def keep_appearances(self, appearances: Sequence[Appearance], verifier_sha256: str) -> None:
-        """What the snapshot's flames and plumes looked like to this verifier."""
+        """Store what the snapshot's flames and plumes looked like to this verifier."""
         content = _APPEARANCES.dump_json({verifier_sha256: tuple(appearances)})
         write_atomically(self._appearances, content, _PRIVATE)
 
     def appearances(self, verifier_sha256: str) -> tuple[Appearance, ...]:
-        """There are none if another verifier saw it."""
+        """The stored appearances, or none if another verifier saw them."""
         return _APPEARANCES.validate_json(self._appearances.read_bytes()).get(verifier_sha256, ())
 
     def keep_clip(self, mp4: bytes, playable: bool) -> None:
@@ -72,7 +72,7 @@ class Evidence:
         (self.original if playable else self.clip).unlink(missing_ok=True)
 
     def add_scores(self, rows: Iterable[tuple[float, float, float]]) -> None:
-        """A line a look: Unix time, smoke and fire."""
+        """Append one line for each look: its Unix time, its smoke score and its fire score."""
         # Each starts with its line end, so that a write that was cut short spoils only itself.
         lines = "".join(f"\n{unix_s:.3f} {smoke:.3f} {fire:.3f};" for unix_s, smoke, fire in rows)
         with open(

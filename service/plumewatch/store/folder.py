@@ -14,19 +14,21 @@ from plumewatch.files import write_atomically
 from plumewatch.store.evidence import Evidence
 from plumewatch.store.keys import KEY_FILE
 
-EVIDENCE_FOLDER, _OUTLINES_FOLDER, _HELD_BACK_FOLDER = "evidence", "outlines", "held-back"
-SUBFOLDERS = (EVIDENCE_FOLDER, _OUTLINES_FOLDER, _HELD_BACK_FOLDER)
+EVIDENCE_FOLDER = "evidence"
+_SIGNATURES_FOLDER = "outlines"
+_HELD_BACK_FOLDER = "held-back"
+SUBFOLDERS = (EVIDENCE_FOLDER, _SIGNATURES_FOLDER, _HELD_BACK_FOLDER)
 DATABASE_FILE = "plumewatch.db"
 POSTGRESQL_MARK = "uses-postgresql"
 
 
 def sqlite_url(folder: Path) -> URL:
-    """Of the database in a data folder."""
+    """The URL of the SQLite database in a data folder."""
     return URL.create("sqlite", database=str(folder / DATABASE_FILE))
 
 
 def own_database(folder: Path) -> URL:
-    """The same, unless the site has moved on: it would then run on old cameras, or on none."""
+    """A data folder's SQLite URL, or an error if its site has moved to PostgreSQL."""
     if (mark := folder / POSTGRESQL_MARK).exists():
         raise InputError(
             f"this site is kept in PostgreSQL: give its --database-url, or else delete {mark}"
@@ -40,17 +42,17 @@ def key_path(folder: Path, given: Path | None) -> Path:
 
 
 class DataFolder:
-    """Held by one service at a time, and readable by its user alone."""
+    """A site's folder, which one service holds at a time and only its user can read."""
 
     def __init__(self, path: Path, *, shared: bool = False) -> None:
-        """Hubs that take turns by the database's lock have a `shared` one, which none locks."""
+        """Make and lock the folder. One that hubs have `shared` is left to the database's lock."""
         self.path = path.expanduser().absolute()
         self.token_path = self.path / "token"
         self.database_url = sqlite_url(self.path)
         self._evidence = self.path / EVIDENCE_FOLDER
-        self._outlines = self.path / _OUTLINES_FOLDER
+        self._signatures = self.path / _SIGNATURES_FOLDER
         self.held_back = self.path / _HELD_BACK_FOLDER
-        for folder in (self.path, self._evidence, self._outlines):
+        for folder in (self.path, self._evidence, self._signatures):
             folder.mkdir(0o700, parents=True, exist_ok=True)
         # A folder from an earlier release lacks it, and the service starts on a full disk too.
         with contextlib.suppress(OSError):
@@ -85,7 +87,7 @@ class DataFolder:
         return Evidence(self._evidence, alert_id, escalation)
 
     def evidence_files(self) -> dict[str, list[os.DirEntry[str]]]:
-        """Every file there, by its alert's id."""
+        """Every evidence file, by its alert's id."""
         files: dict[str, list[os.DirEntry[str]]] = {}
         with os.scandir(self._evidence) as entries:
             for entry in entries:
@@ -94,4 +96,4 @@ class DataFolder:
         return files
 
     def outline_path(self, camera_id: str) -> Path:
-        return self._outlines / camera_id
+        return self._signatures / camera_id

@@ -23,7 +23,7 @@ _NO_URL = "rtsp://enter-the-url-again.invalid/"
 
 @dataclass(frozen=True)
 class Unreadable:
-    """Names by id."""
+    """The names, by id, of the cameras and channels that a key cannot decrypt."""
 
     cameras: dict[str, str]
     channels: dict[str, str]

@@ -22,7 +22,7 @@ from plumewatch.errors import UnavailableError
 from plumewatch.store.commits import Committer, Rows
 from plumewatch.store.disk_queue import DiskQueue
 from plumewatch.store.leader_lock import LeaderLock
-from plumewatch.store.reading import PRUNED_MARK, Reader
+from plumewatch.store.reading import PRUNED_MARK, DatabaseReader
 from plumewatch.store.standing import StandingEvents
 from plumewatch.store.tables import AuditRow, EventRow, MarkRow, Table
 from plumewatch.store.unstored import Unstored
@@ -37,8 +37,10 @@ _LONGEST_CONFIRMATION_S = 30.0
 
 
 class Subscriber(Protocol):
+    """Whoever the journal gives its events to."""
+
     def add_stored(self, events: list[EventRow], still_unstored: int) -> None:
-        """`still_unstored` counts the events that have gone out, and are not stored even now."""
+        """Take stored events. `still_unstored` counts those that went out and still are not."""
 
     def add_unstored(self, events: list[EventRow]) -> None: ...
 
@@ -84,36 +86,36 @@ class _Proposal:
 
 
 class Journal:
-    """Gives its `subscriber` the events in the order of their `seq`."""
+    """Applies and stores every change, and gives its `subscriber` the events in order."""
 
     def __init__(
-        self, engine: Engine, hold: LeaderLock | None = None, clock: Clock | None = None
+        self, engine: Engine, lock: LeaderLock | None = None, clock: Clock | None = None
     ) -> None:
-        """With a `hold`, it writes through that, and so only while it has it."""
-        self._engine, self._hold = engine, hold
+        """Open the journal. With a `lock`, it writes only through that, and while it has it."""
+        self._engine, self._leader_lock = engine, lock
         self.clock = clock or Clock()
         """The time of all that is recorded. Waits for the disk are in real time all the same."""
-        self.reader = Reader(engine, lambda: hold.lost if hold else None)
+        self.reader = DatabaseReader(engine, lambda: lock.lost if lock else None)
         self._committer = Committer(
-            self._writing, lambda: bool(hold and hold.lost), self.reader.note_damage
+            self._writing, lambda: bool(lock and lock.lost), self.reader.note_damage
         )
         self._disk, self._unstored = DiskQueue("commits"), Unstored()
         self._changing = threading.Lock()
-        """Held while a transaction is made and applied to memory."""
+        """The lock that is held while a transaction is made and applied to memory."""
         self._next_in_line, self._proposing = threading.Lock(), threading.Lock()
         self._progress = threading.Condition()
         """Guards all that waits for a commit, and is notified as that changes."""
         self._proposal: _Proposal | None = None
         self._wanted_by: list[float] = []
-        """For each who waits for a turn, the time by which it needs it."""
+        """For each thread that waits for `_changing`, the time by which it needs it."""
         self._is_commit_due = self._is_catching_up = False
         self._applied_count = self._stored_count = 0
-        """Of transactions."""
+        """How many transactions have been put in force, and how many of those are stored."""
         self.subscriber: Subscriber | None = None
         self.before_commit: Callable[[], object] = lambda: None
         """Runs ahead of each commit that has events, to finish the files that they refer to."""
         self.pruned_seq, self.last_seq = self.reader.log_bounds()
-        """Events up to `pruned_seq` may be gone."""
+        """The seq up to which events may have been deleted, and the newest stored one."""
         self._standing = StandingEvents(self.reader.standing_events(self.last_seq), self.last_seq)
 
     @property
@@ -121,7 +123,7 @@ class Journal:
         """Why nothing can be written, until something has been again."""
         cause = (
             self._committer.failure
-            or (self._hold and self._hold.lost)
+            or (self._leader_lock and self._leader_lock.lost)
             or (self._disk.busy_s > _HUNG_S and "it does not answer")
             or (self._is_catching_up and "it is catching up")
         )
@@ -155,7 +157,7 @@ class Journal:
         with _holding(self._proposing, _LONGEST_CONFIRMATION_S):
             if self._disk.busy_s > _HUNG_S or not self._disk.flush(_HUNG_S):
                 raise UnavailableError("nothing was changed: the database does not answer")
-            with self._turn():
+            with self._exclusive():
                 yield (tx := Transaction(self.clock))
                 self._propose(tx)
                 count = self._applied_count
@@ -176,7 +178,7 @@ class Journal:
             self._apply(tx)
             on_sent.extend(tx.on_sent)
 
-        with self._turn(by=since + _DECIDING_S):
+        with self._exclusive(by=since + _DECIDING_S):
             yield begin
             count = self._applied_count
         with self._progress:
@@ -195,7 +197,7 @@ class Journal:
     def retry(self, timeout_s: float = _HUNG_S) -> None:
         """Try to store what is waiting, and wait so long for the outcome."""
         with self._progress:
-            if self._unstored or (self._hold and self._committer.failure):
+            if self._unstored or (self._leader_lock and self._committer.failure):
                 self._commit_soon()
         deadline = time.monotonic() + timeout_s - self._disk.busy_s
         # After a long outage, the commit of each part queues that of the next.
@@ -228,10 +230,14 @@ class Journal:
         self._disk.submit(run).result()
 
     def _writing(self) -> AbstractContextManager[Session]:
-        return self._hold.session() if self._hold else Session(self._engine, expire_on_commit=False)
+        return (
+            self._leader_lock.session()
+            if self._leader_lock
+            else Session(self._engine, expire_on_commit=False)
+        )
 
     @contextmanager
-    def _turn(self, by: float = math.inf) -> Iterator[None]:
+    def _exclusive(self, by: float = math.inf) -> Iterator[None]:
         """Hold `_changing`. Whoever has just had it cannot take it again ahead of one who waits.
 
         A change that holds it only to await its commit lets go by the monotonic time `by`.
@@ -337,8 +343,8 @@ class Journal:
 
     def _send_unstored(self) -> None:
         events = self._unstored.take_unsent()
-        # A deposed hub's events would never be stored, nor its faults recover.
-        if self.subscriber and events and not (self._hold and self._hold.is_outdated):
+        # Once another hub leads, these would never be stored, nor their faults recover.
+        if self.subscriber and events and not (self._leader_lock and self._leader_lock.is_outdated):
             self.subscriber.add_unstored(events)
 
 

@@ -18,14 +18,14 @@ _OF_THIS_PROCESS = Fernet(Fernet.generate_key())
 
 
 class Key:
-    """Until it is read from its file it is a random one, which lasts as long as this process."""
+    """A site's key. Until it is read from its file, it is a random one of this process."""
 
     def __init__(self, file: Path | None) -> None:
         self.file = file
         self._cipher = _OF_THIS_PROCESS
 
     def read(self) -> str | None:
-        """Take it from its file, or say why that holds none."""
+        """Read the key from its file, or say why that holds none."""
         if self.file is None:
             return None
         try:
@@ -38,7 +38,7 @@ class Key:
         return None
 
     def read_or_make(self) -> None:
-        """Call it only while nothing is stored that another key has encrypted."""
+        """Read the key, or make one. Nothing may be stored yet that another key has encrypted."""
         if self.file and not (self.file.exists() and self.file.stat().st_size):
             try:
                 write_atomically(self.file, f"{secrets.token_hex(32)}\n".encode(), 0o600)

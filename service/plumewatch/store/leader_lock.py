@@ -42,16 +42,20 @@ _SILENT_S = 8
 # A standby leaves a free lock alone for this long. After a restart of the database the last
 # holder has events to store, and must get there first.
 _GRACE_S = 5.0
-# An alarm waits no longer for a server that has stopped answering.
+# A statement that takes longer is given up, since the server has stopped answering.
 _STATEMENT_S = 3.0
-_SITE, _TERM, _RELEASED = "site", "term", "released_term"
+_SITE = "site"
+_TERM = "term"
+_RELEASED = "released_term"
 
 
 class LeaderLock:
+    """The lock of one hub, with the threads that keep it and that time its statements out."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._connection: Connection | None = None
-        self._wire: socket.socket | None = None
+        self._socket: socket.socket | None = None
         self._using, self._stop = threading.RLock(), threading.Event()
         self._asked_at: float | None = None
         self._used_at = 0.0
@@ -60,11 +64,11 @@ class LeaderLock:
         self.leadership_lost = threading.Event()
         """Set once this hub has given the lock up for good, and must end."""
         self.lost: str | None = "it has not been taken yet"
-        """Why it is not held now."""
+        """Why the lock is not held now, or None while it is."""
         self.site = self.term = 0
         """A random number of this database's, and how many hubs have held it, with this one."""
         self.is_stuck: Callable[[], bool] = lambda: False
-        """While this is true, the lock is given up to any standby that is there to take it."""
+        """Whether this hub is stuck, and so should give the lock to any standby that waits."""
 
     def take(
         self,
@@ -72,7 +76,7 @@ class LeaderLock:
         on_standby: Callable[[], object],
         patient: bool = False,
     ) -> None:
-        """Wait for it, bring the tables up to date, and keep it from then on.
+        """Wait for the lock, bring the tables up to date, and keep it from then on.
 
         A database that cannot be reached at first is most likely a mistake, unless `patient`.
         """
@@ -87,11 +91,11 @@ class LeaderLock:
         except DBAPIError as error:
             raise unopenable(self._engine, error) from None
         self.lost, self._asked_at, self._used_at = None, None, time.monotonic()
-        for keeper in (self._keep, self._watch):
+        for keeper in (self._keep, self._time_out_statements):
             threading.Thread(target=keeper, name="database-lock", daemon=True).start()
 
     def release(self) -> None:
-        """A standby may take over at once."""
+        """Give the lock up, so that a standby may take over at once."""
         with contextlib.suppress(DBAPIError, UnavailableError), self.session() as session:
             session.merge(MarkRow(id=_RELEASED, value=self.term))
             session.commit()
@@ -100,15 +104,12 @@ class LeaderLock:
 
     @contextmanager
     def session(self) -> Iterator[Session]:
-        """On the connection that holds it. Without that, it raises `UnavailableError` at once."""
+        """A session on the connection that holds the lock, or at once `UnavailableError`."""
         if self.lost:
             raise UnavailableError(self.lost)
         with self._using:
-            connection, used_before, self._used_at = (
-                self._connection,
-                self._used_at,
-                time.monotonic(),
-            )
+            connection, used_before = self._connection, self._used_at
+            self._used_at = time.monotonic()
             try:
                 if self.lost or connection is None:
                     raise UnavailableError(self.lost)
@@ -204,18 +205,18 @@ class LeaderLock:
         elif is_ours:
             self.lost, self._used_at = None, time.monotonic()
 
-    def _watch(self) -> None:
-        """A frozen server's kernel still acknowledges, so TCP would never end the wait."""
+    def _time_out_statements(self) -> None:
+        """Cut off a statement with no answer. A frozen server's kernel still answers TCP."""
         while not self._stop.wait(_BEAT_S):
-            asked_at, wire = self._asked_at, self._wire
-            if wire and asked_at and time.monotonic() - asked_at > _STATEMENT_S:
+            asked_at, duplicate = self._asked_at, self._socket
+            if duplicate and asked_at and time.monotonic() - asked_at > _STATEMENT_S:
                 with contextlib.suppress(OSError):
-                    wire.shutdown(socket.SHUT_RDWR)
+                    duplicate.shutdown(socket.SHUT_RDWR)
 
     def _connect(self) -> Connection:
         connection = self._connection = self._engine.connect()
         connection.detach()
-        self._wire = socket.socket(fileno=socket.dup(connection.connection.fileno()))
+        self._socket = socket.socket(fileno=socket.dup(connection.connection.fileno()))
 
         def note(is_asking: bool, *_: object) -> None:
             self._asked_at = time.monotonic() if is_asking else None
@@ -231,17 +232,12 @@ class LeaderLock:
     def _drop(self, cause: str) -> None:
         with self._using:
             self.lost = cause
-            connection, wire, self._connection, self._wire = (
-                self._connection,
-                self._wire,
-                None,
-                None,
-            )
-            if connection:
+            if self._connection:
                 with contextlib.suppress(DBAPIError):
-                    connection.close()
-            if wire:
-                wire.close()
+                    self._connection.close()
+            if self._socket:
+                self._socket.close()
+            self._connection = self._socket = None
 
 
 def _mark(connection: Connection, name: str) -> int:
@@ -249,7 +245,7 @@ def _mark(connection: Connection, name: str) -> int:
 
 
 def _was_released(connection: Connection) -> bool:
-    """Or was never held."""
+    """Whether the last holder gave the lock up, or nobody has ever held it."""
     if not inspect(connection).has_table(MarkRow.__tablename__):
         return True
     return _mark(connection, _RELEASED) == _mark(connection, _TERM)

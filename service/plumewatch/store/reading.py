@@ -24,14 +24,14 @@ _LONGEST_WAIT_S = 5.0
 _SEARCHED_EVENTS = 2000
 
 
-class Reader:
+class DatabaseReader:
     """Hands out sessions for reading, and remembers whether any of them has met damage."""
 
     def __init__(self, engine: Engine, why_away: Callable[[], str | None]) -> None:
         self._engine, self._why_away = engine, why_away
         self._turns = threading.Semaphore(_READS_AT_ONCE)
         self.is_damaged: bool | None = None
-        """None until the first `check` has ended. Once true, it stays so."""
+        """Whether damage has been met in this run; None until that or the first `check`."""
 
     @contextmanager
     def session(self) -> Iterator[Session]:

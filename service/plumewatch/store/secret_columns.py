@@ -10,7 +10,7 @@ from sqlalchemy import JSON, Connection, Dialect, Text, TypeDecorator, column, s
 from plumewatch.store.keys import Key, locked_out
 
 KEYS: WeakKeyDictionary[Dialect, Key] = WeakKeyDictionary()
-"""Each engine has a dialect of its own, which is all that a column's type is told of it."""
+"""Each engine's key, by its dialect, which is all that a column's type is told of the engine."""
 RAW_CAMERAS = table("cameras", *map(column, ("id", "name", "url", "password")))
 RAW_CHANNELS = table("channels", column("id"), column("settings", JSON))
 ENCRYPTED = "encrypted"
@@ -18,7 +18,7 @@ _FIRST_REVISION = "0009"
 
 
 class SecretText(TypeDecorator[str]):
-    """Equal texts are stored unlike, so no query can filter or sort by it."""
+    """Encrypted text. Equal texts are stored unlike, so no query can filter or sort by it."""
 
     impl = Text
     cache_ok = True
@@ -31,7 +31,7 @@ class SecretText(TypeDecorator[str]):
 
 
 class SecretJson(TypeDecorator[dict[str, Any]]):
-    """An object, of which only the name can be read without the key."""
+    """An encrypted object, of which only the name can be read without the key."""
 
     impl = JSON
     cache_ok = True

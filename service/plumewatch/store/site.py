@@ -46,7 +46,7 @@ def check_site(folder: Path, url: str | URL, key_file: Path | None) -> None:
 
 
 def check_database(folder: Path, engine: Engine) -> None:
-    """The same, on an engine. It raises `DBAPIError` if the database does not answer."""
+    """Raise as `check_site` does, on an engine; or `DBAPIError` if it does not answer."""
     # Before the database is read, since another hub may be filling both.
     signs, mark = _signs_of_use(folder), folder / POSTGRESQL_MARK
     marks = [mark] if engine.dialect.name != "sqlite" and mark.exists() else []

@@ -4,19 +4,20 @@ import math
 
 from plumewatch.cameras.faults import Fault
 
-_FIRST_HOLD_S, _LONGEST_HOLD_S = 15.0, 120.0
-# A fault this soon after a recovery is the same trouble.
+_FIRST_HOLD_S = 15.0
+_LONGEST_HOLD_S = 120.0
+# A fault this soon after a recovery is the same outage.
 _RELAPSE_S = 600.0
 # One outage passes through several reasons: the stream ends, then the path is gone, and so on.
 _NEW_REASON_S = 20.0
 
 
 class Debouncer:
-    """One camera's link. Times are on the monotonic clock."""
+    """Debounces the fault of one camera's link. Times are on the monotonic clock."""
 
     def __init__(self, told: Fault | None = None) -> None:
         self.told = self._seen = told
-        """What the world should believe."""
+        """The fault that is announced, and the one that was last reported."""
         self._seen_at, self._recovered_at, self._hold_s = 0.0, -math.inf, _FIRST_HOLD_S
         self._expects_news = False
 
@@ -27,11 +28,11 @@ class Debouncer:
 
     @property
     def reported(self) -> Fault | None:
-        """What was last reported, whether or not it is believed yet."""
+        """What was last reported, whether or not it is announced yet."""
         return self._seen
 
     def expect_news(self) -> None:
-        """The camera has been set up anew, so its next report counts at once."""
+        """Let the next report count at once, since the camera has been set up anew."""
         self._expects_news, self._seen = True, self.told
 
     def report(self, fault: Fault | None, now: float) -> None:
@@ -45,7 +46,7 @@ class Debouncer:
             self.told, self._expects_news = fault, False
 
     def settle(self, now: float) -> None:
-        """Believe what has lasted."""
+        """Announce a recovery or a new reason, if it has lasted long enough."""
         if self._seen != self.told and now - self._seen_at >= (
             _NEW_REASON_S if self._seen else self._hold_s
         ):

@@ -16,13 +16,14 @@ from plumewatch.store.tables import CameraRow, FaultRow
 
 log = logging.getLogger(__name__)
 
-_LINK, _PICTURE = "link", "picture"
+_LINK = "link"
+_PICTURE = "picture"
 _Key = tuple[str | None, str]
 """A camera and `_LINK` or `_PICTURE`; or else a channel or nothing, and the service's reason."""
 
 
 class Faults:
-    """A camera has one fault of its link and one of its picture at most."""
+    """The faults that stand. A camera has one of its link and one of its picture at most."""
 
     def __init__(self, journal: Journal, node_of: Callable[[str], str | None]) -> None:
         self._node_of = node_of
@@ -58,7 +59,7 @@ class Faults:
         self._debouncers.setdefault(camera_id, Debouncer()).expect_news()
 
     def set_link(self, tx: Transaction, camera: CameraRow, fault: Fault | None) -> None:
-        """A fault of a new reason takes over from the old one, with no recovery in between."""
+        """Report a camera's link. A new reason replaces the old, with no recovery in between."""
         self._debouncers.setdefault(camera.id, Debouncer()).report(fault, tx.monotonic_s)
         self._follow_debouncer(tx, camera)
 
@@ -130,7 +131,7 @@ class Faults:
         else:
             if standing:
                 tx.remove(standing)
-            self._tell(tx, "fault", camera, row, row.message)
+            self._announce(tx, "fault", camera, row, row.message)
         tx.put(row)
         tx.on_commit.append(partial(self._standing.update, {_key(row): row}))
 
@@ -138,9 +139,9 @@ class Faults:
         if row := self._standing.get(key):
             tx.remove(row)
             tx.on_commit.append(partial(self._standing.pop, key))
-            self._tell(tx, "recovered", camera, row, message)
+            self._announce(tx, "recovered", camera, row, message)
 
-    def _tell(
+    def _announce(
         self, tx: Transaction, news: str, camera: CameraRow | None, row: FaultRow, message: str
     ) -> None:
         kind = f"{'camera' if camera else 'service'}.{news}"

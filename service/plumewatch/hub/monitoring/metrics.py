@@ -57,7 +57,10 @@ class _Collected(Collector):
 
 
 class Metrics:
-    """Histograms are fed as things happen; the rest is read at each scrape. No drill counts."""
+    """The metrics for Prometheus, in which no drill counts.
+
+    Histograms and counters are fed as things happen, and the rest is read at each scrape.
+    """
 
     def __init__(self, cameras: Cameras, alerts: Alerts, channels: Channels) -> None:
         self._cameras, self._standing, self._all_channels = cameras, alerts.standing, channels.all

@@ -27,10 +27,10 @@ class CameraStats(Record):
     state: CameraState
     muted: Muting | None
     node: str | None
-    """On Ray, the one that watches it."""
+    """The node that watches the camera, on Ray."""
     mode: Literal["patrol", "watch"]
     decoder: str | None
-    """`software` or `nvdec`, while it is connected."""
+    """The decoder in use while the camera is connected: `software` or `nvdec`."""
     stream_fps: float
     analysed_fps: float
     frames_received: int
@@ -42,21 +42,21 @@ class CameraStats(Record):
 
 
 class Stats(Record):
-    """Rates and means are over the last 10 s. Counts run from the service's start."""
+    """The service's statistics. Rates and means are over 10 s, and counts run from the start."""
 
     version: str
     device: Device
-    """The one really in use."""
+    """The device that is really in use."""
     device_reason: str
     model: str
     verifier: str | None
-    """Its file's name; `null` if it is switched off, or could not be loaded."""
+    """The verifier's file name; `null` if it is switched off, or could not be loaded."""
     workers: int
     uptime_s: float
     problems: list[str]
     """Why `/readyz` fails; empty when all is well."""
     faults: list[StandingFault]
-    """The service's own, among them the channels that do not deliver."""
+    """The service's own faults, among them the channels that do not deliver."""
     cores: int
     cores_used: float
     """CPU seconds a second, of the service's processes together."""
@@ -64,30 +64,30 @@ class Stats(Record):
     disk_total_bytes: int
     drills: list[Drill]
     last_seq: int
-    """The newest stored event. A subscriber has had it before it gets this as an event."""
+    """The seq of the newest stored event, which a subscriber has had before this message."""
     batches: int
     frames_batched: int
     mean_batch_size: float | None
     stage_ms: dict[str, float]
     """Mean time of each stage: `inference` and `verify` for a batch, the others for a look."""
     channels: int
-    """With none, alerts reach only the clients that ask for them."""
+    """The number of channels. With none, alerts reach only the clients that ask for them."""
     heartbeat: bool
-    """Without one, nobody hears of it when the whole machine stops."""
+    """Whether a heartbeat is set up. Without one, nobody hears if the whole machine stops."""
     alerts_opened: int
     alerts_unresolved: int
     held_back: int
-    """The candidates that are kept."""
+    """The number of held-back candidates that are kept."""
     look_alikes_offered: int
     look_alikes_learnt: int
     last_alert_delay_ms: float | None
-    """From the deciding frame's arrival to the stored event."""
+    """The last alert's delay, from the deciding frame's arrival to its event."""
     last_alert_look_ms: float | None
-    """From asking for that frame to the stored event."""
+    """The last alert's delay, from asking for that frame to its event."""
     nodes: list[Node]
     camera_count: int
     cameras: list[CameraStats]
-    """An event has 1,000 at most, and the next one the next 1,000."""
+    """Each camera's statistics. An event has 1,000 at most, and the next one the next 1,000."""
 
 
 class _Period(NamedTuple):
@@ -99,11 +99,11 @@ class _Period(NamedTuple):
     batches: int
     frames: int
     stages: dict[str, tuple[float, int]]
-    """Each one's time in all, and how often it ran."""
+    """Each stage's time in all, and how often it ran."""
 
 
-class _Tally:
-    """One camera's. Its marks are plain tuples, which the garbage collector need not search."""
+class _CameraCounter:
+    """One camera's counts. Its marks are plain tuples, which the garbage collector skips."""
 
     __slots__ = ("marks", "mode", "totals")
 
@@ -125,7 +125,7 @@ class _Tally:
             del self.marks[0]
 
     def rates(self, now: float) -> tuple[float, float]:
-        """They fall to nothing over the window, once the statistics stop."""
+        """The frames received and analysed a second. Both fall to 0 once statistics stop."""
         marks = self.marks.copy()
         while len(marks) > 1 and marks[1][0] <= now - WINDOW_S:
             del marks[0]
@@ -142,7 +142,7 @@ class Meter:
         self._started_at = self._collected_at = self._clock.monotonic()
         self._cpu_s = time.process_time()
         self._recent: deque[_Period] = deque()
-        self._tallies: dict[str, _Tally] = {}
+        self._counters: dict[str, _CameraCounter] = {}
         self._batches = self._frames_batched = self._alerts_opened = 0
         self._last_delay_ms: float | None = None
         self._last_look_ms: float | None = None
@@ -164,9 +164,11 @@ class Meter:
             self._batches += len(sizes)
             self._frames_batched += sum(sizes)
             for key in statistics.cameras.keys() | statistics.modes.keys():
-                tally = self._tallies.get(key) or self._tallies.setdefault(key, _Tally(now))
-                tally.add(statistics.cameras.get(key), now)
-                tally.mode = statistics.modes.get(key, tally.mode)
+                counter = self._counters.get(key) or self._counters.setdefault(
+                    key, _CameraCounter(now)
+                )
+                counter.add(statistics.cameras.get(key), now)
+                counter.mode = statistics.modes.get(key, counter.mode)
 
     def add_alert(self, delay_s: float, look_s: float) -> None:
         with self._lock:
@@ -175,12 +177,14 @@ class Meter:
             self._last_look_ms = round(1000 * look_s, 1)
 
     def forget(self, exists: Callable[[str], bool]) -> None:
-        """The cameras that were deleted, and the drills."""
+        """Drop the counts of deleted cameras, and of drills."""
         with self._lock:
-            self._tallies = {key: tally for key, tally in self._tallies.items() if exists(key)}
+            self._counters = {
+                key: counter for key, counter in self._counters.items() if exists(key)
+            }
 
     def read(self, engine: Engine, cameras: Sequence[Summary], **facts: Any) -> Stats:
-        """`facts` are the fields that are not measured here. It holds up no worker's report."""
+        """The statistics now, with `facts` as the fields that are not measured here."""
         with self._lock:
             now, periods = self._clock.monotonic(), list(self._recent)
         recent = [period for period in periods if period.ended_at > now - WINDOW_S]
@@ -211,9 +215,9 @@ class Meter:
         )
 
     def _camera(self, camera: Summary, now: float) -> CameraStats:
-        tally = self._tallies.get(camera.id) or _Tally(now)
-        totals, (stream_fps, analysed_fps) = tally.totals, tally.rates(now)
-        mode = tally.mode if camera.state != "paused" else Mode()
+        counter = self._counters.get(camera.id) or _CameraCounter(now)
+        totals, (stream_fps, analysed_fps) = counter.totals, counter.rates(now)
+        mode = counter.mode if camera.state != "paused" else Mode()
         return CameraStats(
             **camera._asdict(),
             mode="watch" if mode.watching and camera.state == "online" else "patrol",

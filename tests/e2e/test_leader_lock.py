@@ -23,16 +23,16 @@ from tests.support.postgres import PASSWORD
 
 @pytest.fixture
 def hubs():
-    """Makes a hold and its journal, and waits while another has the database."""
+    """Makes a lock and its journal, and waits while another has the database."""
     stop = threading.Event()
     with contextlib.ExitStack() as stack:
 
         def take(url, on_standby=lambda: None):
-            hold = LeaderLock(engine := make_engine(url))
+            lock = LeaderLock(engine := make_engine(url))
             stack.callback(engine.dispose)
-            stack.callback(hold.release)
-            hold.take(stop.is_set, on_standby)
-            return hold, Journal(engine, hold)
+            stack.callback(lock.release)
+            lock.take(stop.is_set, on_standby)
+            return lock, Journal(engine, lock)
 
         yield take
         stop.set()
@@ -99,7 +99,7 @@ def mend(journal):
 
 def test_the_last_holder_gets_a_restarted_database_back_before_the_standby(postgres, hubs):
     url = postgres.new_database()
-    hold, journal = hubs(url)
+    lock, journal = hubs(url)
     is_waiting = threading.Event()
     standby = ThreadPoolExecutor().submit(hubs, url, is_waiting.set)
     assert is_waiting.wait(PATIENCE_S)
@@ -118,36 +118,36 @@ def test_the_last_holder_gets_a_restarted_database_back_before_the_standby(postg
     record(journal, "after")
     assert stored(url) == ["before", "meanwhile", "after"]
     assert not standby.done()
-    hold.release()
-    assert standby.result(PATIENCE_S)[0].term == hold.term + 1
+    lock.release()
+    assert standby.result(PATIENCE_S)[0].term == lock.term + 1
 
 
-def test_a_hub_that_was_cut_off_cannot_write_and_learns_that_it_is_deposed(postgres, hubs, line):
+def test_a_hub_that_was_cut_off_cannot_write_and_learns_that_another_leads(postgres, hubs, line):
     url = postgres.new_database()
-    hold, journal = hubs(url.replace(*line.ports))
+    lock, journal = hubs(url.replace(*line.ports))
     line.is_cut = True
     record(journal, "cut off")
     _, successor = hubs(url)
     record(successor, "successor")
     line.is_cut = False
-    assert hold.leadership_lost.wait(PATIENCE_S)
+    assert lock.leadership_lost.wait(PATIENCE_S)
     journal.retry()
     record(journal, "late")
     assert "taken over" in journal.trouble
     assert stored(url) == ["successor"]
 
 
-def test_a_hub_that_wakes_deposed_tells_its_subscribers_nothing(postgres, hubs):
+def test_a_hub_that_wakes_replaced_tells_its_subscribers_nothing(postgres, hubs):
     url = postgres.new_database()
-    hold, journal = hubs(url)
+    lock, journal = hubs(url)
     event_log = EventLog(journal)
     place, _ = event_log.open(since=0)
     # This stops its heartbeat, as a freeze does.
-    with hold._using:
+    with lock._using:
         hubs(url)
     record(journal, "on waking")
     assert event_log.read(place) == []
-    assert hold.leadership_lost.wait(PATIENCE_S)
+    assert lock.leadership_lost.wait(PATIENCE_S)
 
 
 @pytest.mark.parametrize("urgent", [True, False])
