@@ -68,7 +68,7 @@ def trace(network: Network, info: ModelInfo, precision: Precision) -> onnx.Model
 
 
 def any_sides(*axes: int) -> dict[int, Any]:
-    """For the height's and the width's axis: any multiple of the stride."""
+    """Dynamic shapes that let the height's and the width's axis be any multiple of the stride."""
     named = zip(axes, ("rows", "columns"), strict=True)
     return {axis: STRIDE_PX * Dim(name, min=2, max=512) for axis, name in named}
 
@@ -103,7 +103,7 @@ def to_onnx(
 
 
 def _cast_first(graph: onnx.GraphProto) -> None:
-    """TensorRT lets nothing but a cast read a uint8 input, so its shape is taken after that."""
+    """Take the input's shape after its cast: TensorRT lets nothing but a cast read uint8."""
     nodes = list(graph.node)
     cast = next(node for node in nodes if node.op_type == "Cast" and node.input[0] == INPUT_NAME)
     for node in nodes:
@@ -116,7 +116,7 @@ def _cast_first(graph: onnx.GraphProto) -> None:
 
 @contextlib.contextmanager
 def quiet_exporter() -> Iterator[None]:
-    """PyTorch's exporter warns of its own internals; parity is what shows a bad export."""
+    """Silence the exporter's warnings about its internals. Parity is what shows a bad export."""
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -1,4 +1,4 @@
-"""Does an exported model say what its network says?"""
+"""Checking that an exported model gives what its network gives."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -24,9 +24,9 @@ _LEADERS = 10
 class Tolerance:
     score: float
     box: float
-    """As a share of the box's longer side."""
+    """The largest error of a box, as a share of its longer side."""
     every_candidate: bool
-    """Or else the mean over the pictures' leading candidates."""
+    """Whether each candidate is held to it, or only the mean over the leading candidates."""
 
 
 TOLERANCES = {

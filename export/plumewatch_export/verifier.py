@@ -24,8 +24,10 @@ from plumewatch_models.verifier.network import VerifierNetwork
 
 # Weights and activations get a scale for each block of this many. With one for a whole layer,
 # DINOv2's few huge activations leave the rest no digits, and its features are off by a fifth.
-_BLOCK, _INT8_ARITHMETIC = 64, 4
-_MEAN_LOGIT_ERROR, _PROBABILITY_ERROR = 0.2, 1e-3
+_BLOCK = 64
+_INT8_ARITHMETIC = 4
+_MEAN_LOGIT_ERROR = 0.2
+_PROBABILITY_ERROR = 1e-3
 
 
 def export_verifier(

@@ -12,7 +12,8 @@ from plumewatch.errors import InputError
 from plumewatch.vision.opinions import LABELS
 from plumewatch_models.commands.common import TrainingData, needs_train_extra, track, training_bar
 
-_PLUMES, _PARITY_INPUTS = 600, 32
+_PLUMES = 600
+_PARITY_INPUTS = 32
 
 
 def train_verifier(

@@ -13,7 +13,7 @@ from plumewatch_models.checkpoints import Checkpoint
 
 
 def average(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
-    """It has the first one's recipe, and no score: `evaluate` tells whether it is better."""
+    """The mean checkpoint, with the first one's recipe and no score: `evaluate` measures it."""
     first, states = checkpoints[0].header, [c.network().state_dict() for c in checkpoints]
     kinds = {
         (c.header.classes, *((k, v.shape) for k, v in state.items()))

@@ -28,20 +28,20 @@ class Header(BaseModel):
     recipe: Recipe
     classes: tuple[str, ...]
     pictures: int
-    """Size of the training split."""
+    """The size of the training split."""
     data_sha256: str
     """The fingerprint of the `train` and `val` splits."""
     resolution_m: float | None = None
     level: str | None = None
-    """Both as in `ModelInfo`."""
+    """The ground resolution and the processing level, as in `ModelInfo`."""
     steps: int = 0
     trained_s: float = 0.0
     cpu_s: float = 0.0
-    """Summed over the cores. Unlike `trained_s`, it does not grow while the machine is busy."""
+    """CPU time over all cores. Unlike `trained_s`, it does not grow while the machine is busy."""
     earlier_cpu_s: float = 0.0
-    """The same for all the runs that this one was fine-tuned from."""
+    """The CPU time of all the runs that this one was fine-tuned from."""
     best_map50: float | None = None
-    """The run's best on `val` so far."""
+    """The run's best mAP50 on `val` so far."""
 
     def describe(self) -> ModelInfo:
         """What its export says about itself."""

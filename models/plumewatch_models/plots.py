@@ -60,7 +60,7 @@ def plot_confusion(
 
 
 def _plain(text: str) -> str:
-    """Matplotlib reads what lies between dollar signs as a formula."""
+    """The text with its dollar signs escaped, between which Matplotlib would read a formula."""
     return text.replace("$", r"\$")
 
 

@@ -41,5 +41,6 @@ def describe_invalid(problems: Iterable[Mapping[str, Any]]) -> str:
 
 
 def missing_extra(feature: str, extra: str) -> str:
+    """The message for a feature whose optional libraries are not installed."""
     cure = f"run pip install '.[{extra}]' in the Plumewatch checkout"
     return f"{feature} needs the '{extra}' extra: {cure}"

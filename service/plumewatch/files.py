@@ -22,13 +22,13 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 
 def check_new_folder(out: Path) -> None:
-    """Old files would be mixed with the new, as pictures with others' labels."""
+    """Refuse a folder that is not empty: old pictures would be mixed with new labels."""
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty: choose another --out")
 
 
 def find_inside(folder: Path, name: str, suits: Callable[[Path], bool]) -> Path | None:
-    """What a client names, if after all links it lies inside the folder, and `suits`."""
+    """The path that a client names, if after all links it lies inside the folder, and `suits`."""
     with contextlib.suppress(OSError, ValueError, RuntimeError):
         path = (folder / name).resolve()
         if path.is_relative_to(folder.resolve()) and suits(path):

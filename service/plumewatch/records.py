@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 from plumewatch.net import check_certificate
 
 ONE_LINE = r"^[^\x00-\x1f\x7f-\x9f]*$"
-"""No control characters."""
+"""The pattern of text with no control characters."""
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=ONE_LINE),
@@ -27,7 +27,7 @@ class Record(BaseModel):
 
 
 def check_bbox(bbox: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
-    """West lies east of east where it crosses the antimeridian."""
+    """Return a valid (west, south, east, north). West lies east of east across the antimeridian."""
     west, south, east, north = bbox
     if not (-90 <= south < north <= 90 and abs(west) <= 180 and abs(east) <= 180 and west != east):
         raise ValueError("it must be west, south, east and north, in degrees")

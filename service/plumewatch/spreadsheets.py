@@ -12,7 +12,7 @@ from plumewatch.errors import InputError
 from plumewatch.workbooks import is_workbook, read_workbook
 
 BOM = "\ufeff"
-"""Without it, Excel takes UTF-8 for the region's old encoding."""
+"""The byte order mark, without which Excel takes UTF-8 for the region's old encoding."""
 # By preference: text that is valid in one of the first two is so by no accident.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -24,18 +24,18 @@ _Lines = Iterator[tuple[int, list[str]]]
 class Row:
     line: int
     cells: Mapping[str, str]
-    """By column, without the spaces around them."""
+    """Its cells by column, without the spaces around them."""
     overflows: bool
-    """It has a cell under no heading, so a stray separator may have shifted the others."""
+    """Whether a cell is under no heading, so that a stray separator may have shifted others."""
 
 
 @dataclass(frozen=True)
 class Sheet:
     rows: list[Row]
-    """Those that are not empty."""
+    """The rows that are not empty."""
     other_columns: list[str]
     is_workbook: bool
-    """Its numbers have a decimal point and no thousands mark, in every region."""
+    """Whether it is from a workbook, whose numbers are written alike in every region."""
 
 
 def read_sheet(
@@ -111,7 +111,7 @@ def _split(text: str, sign: str, name: str) -> _Lines:
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> Iterator[str]:
-    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    """Rows as lines of CSV. Text that would pass for a formula gets an apostrophe in front."""
     for row in rows:
         line = io.StringIO()
         csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_inert, row))

@@ -14,7 +14,8 @@ Cells = list[list[str]]
 
 # A zip file, as .xlsx and .ods are, and the compound file of .xls.
 _SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_MOST_MEMORY_BYTES, _LONGEST_S = 500_000_000, 30
+_MOST_MEMORY_BYTES = 500_000_000
+_LONGEST_S = 30
 
 
 def is_workbook(data: bytes) -> bool:

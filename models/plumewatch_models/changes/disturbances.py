@@ -11,39 +11,39 @@ from plumewatch_models.data.conditions import blotches, to_pixels
 
 
 def exposure(picture: Picture, rng: Generator) -> Picture:
-    """Another gain, contrast and white balance."""
+    """The picture with another gain, contrast and white balance."""
     levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.14))
     gains = np.exp(rng.normal(0, 0.16) + rng.normal(0, 0.025, 3))
     return cv2.LUT(picture, to_pixels(255 * levels * gains + rng.normal(0, 5))[None])
 
 
 def light(picture: Picture, rng: Generator) -> Picture:
-    """Patches of sun and of cloud shadow, or a headlight's beam."""
+    """The picture with patches of sun and of cloud shadow, or a headlight's beam."""
     field = blotches(picture.shape, int(rng.integers(2, 6)), rng)
     field = np.tanh(field * float(rng.uniform(0.4, 3)) + float(rng.normal()))
     return _lit(picture, np.exp(field * float(rng.uniform(0.1, 0.6))))
 
 
 def shadow(picture: Picture, rng: Generator) -> Picture:
-    """The shadow of a solid thing, or a patch of light with an outline."""
+    """The picture with a solid thing's shadow, or a sharp-edged patch of light."""
     mask = _outline(picture.shape, rng, rng.uniform(0.5, 3))
     return _lit(picture, 1 + mask * float(rng.uniform(-0.65, 0.5)))
 
 
 def shake(picture: Picture, rng: Generator) -> Picture:
-    """A mount that sways, or has been knocked."""
+    """The picture from a mount that sways, or has been knocked."""
     return _shifted(picture, *rng.normal(0, rng.choice((0.4, 0.8, 2.5)), 2))
 
 
 def sway(picture: Picture, rng: Generator) -> Picture:
-    """Leaves in the wind, and water."""
+    """The picture with parts displaced, as leaves in the wind and water are."""
     cells, reach = int(rng.integers(6, 30)), float(rng.uniform(0.7, 4))
     where = (blotches(picture.shape, 3, rng) + 0.6).clip(0, 1) * reach
     return _shifted(picture, *(where * blotches(picture.shape, cells, rng) for _ in "xy"))
 
 
 def drift(picture: Picture, rng: Generator) -> Picture:
-    """Clouds that move on and change shape, in the whole view or above a horizon."""
+    """The picture with clouds that move and change shape, in all of it or above a horizon."""
     reach = math.exp(rng.uniform(1, 3.6))
     x, y = (
         reach * (float(rng.normal(0, spread)) + 0.25 * blotches(picture.shape, 5, rng))
@@ -55,14 +55,14 @@ def drift(picture: Picture, rng: Generator) -> Picture:
 
 
 def haze(picture: Picture, rng: Generator) -> Picture:
-    """Fog, or a veil of glare, which is far wider than a young plume."""
+    """The picture with fog or a veil of glare, which is far wider than a young plume."""
     depth = rng.uniform(0.1, 1.1) * (1 + 0.3 * blotches(picture.shape, 2, rng)).clip(0)
     air = np.full_like(picture, np.clip(picture[::4, ::4].mean() * rng.uniform(1, 1.8), 40, 230))
     return _blended(picture, air, 1 - np.exp(-depth))
 
 
 def glow(picture: Picture, rng: Generator) -> Picture:
-    """A lamp that comes on, with its halo."""
+    """The picture with a lamp that has come on, and its halo."""
     rows, columns = np.indices(picture.shape[:2], np.float32)
     (y, x), radius = rng.random(2) * picture.shape[:2], math.exp(rng.uniform(0.5, 2.8))
     away = ((columns - x) ** 2 + ((rows - y) * rng.uniform(0.7, 2)) ** 2) / radius**2
@@ -72,7 +72,7 @@ def glow(picture: Picture, rng: Generator) -> Picture:
 
 
 def things(picture: Picture, other: Picture, rng: Generator) -> Picture:
-    """People and vehicles: solid, plain or with the `other` picture's texture, some in motion."""
+    """The picture with people and vehicles: plain or with `other`'s texture, some in motion."""
     for _ in range(rng.integers(1, 4)):
         plain = np.full_like(other, rng.choice((rng.uniform(5, 60), rng.uniform(5, 250))))
         share = rng.choice((0.0, 0.0, 0.6, 0.85))

@@ -27,7 +27,7 @@ def describe(pairs: Tensor) -> Tensor:
 
 
 class ChangeNetwork(nn.Module):
-    """Pairs to (B, 1, H / 8, W / 8) logits of new smoke. H and W are multiples of 32."""
+    """A U-Net from pairs to (B, 1, H / 8, W / 8) logits of new smoke. Sides are multiples of 32."""
 
     def __init__(self) -> None:
         super().__init__()

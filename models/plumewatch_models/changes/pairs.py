@@ -15,10 +15,14 @@ from plumewatch_models.data import conditions
 from plumewatch_models.synth.photos.rising import Plumes
 
 SIDE_PX = 128
-_KEPT_PX, _THUMBNAIL_PX = 288, 24
+_KEPT_PX = 288
+_THUMBNAIL_PX = 24
 # The edges in two photos' thumbnails correlate this well if one fixed camera took both.
-_SAME_VIEW, _SAME_PHOTO = 0.6, 0.995
-_SMOKE_SHARE, _REAL_PAIR_SHARE, _SMOOTH_SHARE = 0.5, 0.18, 0.2
+_SAME_VIEW = 0.6
+_SAME_PHOTO = 0.995
+_SMOKE_SHARE = 0.5
+_REAL_PAIR_SHARE = 0.18
+_SMOOTH_SHARE = 0.2
 # Each happens to one of the two views, in this share of the pairs.
 _DISTURBANCES = {
     disturbances.drift: 0.08,
@@ -33,7 +37,7 @@ _DISTURBANCES = {
 
 
 class Pairs:
-    """An endless supply, made from photos that show no smoke."""
+    """An endless supply of training pairs, made from photos that show no smoke."""
 
     def __init__(self, photos: Iterable[Picture], plumes: Plumes) -> None:
         self._photos = [resize(photo, _KEPT_PX, _KEPT_PX) for photo in photos]
@@ -94,7 +98,7 @@ class Pairs:
 
 
 def _recorded(picture: Picture, rng: Generator) -> Picture:
-    """With a sensor's noise and an encoder's losses."""
+    """The picture with a sensor's noise and an encoder's losses."""
     noisy = conditions.grain(picture, 5 * rng.random() ** 2, rng)
     coded = cv2.imencode(".jpg", noisy, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 98))])[1]
     return np.asarray(cv2.imdecode(coded, cv2.IMREAD_COLOR))

@@ -17,7 +17,10 @@ from plumewatch_models.training.learner import working_type
 
 log = logging.getLogger(__name__)
 
-_BATCH, _LEARNING_RATE, _WARM_UP_STEPS, _SAVED_STEPS = 32, 4e-3, 100, 250
+_BATCH = 32
+_LEARNING_RATE = 4e-3
+_WARM_UP_STEPS = 100
+_SAVED_STEPS = 250
 # A pair's worst false cell counts this much: one such cell costs a turn at the verifier.
 _WORST_CELL_WEIGHT = 0.06
 

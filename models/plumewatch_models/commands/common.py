@@ -1,4 +1,4 @@
-"""Options and habits that the training commands share."""
+"""Options and helpers that the training commands share."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -138,7 +138,10 @@ def _cut_out(sample: Sample, rng: Generator) -> Sample:
 
 
 def _recolour(picture: Picture, spec: AugmentSpec, rng: Generator) -> Picture:
-    """Another exposure, white balance and sharpness. Hue stays: it is what tells a flame."""
+    """The picture with another exposure, white balance and sharpness.
+
+    Hue stays: it marks a flame.
+    """
     limits = np.array([spec.brightness, spec.contrast, spec.saturation])
     gain, contrast, saturation = 1 + limits * rng.uniform(-1, 1, 3)
     offset = (1 - contrast) * 0.4 * _white(picture)
@@ -159,7 +162,7 @@ def _recolour(picture: Picture, spec: AugmentSpec, rng: Generator) -> Picture:
 
 
 def _film(picture: Picture, spec: AugmentSpec, rng: Generator) -> Picture:
-    """What the hour and the camera do to the whole sample."""
+    """The picture as the hour and a camera change it: night, infrared, noise and compression."""
     if _is_photo(picture) and rng.random() < spec.night:
         picture = conditions.night(picture, rng)
     if _is_photo(picture) and rng.random() < spec.infrared:

@@ -25,14 +25,14 @@ def blotches(shape: tuple[int, ...], cells: int, rng: Generator) -> Floats:
 
 
 def grain(picture: Picture, deviation: float, rng: Generator) -> Picture:
-    """Sensor noise, on any bands and any whole-number type."""
+    """The picture with sensor noise, in any bands and any whole-number type."""
     noisy = picture + deviation * rng.standard_normal((*picture.shape[:2], 1), np.float32)
     grainy: Picture = np.clip(noisy + 0.5, 0, np.iinfo(picture.dtype).max).astype(picture.dtype)
     return grainy
 
 
 def night(picture: Picture, rng: Generator) -> Picture:
-    """Dark but for what shines, with a street lamp's cast or the moon's, and noise."""
+    """The picture by night: dark but for what shines, noisy, and tinted by a lamp or the moon."""
     floor, knee = rng.uniform(0.15, 0.5), rng.uniform(3, 6)
     gains = (floor + (1 - floor) * _LEVELS**knee).astype(np.float32)
     # By the brightest band, so that a flame keeps its colour.
@@ -42,7 +42,7 @@ def night(picture: Picture, rng: Generator) -> Picture:
 
 
 def infrared(picture: Picture, rng: Generator) -> Picture:
-    """Grey, brightest in the beam of the camera's own lamp, with highlights blown to white."""
+    """The picture in infrared: grey, brightest in the camera's beam, with highlights blown."""
     height, width = picture.shape[:2]
     rows, columns = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     beam = 1 - rng.uniform(0, 0.3) * (rows**2 + columns**2).astype(np.float32)
@@ -54,7 +54,7 @@ def infrared(picture: Picture, rng: Generator) -> Picture:
 
 
 def fog(picture: Picture, rng: Generator) -> Picture:
-    """A veil that thickens towards the top of the picture, where things are farther away."""
+    """The picture under a veil that thickens towards its top, where things are farther away."""
     distance = np.linspace(1.4, 0.5, picture.shape[0])[:, None] + 0.1 * blotches(
         picture.shape, 3, rng
     )

@@ -49,7 +49,7 @@ class _Description(BaseModel):
 
 
 class Dataset:
-    """Folders are relative to the data.yaml, or to its `path`."""
+    """A labelled dataset, whose folders are relative to its data.yaml, or to that file's `path`."""
 
     def __init__(self, path: Path) -> None:
         file = layouts.find_description(path) if path.is_dir() else path
@@ -65,7 +65,7 @@ class Dataset:
             )
         self._splits = description.model_extra or {}
         self.holds_out = bool(self._sources("train")) and not self._sources("val")
-        """Its `val` is a part of its `train`, and the split `all` has both."""
+        """Whether its `val` is a part of its `train`, in which case the split `all` has both."""
         self._read: dict[str, Labelled] = {}
         self.bands = description.bands
         self.resolution_m, self.level = description.resolution_m, description.level
@@ -87,7 +87,7 @@ class Dataset:
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
-        """Those that it names, or else those that have a box; in lower case."""
+        """The classes that it names, or else those that have a box; in lower case."""
         if self._names:
             return tuple(dict.fromkeys(self._names))
         splits = [self._read_split(split) for split in layouts.SPLIT_NAMES if self._sources(split)]
@@ -205,7 +205,10 @@ class Dataset:
         return found[0]
 
     def _after_own_name(self, path: str) -> Path | None:
-        """Roboflow's downloader writes paths from above the dataset: Fire-1/train/images."""
+        """The part of a path after the dataset's own folder, if it has that.
+
+        Roboflow's downloader writes paths from above the dataset: Fire-1/train/images.
+        """
         _, own_name, rest = f"/{path}".rpartition(f"/{self._root.name}/")
         return self._root / rest if own_name and (self._root / rest).exists() else None
 

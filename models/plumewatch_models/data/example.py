@@ -25,7 +25,7 @@ class Example:
     unlabelled: tuple[int, ...] = ()
     """Classes that may be in the picture without a box."""
     channels: tuple[int, ...] = (0, 1, 2)
-    """Those of the file that the model takes, in its order."""
+    """The channels of the file that the model takes, in its order."""
     pixel_type: str = "uint8"
 
     def read(self) -> Picture:
@@ -65,7 +65,7 @@ class Sample:
 
 
 def fingerprint(examples: Iterable[Example]) -> str:
-    """Changes with any picture's name or labels, but not when the dataset is moved."""
+    """A hash that changes with any picture's name or labels, but not when the dataset is moved."""
     facts = [(e.path.name, e.objects.tolist(), e.unlabelled) for e in examples]
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 

@@ -28,7 +28,7 @@ class Label:
 
     name: str
     box: Box | None
-    """None for a crowd: the class is there, but not boxed one by one."""
+    """Its box, or None for a crowd: the class is there, but not boxed one by one."""
     origin: str
     """Where it was written, for messages."""
 
@@ -54,7 +54,7 @@ def read_lines(file: Path) -> Iterator[tuple[str, str]]:
 
 
 def read_yolo(file: Path, names: Sequence[str]) -> list[Label]:
-    """Rows of `class x y width height`, or of a class and a polygon's points."""
+    """The labels in rows of `class x y width height`, or of a class and a polygon's points."""
     labels = []
     for origin, line in read_lines(file):
         try:

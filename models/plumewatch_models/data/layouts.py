@@ -111,7 +111,7 @@ def _label_folders(folder: Path) -> list[Path]:
 
 
 def _check_folders(files: dict[Path, Path | None], names: Sequence[str], source: Path) -> None:
-    """Without its labels, a folder of fires would be taught as pictures of nothing."""
+    """Refuse a folder without its labels, whose fires would be taught as pictures of nothing."""
     homes = {folder: _label_folders(folder) for folder in sorted({p.parent for p in files})}
     labelled = {picture.parent for picture, file in files.items() if file}
     for folder, (_, *apart) in homes.items():
@@ -151,7 +151,7 @@ def _check_folders(files: dict[Path, Path | None], names: Sequence[str], source:
 
 
 def _read_classes(file: Path, known: Sequence[str]) -> list[str]:
-    """LabelImg's list only grows, so it must agree with the known names as far as both go."""
+    """The classes in LabelImg's list, which only grows, and so must agree with the known ones."""
     names = [class_name(line) for _, line in read_lines(file)]
     if any(own != other for own, other in zip(names, known, strict=False)):
         raise InputError(f"{file} numbers the classes otherwise than {', '.join(known)}")

@@ -13,7 +13,9 @@ _MAX_TIMES = 100
 
 
 def apply_repeats(files: Sequence[Path], examples: Sequence[Example]) -> list[Example]:
-    """Each line is a count an epoch and the end of a picture's path: `0 train/wrong.jpg`.
+    """The examples, each as often as the files say.
+
+    Each line is a count an epoch and the end of a picture's path: `0 train/wrong.jpg`.
 
     Of two lines for one picture, the later counts.
     """

@@ -23,14 +23,15 @@ _AGREEING_OVERLAP = 0.3
 class Mistake:
     result: Result
     kind: str
-    """`false`: a box where no label is. `missed`: labels that no box touches."""
+    """Which mistake: `false` for a box where no label is, `missed` for labels that no box touches.
+    """
     label: str
     score: float
-    """Of the false box, or the best on any label of the missed class."""
+    """The score of the false box, or the best on any label of the missed class."""
 
 
 def find_mistakes(results: Iterable[Result], info: ModelInfo) -> list[Mistake]:
-    """One of a kind and class a picture at most: the surest false boxes, then the worst misses."""
+    """The surest false boxes, then the worst misses: at most one of a kind and class a picture."""
     mistakes = []
     for result in results:
         for index, label in enumerate(info.classes):
@@ -50,7 +51,7 @@ def find_mistakes(results: Iterable[Result], info: ModelInfo) -> list[Mistake]:
 
 
 def write_mistakes(folder: Path, mistakes: Sequence[Mistake], info: ModelInfo) -> None:
-    """All of them as `mistakes.csv`, and the worst of both kinds as `mistakes.jpg`."""
+    """Write all the mistakes as `mistakes.csv`, and the worst of both kinds as `mistakes.jpg`."""
     table = io.StringIO()
     writer = csv.writer(table)
     writer.writerow(["kind", "label", "score", "picture"])

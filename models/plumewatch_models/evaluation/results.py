@@ -28,13 +28,13 @@ class Detects(Protocol):
 
 @dataclass(frozen=True)
 class Result:
-    """One picture, without the detections of classes that are unlabelled there."""
+    """One picture's detections, less those of classes that are unlabelled there."""
 
     example: Example
     found: Floats
     """(K, 6) `[x1, y1, x2, y2, class, score]`, best first."""
     brightness: float = 0.5
-    """The picture's median, in 0..1."""
+    """The picture's median brightness, in 0..1."""
     took_s: float = 0.0
     verified: float = 0.0
     """The best probability from the detector and the verifier together."""

@@ -19,7 +19,7 @@ _OUTSCORED = 0.98
 
 @dataclass(frozen=True)
 class Scores:
-    """Precision and recall count boxes from the model's `min_score`, matched at IoU 0.5."""
+    """A class's mAP, with its precision and recall from the model's `min_score` at IoU 0.5."""
 
     map50: float
     map50_95: float
@@ -29,7 +29,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class ClassScores:
-    """Of each class that has boxes."""
+    """The scores of each class that has boxes."""
 
     scores: dict[str, Scores]
     curves: dict[str, Floats]
@@ -129,7 +129,7 @@ def _coco_precision(results: Sequence[Result], index: int, max_area: float) -> F
 
 
 def _annotation(picture: int, row: Floats) -> dict[str, Any]:
-    """IoU does not change with the axes' scale, so boxes stay in 0..1."""
+    """A box as a COCO annotation. It stays in 0..1, since IoU ignores the axes' scale."""
     x1, y1, x2, y2 = row[:4].tolist()
     return {
         "image_id": picture,

@@ -28,7 +28,7 @@ class Slice:
     pictures: int
     objects: int
     scores: Scores | None
-    """None without objects."""
+    """The slice's scores, or None if it has no objects."""
     empty_with_detection: float | None
     simulated: bool
 
@@ -44,7 +44,7 @@ def measure(
 
 
 def real_slices(results: Sequence[Result], info: ModelInfo) -> dict[str, Slice]:
-    """By light, and the small objects alone."""
+    """The figures by light, and for the small objects alone."""
     slices = {
         name: measure([result for result in results if low <= result.brightness < high], info)
         for name, (low, high) in _LIGHT.items()
@@ -54,7 +54,7 @@ def real_slices(results: Sequence[Result], info: ModelInfo) -> dict[str, Slice]:
 
 
 def _occlude(picture: Picture, example: Example) -> Picture:
-    """A post or a beam in front of a third of each object, and of one place in an empty picture."""
+    """The picture with a post or beam before a third of each object, or anywhere if it is empty."""
     rng, hidden = _rng(example), picture.copy()
     boxes = example.objects[:, :4] if len(example.objects) else [np.sort(rng.random((2, 2)), 0)]
     for box in boxes:
@@ -75,7 +75,7 @@ def _weather(
 
 
 def _rng(example: Example) -> Generator:
-    """Seeded by the picture's name, so that every model meets the same weather."""
+    """A generator seeded by the picture's name, so that every model meets the same weather."""
     return np.random.default_rng(zlib.crc32(os.fsencode(example.path.name)))
 
 

@@ -31,7 +31,7 @@ class Grid(Section):
     """Overrides for every row, with `--narrow`."""
 
     def with_narrow_rows(self) -> Self:
-        """Each row takes its own narrowing. The grid's is part of the budget that they share."""
+        """A copy whose rows have their own narrowing. The grid's is part of their shared budget."""
         rows = {
             name: row.model_copy(update={"set": row.set + row.narrow})
             for name, row in self.rows.items()

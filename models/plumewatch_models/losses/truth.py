@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 class Truth(NamedTuple):
-    """Both are (M, 5) `[x1, y1, x2, y2, class]` in input pixels."""
+    """A sample's objects and unlabelled regions, as (M, 5) `[x1, y1, x2, y2, class]` in pixels."""
 
     objects: Tensor
     unlabelled: Tensor

@@ -19,7 +19,7 @@ _FEATURE_GAIN = 4.0
 
 
 class AnchorFreeHead(nn.Module):
-    """Each cell scores the classes and measures its distance to a box's four sides, as in FCOS."""
+    """A head whose cells each score the classes and measure to a box's four sides, as in FCOS."""
 
     def __init__(self, inputs: Sequence[int], classes: int, act: Activation) -> None:
         super().__init__()

@@ -47,7 +47,7 @@ class AnchorPredictions(Predictions):
     anchors: Tensor
     """(N, 2) width and height."""
     strides: Tensor
-    """(N,)."""
+    """(N,) stride of each anchor's level."""
     refinement: Refinement | None
 
     @property
@@ -66,7 +66,7 @@ class AnchorPredictions(Predictions):
 
 
 class AnchorHead(nn.Module):
-    """Three anchors a cell, each with a box, an objectness and the classes."""
+    """A head with three anchors a cell, each with a box, an objectness and the classes."""
 
     anchors: Tensor
     """(levels, PER_CELL, 2) width and height, smallest first. Training fits them to its data."""

@@ -15,7 +15,7 @@ _RESIDUAL_GAIN = 0.2
 
 Activation = Callable[[], nn.Module]
 Spatial = Callable[[int], nn.Module]
-"""Makes a layer of that width which looks at a cell's neighbours."""
+"""A function that makes a layer of that width which looks at a cell's neighbours."""
 
 ACTIVATIONS: dict[str, Activation] = {
     "relu": partial(nn.ReLU, inplace=True),

@@ -20,7 +20,7 @@ TOP_CANDIDATES = 300
 
 
 class Network(nn.Module):
-    """Raw (B, H, W, bands) pixels in, `Predictions` out."""
+    """A whole detector, from raw (B, H, W, bands) pixels to `Predictions`."""
 
     head: AnchorHead | AnchorFreeHead
 

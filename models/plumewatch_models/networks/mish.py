@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class _FromSigmoid(torch.autograd.Function):
-    """With s = sigmoid(-x), tanh(softplus(x)) is 2 / (1 + s²) - 1: one exponential in all."""
+    """Mish with one exponential: for s = sigmoid(-x), tanh(softplus(x)) is 2 / (1 + s²) - 1."""
 
     @staticmethod
     def forward(context: Any, x: Tensor) -> Tensor:

@@ -44,9 +44,9 @@ class TimmSpec(Section):
     name: str
     """A timm model that has features at strides 8, 16 and 32."""
     pretrained: bool = True
-    """Start from its ImageNet weights, which are downloaded once."""
+    """Whether to start from its ImageNet weights, which are downloaded once."""
     drop_last_stage: bool = False
-    """Leave out a MobileNet's last, widening stage, which serves only its classifier."""
+    """Whether to leave out a MobileNet's last, widening stage, which serves only its classifier."""
     frozen: tuple[str, ...] = ()
     """Modules of the timm model that keep their weights. The first layers cost most to train."""
 
@@ -64,7 +64,7 @@ class VitSpec(Section):
     """Width of a token."""
     heads: PositiveInt = 12
     pretrained: bool = True
-    """Start from ImageNet weights, if there are any for this `dim` and `heads`."""
+    """Whether to start from ImageNet weights, if there are any for this `dim` and `heads`."""
 
     @model_validator(mode="after")
     def _heads_divide_dim(self) -> Self:
@@ -75,9 +75,9 @@ class VitSpec(Section):
 
 class AttentionSpec(Section):
     scales: Attention = "none"
-    """On each of the backbone's three outputs."""
+    """The attention on each of the backbone's three outputs."""
     spp: Attention = "none"
-    """On the pooled features inside the SPP."""
+    """The attention on the pooled features inside the SPP."""
     ratio: PositiveInt = 16
     """How many times narrower the hidden layer of channel attention is."""
 
@@ -89,9 +89,9 @@ class NeckSpec(Section):
     widths: tuple[PositiveInt, PositiveInt, PositiveInt] = (48, 80, 128)
     """Channels at strides 8, 16 and 32, before `width`. BiFPN has the first at all three."""
     passes: PositiveInt = 2
-    """BiFPN's layers."""
+    """The number of BiFPN's layers."""
     cot: bool = False
-    """Contextual transformers in place of the blocks' 3 x 3 convolutions."""
+    """Whether contextual transformers replace the blocks' 3 x 3 convolutions."""
 
 
 class AnchorFreeSpec(Section):
@@ -105,7 +105,7 @@ class AnchorSpec(Section):
     refine: bool = False
     """Dynamic anchors: a refinement module moves each anchor, and filters the easy negatives."""
     fusion: bool = True
-    """With `refine`, hand that module's features to the detector from the levels on both sides."""
+    """Whether `refine` also hands its features to the detector, from the levels on both sides."""
 
 
 class LossSpec(Section):
@@ -128,7 +128,7 @@ class AugmentSpec(Section):
     scale: Range = (0.6, 1.25)
     """Range of a lone picture's size, against the input's."""
     mosaic_scale: Range = (0.35, 0.85)
-    """The same for each picture of a Mosaic-4. Those of a Mosaic-9 are two thirds of it."""
+    """Range of each picture's size in a Mosaic-4. Those of a Mosaic-9 are two thirds of it."""
     stretch: Annotated[float, Field(ge=1)] = 1.4
     """Largest change of aspect ratio, either way."""
     shift: Annotated[float, Field(ge=0, le=0.5)] = 0.0
@@ -136,7 +136,7 @@ class AugmentSpec(Section):
     rotate_deg: Annotated[float, Field(ge=0, le=180)] = 0.0
     mirror: Share = 0.5
     brightness: Share = 0.3
-    """Largest change, either way; so are `contrast` and `saturation`."""
+    """Largest change of brightness, either way; `contrast` and `saturation` are the like."""
     contrast: Share = 0.3
     saturation: Share = 0.3
     grey: Share = 0.07
@@ -146,9 +146,9 @@ class AugmentSpec(Section):
     cutout: Share = 0.0
     night: Share = 0.0
     infrared: Share = 0.0
-    """Grey with blown highlights."""
+    """Share of samples made grey, with blown highlights."""
     h264: Share = 0.0
-    """Through a real encoder, at a low bit rate."""
+    """Share of samples put through a real encoder, at a low bit rate."""
 
 
 class ScheduleSpec(Section):
@@ -163,7 +163,7 @@ class ScheduleSpec(Section):
     """Share of the run at the full learning rate, before its cosine decay."""
     ema_decay: Share = 0.998
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
-    """`auto` is mixed precision on a GPU, and on a CPU that has bfloat16 instructions."""
+    """The number format. `auto` is mixed on a GPU, and on a CPU with bfloat16 instructions."""
     seed: NonNegativeInt = 0
     cache_gb: NonNegativeFloat = 2.0
     """Memory for decoded pictures; those that do not fit are decoded at each use."""
@@ -178,13 +178,13 @@ class Recipe(Section):
     bands: Annotated[tuple[str, ...], Field(min_length=1)] = RGB
     """The input's channels, by their names in the dataset."""
     pixel_type: PixelType = "uint8"
-    """uint16 is reflectance times 10,000."""
+    """The type of the input's pixels. uint16 is reflectance times 10,000."""
     width: Annotated[float, Field(gt=0, le=4)] = 1.0
-    """Multiplies the channels of CSPDarknet and of the neck."""
+    """The factor on the channels of CSPDarknet and of the neck."""
     depth: Annotated[float, Field(gt=0, le=4)] = 1.0
-    """Multiplies the bottlenecks in each CSP block."""
+    """The factor on the number of bottlenecks in each CSP block."""
     activation: Literal["relu", "leaky-relu", "silu", "mish"] = "relu"
-    """Everywhere but inside a timm or ViT backbone."""
+    """The activation everywhere but inside a timm or ViT backbone."""
     nms: NmsKind = "plain"
     nms_iou: Share = 0.5
     min_score: Share = 0.25

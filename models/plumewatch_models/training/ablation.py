@@ -47,7 +47,7 @@ class _Outcome(BaseModel):
 
 
 class Ablation:
-    """Each row and seed is a run of its own, with an `outcome.json` once it has finished."""
+    """A grid's runs, one for each row and seed, with an `outcome.json` for each that has ended."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class Ablation:
         return [run for run in runs if not self._outcome(*run)]
 
     def run(self, row: str, seed: int, on_step: Callable[[float, float], None]) -> None:
-        """Train one, and measure its last weights: choosing the best on `val` would flatter it."""
+        """Train one run, and measure its last weights: the best on `val` would flatter it."""
         log.info("Row %s, seed %d", row, seed)
         recipe, folder = self._recipe(row, seed), self._run_folder(row, seed)
         material = Material.gather(self._datasets[self._grid.rows[row].data], recipe)
@@ -153,7 +153,7 @@ class Ablation:
         return load_recipe(spec.recipe, [*spec.set, *self._overrides, f"schedule.seed={seed}"])
 
     def _run_folder(self, row: str, seed: int) -> Path:
-        """The checksum tells apart names that differ only in signs."""
+        """A run's folder, whose checksum separates names that differ only in signs."""
         slug = re.sub(r"[^a-z0-9]+", "-", row.lower()).strip("-")[:60]
         return self._folder / f"{slug}-{zlib.crc32(row.encode()):08x}" / f"seed-{seed}"
 

@@ -11,7 +11,8 @@ from plumewatch_models.networks.anchors import PER_CELL
 from plumewatch_models.networks.blocks import STRIDES
 from plumewatch_models.recipes.schema import AnchorSpec
 
-_ENOUGH_BOXES, _MOST_STEPS = 2000, 100
+_ENOUGH_BOXES = 2000
+_MOST_STEPS = 100
 # Plain k-means keeps what one random start gives. The paper runs k-means++ many times.
 _STARTS = {"k-means": ("random", 1), "k-means++": ("k-means++", 10)}
 

@@ -19,7 +19,7 @@ class Material:
     train: list[Example]
     val: list[Example]
     resolution_m: float | None = None
-    """Of a satellite's pictures, once they are scaled to the recipe's size."""
+    """The ground resolution of a satellite's pictures, once scaled to the recipe's size."""
     level: str | None = None
 
     @classmethod
@@ -44,7 +44,7 @@ class Material:
         return cls(classes, train, val, resolution_m, datasets[0].level)
 
     def fingerprint(self) -> str:
-        """Changes with any picture's name or labels."""
+        """A hash that changes with any picture's name or labels."""
         return fingerprint([*self.train, *self.val])
 
 

@@ -40,7 +40,7 @@ _SHEET_SAMPLES = 16
 
 
 class Run:
-    """Leaves `last.safetensors`, `best.safetensors`, and what docs/training.md lists."""
+    """A training run, which leaves `last.safetensors`, `best.safetensors` and its charts."""
 
     def __init__(
         self, recipe: Recipe, material: Material, folder: Path, init: Checkpoint | None = None
@@ -192,7 +192,7 @@ class Run:
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands each large block back to the kernel, which zeroes it again on the next step."""
+    """Stop glibc handing large blocks back to the kernel, which would zero them at every step."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
@@ -200,7 +200,7 @@ def _keep_freed_memory() -> None:
 
 
 def _check_same_run(earlier: Header, asked: Header, folder: Path) -> None:
-    """A resumed run may be longer or cache more; any other change would mix two runs."""
+    """Refuse a changed recipe, which would mix two runs. It may only be longer or cache more."""
     free = {"description": True, "schedule": {"epochs", "cache_gb"}}
     before, now = (
         header.recipe.model_dump(exclude=free)  # type: ignore[arg-type]

@@ -22,7 +22,7 @@ _LEAST_SHARE_TAKEN = 0.5
 
 
 def first_network(header: Header, batches: Batches, init: Checkpoint | None) -> Network:
-    """From `init`'s weights as far as they fit, or else from the recipe's own start."""
+    """A run's first network: `init`'s weights as far as they fit, or the recipe's own start."""
     recipe = header.recipe
     torch.manual_seed(recipe.schedule.seed)
     network = Network(recipe, len(header.classes), download=init is None)

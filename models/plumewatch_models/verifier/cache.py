@@ -20,7 +20,8 @@ from plumewatch_models.inference import best_device
 from plumewatch_models.training.learner import working_type
 from plumewatch_models.verifier.crops import Crop
 
-_SHARD_PICTURES, _BATCH = 500, 16
+_SHARD_PICTURES = 500
+_BATCH = 16
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,12 @@ from plumewatch_models.synth.photos.rising import Plumes
 
 _SMOKE, _FIRE = range(2)
 # A box from this score is a mistake worth learning from, and from the other one worth it twice.
-_MISTAKE_SCORE, _BAD_MISTAKE_SCORE = 0.04, 0.15
-_COARSE_VIEWS, _COARSE_MISTAKE_SCORE = 3, 0.09
-_DRAWN_SHARE, _BESIDE_SHARE = 0.7, 0.45
+_MISTAKE_SCORE = 0.04
+_BAD_MISTAKE_SCORE = 0.15
+_COARSE_VIEWS = 3
+_COARSE_MISTAKE_SCORE = 0.09
+_DRAWN_SHARE = 0.7
+_BESIDE_SHARE = 0.45
 _LOOKALIKES = (lookalikes.lamps, lookalikes.glare, lookalikes.web, conditions.rain, conditions.fog)
 # An object must stay this large in a shrunk crop, or nothing is left of it.
 _LEAST_OBJECT_PX = 9
@@ -35,13 +38,13 @@ class Origin(IntEnum):
     """How a crop got its label."""
 
     BOXED = 0
-    """Around a box of the dataset."""
+    """A crop around a box of the dataset."""
     EMPTY = 1
-    """From a picture that shows nothing."""
+    """A crop of a picture that shows nothing."""
     DRAWN = 2
-    """From such a picture, with smoke laid on."""
+    """A crop of such a picture, with smoke laid on."""
     BESIDE = 3
-    """From a picture with a fire, away from its boxes. Smoke is often left unboxed."""
+    """A crop of a picture with a fire, away from its boxes. Smoke is often left unboxed."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +141,10 @@ def _jittered(box: Floats, rng: Generator, *, partly: bool = False) -> Box:
 
 
 def _weather(picture: Picture, rng: Generator, lookalike_share: float) -> Picture:
-    """Look-alikes come with and without a fire, so that neither gives the other away."""
+    """The picture in some weather, perhaps with a look-alike.
+
+    Look-alikes come with and without a fire, so that neither gives the other away.
+    """
     if rng.random() < 0.12:
         picture = conditions.night(picture, rng)
     if rng.random() < lookalike_share:

@@ -8,12 +8,14 @@ from torch import Tensor, nn
 from plumewatch.vision.verifier import CROP_PX
 
 BACKBONE = "vit_small_patch14_reg4_dinov2.lvd142m"
-_WIDTH, _QUERIES, _HIDDEN = 384, 4, 64
+_WIDTH = 384
+_QUERIES = 4
+_HIDDEN = 64
 _PATCHES = (CROP_PX // 14) ** 2
 
 
 class Backbone(nn.Module):
-    """(B, H, W, 3) bytes to (B, 1 + patches, 384) tokens, the class token first."""
+    """DINOv2-small, from (B, H, W, 3) bytes to (B, 1 + patches, 384) tokens, class token first."""
 
     mean: Tensor
     deviation: Tensor
@@ -33,7 +35,7 @@ class Backbone(nn.Module):
 
 
 class Head(nn.Module):
-    """Tokens to (B, 2) logits: of smoke or flame, and of flame.
+    """The trained part, from tokens to (B, 2) logits: of smoke or flame, and of flame.
 
     The patches are pooled by attention, since their mean would drown a small flame.
     """
@@ -55,7 +57,7 @@ class Head(nn.Module):
 
 
 class VerifierNetwork(nn.Module):
-    """Crops to the two outputs of a verifier's file."""
+    """The backbone and the head, from crops to the two outputs of a verifier's file."""
 
     def __init__(self, backbone: Backbone, head: Head) -> None:
         super().__init__()

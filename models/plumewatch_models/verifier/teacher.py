@@ -26,7 +26,7 @@ _RENAMES = {
 
 
 class Teacher(nn.Module):
-    """(B, H, W, 3) bytes to (B, 768) features."""
+    """SigLIP 2's image encoder, from (B, H, W, 3) bytes to (B, 768) features."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -22,8 +22,12 @@ from plumewatch_models.verifier.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
-_BATCH, _LEARNING_RATE, _WEIGHT_DECAY, _DROPOUT = 128, 1.5e-3, 0.1, 0.3
-_TEACHER_SHARD, _FOLDS = 500, 5
+_BATCH = 128
+_LEARNING_RATE = 1.5e-3
+_WEIGHT_DECAY = 0.1
+_DROPOUT = 0.3
+_TEACHER_SHARD = 500
+_FOLDS = 5
 # A crop from an empty picture is taken for a fire with no box only if the teacher is this sure.
 _UNBOXED_FIRE = 0.95
 
@@ -40,7 +44,7 @@ class Crops:
 
 
 def fit_head(crops: Crops, targets: Tensor, epochs: int) -> Head:
-    """`targets` are each crop's probability of smoke or flame, or NaN to leave it out."""
+    """Train a head. `targets` are each crop's probability of smoke or flame, or NaN to skip it."""
     torch.manual_seed(0)
     device = best_device()
     head, wanted = Head(_DROPOUT).to(device), torch.stack([targets, crops.flames * targets], 1)
@@ -59,7 +63,7 @@ def fit_head(crops: Crops, targets: Tensor, epochs: int) -> Head:
 
 
 def logits_of(head: Head, tokens: Tensor) -> Tensor:
-    """(N, 2), for (N, tokens, width) features."""
+    """The head's (N, 2) logits for (N, tokens, width) features."""
     with torch.inference_mode():
         return torch.cat([head(part.float()) for part in torch.split(tokens, _BATCH)])
 

@@ -26,7 +26,10 @@ _MAX_CREDENTIAL_BYTES = 127
 
 @dataclass(frozen=True, repr=False)
 class Address:
-    """`url` has no `username:password@` part, but may hold a secret in its path or query."""
+    """A camera's URL and its login.
+
+    `url` has no `username:password@` part, but may hold a secret in its path or query.
+    """
 
     url: str
     username: str | None = None
@@ -56,7 +59,7 @@ class Address:
         password: str | None = None,
         default_username: str | None = None,
     ) -> "Address":
-        """A URL as a user pasted it. Credentials given apart from it are taken literally."""
+        """Read a URL as a user pasted it. Credentials given apart from it are taken literally."""
         text = text.strip()
         if _CONTROL.search(text):
             raise InputError("the URL holds a line break or a control character")

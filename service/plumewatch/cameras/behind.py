@@ -3,13 +3,15 @@
 from plumewatch.cameras.faults import Fault, Reason
 from plumewatch.cameras.streams import Packet
 
-# In multiples of the limit. A new connection is blind until its first keyframe, so late
-# pictures are looked at for a while first. It must itself last that long to count as a cure.
-_PATIENCE, _CAUGHT_UP = 2.0, 0.25
+# The time before a reconnect, in multiples of the limit. A new connection is blind until its first
+# keyframe, so late pictures are looked at first. It must itself last that long to end the fault.
+_PATIENCE = 2.0
+# A stream has caught up once it is less than this share of the limit behind.
+_CAUGHT_UP = 0.25
 
 
 class BehindCheck:
-    """Follows one camera across its connections."""
+    """Sets `fault` and `wants_reconnect` from a camera's delay, across its connections."""
 
     def __init__(self, limit_s: float) -> None:
         self._limit_s = limit_s

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from plumewatch.cameras.streams import Packet
 
 PRE_ROLL_S = 10.0
-"""What an alert's clip shows before it. A look back needs half of that."""
+"""The time that an alert's clip shows before it. A look back needs half of that."""
 # 25 s at 20 Mb/s. Beyond it the oldest packets go, though later ones are built on them.
 _MAX_BYTES = 64_000_000
 _MAX_PACKETS = 10_000
@@ -28,7 +28,10 @@ class _Group:
 
 
 class PacketBuffer:
-    """Whole groups of pictures, as far as they fit. One thread adds while another reads."""
+    """A stream's latest packets, in whole groups of pictures as far as they fit.
+
+    One thread adds while another reads.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -37,7 +40,7 @@ class PacketBuffer:
         self._bytes = 0
         self.newest: Packet | None = None
         self.keyframe_gap_s = 0.0
-        """Between the last two keyframes; 0 until there have been two."""
+        """The time between the last two keyframes; 0 until there have been two."""
         self.may_overflow = False
         """Whether a group is so large that its keyframe may have to go, or has gone."""
 

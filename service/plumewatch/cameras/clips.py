@@ -20,13 +20,18 @@ _BROWSER_FORMATS = ("yuv420p", "yuvj420p")
 
 @dataclass(frozen=True)
 class Clip:
+    """An alert's video, as an MP4 file."""
+
     mp4: bytes
     playable: bool
     """Whether every browser can play it as it is."""
 
 
 def cut_clip(codec: Codec, packets: Sequence[Packet], image: av.VideoFrame) -> Clip:
-    """Packets in a row from a keyframe on. `image` is one of their frames, for its size."""
+    """A clip of consecutive packets from a keyframe on.
+
+    `image`, one of their frames, gives its size.
+    """
     if codec.template is None:
         raise ValueError(f"MP4 cannot hold {codec.name}")
     shown = _showing_times(packets)
@@ -56,7 +61,10 @@ def cut_clip(codec: Codec, packets: Sequence[Packet], image: av.VideoFrame) -> C
 
 
 def _showing_times(packets: Sequence[Packet]) -> list[int]:
-    """Distinct ticks from 0. Keyframes are at their own times, and timestamps place the rest."""
+    """When each packet is shown, as distinct ticks from 0.
+
+    Keyframes are at their own times, and timestamps place the rest.
+    """
     times: dict[int, None] = {}
     starts = [number for number, packet in enumerate(packets) if packet.keyframe or not number]
     for start, end in pairwise([*starts, len(packets)]):

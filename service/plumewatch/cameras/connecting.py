@@ -14,7 +14,10 @@ from plumewatch.cameras.web import open_http
 def connect(
     source: Source, pace: Pace, stop: threading.Event, turn: Turn = nullcontext
 ) -> AbstractContextManager[Live]:
-    """Raises `StreamError`. Setting `stop` ends a camera that is polled between two pictures."""
+    """Open a camera's stream, or raise `StreamError`.
+
+    Setting `stop` ends a camera that is polled between two pictures.
+    """
     if source.address.is_rtsp:
         return open_rtsp(source, pace.frame_gap_s, turn)
     return open_http(source, pace, stop, turn)

@@ -1,4 +1,4 @@
-"""From packets to frames, and from frames to pictures."""
+"""Decoding packets into frames, and turning frames into RGB pictures."""
 
 import logging
 from dataclasses import dataclass
@@ -33,21 +33,30 @@ class Frame:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """(height, width) when upright, in square pixels. The squeezed side is stretched."""
+        """The (height, width) when upright, in square pixels. The squeezed side is stretched."""
         height = round(self.image.height / min(self.pixel_aspect, 1.0))
         width = round(self.image.width * max(self.pixel_aspect, 1.0))
         return (width, height) if self._quarter_turns % 2 else (height, width)
 
     def picture(self) -> Picture:
-        """Upright RGB at full size."""
+        """The frame as upright RGB at full size."""
         return self.scaled(*self.shape, VideoReformatter())
+
+    def within(self, longest_px: int, scaler: VideoReformatter | None = None) -> Picture:
+        """The frame as upright RGB, shrunk if a side is longer than this."""
+        scale = min(1.0, longest_px / max(self.shape))
+        height, width = (max(2, round(side * scale)) for side in self.shape)
+        return self.scaled(height, width, scaler or VideoReformatter())
 
     @property
     def _quarter_turns(self) -> int:
         return round(self.image.rotation / 90)
 
     def scaled(self, height: int, width: int, scaler: VideoReformatter) -> Picture:
-        """Upright RGB, scaled and converted in one step. A `scaler` serves one thread."""
+        """The frame as upright RGB, scaled and converted in one step.
+
+        A `scaler` serves one thread.
+        """
         if self._quarter_turns % 2:
             height, width = width, height
         rgb = scaler.reformat(self.image, width, height, "rgb24", interpolation="AREA", threads=1)
@@ -55,21 +64,21 @@ class Frame:
 
 
 class Decoder:
-    """Decodes on one thread: cameras are many, and frame threads would delay each picture."""
+    """A stream's decoder, on one thread: cameras are many, and frame threads delay each picture."""
 
     def __init__(self, codec: Codec, *, nvdec: bool = False) -> None:
-        """With `nvdec` it uses the GPU, unless that cannot decode this stream."""
+        """Open it on the GPU with `nvdec`, unless that cannot decode this stream."""
         self._software = codec.context
-        # NVDEC does not tell of a damaged frame.
+        # NVDEC does not report a damaged frame.
         self._context = (_on_gpu(codec) if nvdec and not codec.lossy else None) or self._software
         self._stated_aspect = codec.pixel_aspect
         for context in (self._software, self._context):
             context.thread_count = 1
             context.options = {"max_pixels": str(MAX_STREAM_PIXELS)}
         self._keyframe_is_damaged = False
-        """Every frame up to the next keyframe is built on it."""
+        """Whether the last keyframe was damaged. Every frame up to the next is built on it."""
         self.intact = self.damaged = 0
-        """Frames given out, and those dropped. A grey or green smear is not smoke."""
+        """Counts of the frames given out, and of those dropped: a grey smear is not smoke."""
 
     @property
     def name(self) -> str:

@@ -8,6 +8,8 @@ from plumewatch.errors import InputError
 
 
 class Reason(StrEnum):
+    """Why a camera gives no usable video."""
+
     UNREACHABLE = "unreachable"
     WRONG_PASSWORD = "wrong_password"
     UNSUPPORTED_LOGIN = "unsupported_login"
@@ -44,7 +46,7 @@ FIXES: dict[str, str] = {
     Reason.CRASHES_DECODER: "Set the stream to another codec, or update the camera's firmware.",
     Reason.NO_WORKER: "Add a node to the cluster, or end a drain. Check the camera's node label.",
 }
-"""What to try first. A fault of the picture has that in its message."""
+"""What to try first, by reason. A fault of the picture has that in its message."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def refused_password(address: Address) -> StreamError:
 
 
 def refusal(address: Address, status: int) -> StreamError:
-    """What a status of failure means, in RTSP or HTTP."""
+    """The error for a status of failure, in RTSP or HTTP."""
     if status in (401, 403):
         return refused_password(address)
     if status in (400, 404):

@@ -7,7 +7,10 @@ from plumewatch.errors import InputError
 
 @dataclass(frozen=True)
 class Make:
-    """In a URL, `{channel}` is a recorder's channel from 1, and `{channel2}` has two digits."""
+    """The URL templates of one make of camera.
+
+    In them, `{channel}` is a recorder's channel from 1, and `{channel2}` has two digits.
+    """
 
     name: str
     main: str

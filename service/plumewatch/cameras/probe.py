@@ -7,8 +7,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from av.video.reformatter import VideoReformatter
-
 from plumewatch.cameras.connecting import connect
 from plumewatch.cameras.decoding import Decoder, Frame
 from plumewatch.cameras.faults import Fault, Reason, StreamError
@@ -27,22 +25,24 @@ _SETTING = (
 
 @dataclass(frozen=True)
 class Findings:
+    """What a probe measured of a camera's stream."""
+
     codec: str
     width: int
     height: int
     fps: float
     keyframe_gap_s: float | None
-    """None if no second keyframe came in the time that the probe waits."""
+    """The time between two keyframes; None if no second one came while the probe waited."""
     patrol_core_share: float
     """The share of one core that decoding takes while the camera is quiet, as measured here."""
     watch_core_share: float
-    """The same while it is suspicious."""
+    """The share of one core that decoding takes in the `watch` mode."""
     advice: str | None
     jpeg: bytes = field(repr=False)
 
 
 def probe(source: Source, media_dir: Path | None) -> Findings | Fault:
-    """Read from one keyframe to the next, waiting `_LONGEST_S` for each."""
+    """Measure a camera from one keyframe to the next, waiting `_LONGEST_S` for each."""
     pace, address = Pace(), source.address
     opening: AbstractContextManager[Live] = (
         open_file(address.file_in(media_dir), trusted=False)
@@ -104,10 +104,6 @@ def _measure(stream: Live, pace: Pace) -> Findings | Fault:
             f"{watch_share:.1%} of a core, where {keyframes_only:.1%} would do. "
         ) + _SETTING.format(frames=max(1, round(fps * pace.patrol_s)))
     height, width = frame.shape
-    scale = min(1.0, _PICTURE_PX / max(height, width))
-    picture = frame.scaled(
-        max(1, round(height * scale)), max(1, round(width * scale)), VideoReformatter()
-    )
     return Findings(
         codec=stream.codec.name,
         width=width,
@@ -117,5 +113,5 @@ def _measure(stream: Live, pace: Pace) -> Findings | Fault:
         patrol_core_share=round(watch_share if sparse else keyframes_only, 4),
         watch_core_share=round(watch_share, 4),
         advice=advice_text,
-        jpeg=encode_jpeg(picture),
+        jpeg=encode_jpeg(frame.within(_PICTURE_PX)),
     )

@@ -19,12 +19,12 @@ from plumewatch.errors import InputError
 
 log = logging.getLogger(__name__)
 
-# A connection that lasted this long was sound, and its loss starts the backoff afresh.
-_SOUND_S = 10.0
+# A connection that lasted this long was stable, and its loss starts the backoff afresh.
+_STABLE_S = 10.0
 
 
 class Sink(Protocol):
-    """Called on the reader's thread, so each must return at once.
+    """The receiver of a reader's packets. It is called on that thread, and must return at once.
 
     A `StreamError` from `on_packet` drops the connection.
     """
@@ -62,7 +62,7 @@ class Reader:
             if fault.reason is Reason.WRONG_PASSWORD or page:
                 self._wait_for_gate()
             else:
-                failures = 1 if time.monotonic() - began_at > _SOUND_S else failures + 1
+                failures = 1 if time.monotonic() - began_at > _STABLE_S else failures + 1
                 self._stop.wait(backoff_s(failures))
 
     def _attempt(self) -> Fault | None:

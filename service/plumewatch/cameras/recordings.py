@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from plumewatch.cameras.clock import StreamClock
 from plumewatch.cameras.decoding import Decoder, Frame
 from plumewatch.cameras.faults import Reason, StreamError
+from plumewatch.cameras.file_timeline import FileTimeline
 from plumewatch.cameras.streams import Stream, open_file
 
 # A recorder often cuts its first or last frame; more than this share is worth an error.
@@ -14,7 +14,7 @@ _TOLERATED_LOSS = 0.05
 
 
 def find_defect(stream: Stream, decoder: Decoder, duration_s: float) -> StreamError | None:
-    """What was wrong with a recording that has been read. Raises if nothing of it was seen."""
+    """The defect of a recording that has been read, if any. Raises if nothing of it was seen."""
     if not decoder.intact:
         raise StreamError(Reason.UNDECODABLE, "it holds no picture that can be decoded")
     tried, stated_s = decoder.intact + decoder.damaged, stream.stated_duration_s
@@ -30,13 +30,13 @@ def find_defect(stream: Stream, decoder: Decoder, duration_s: float) -> StreamEr
 def every_frame(path: Path, *, strict: bool = True) -> Iterator[Frame]:
     """A recording's intact frames, each at its showing time; then, if `strict`, any defect."""
     with open_file(path, trusted=True) as stream:
-        decoder, clock = Decoder(stream.codec), StreamClock(stream.frame_s)
+        decoder, timeline = Decoder(stream.codec), FileTimeline(stream.frame_s)
 
         def timed(frames: list[Frame]) -> Iterator[Frame]:
             for frame in frames:
                 pts = frame.image.pts
                 stamp_s = None if pts is None else pts * stream.tick_s
-                yield replace(frame, time_s=clock.advance(stamp_s))
+                yield replace(frame, time_s=timeline.advance(stamp_s))
 
         last = None
         for last in stream.packets():

@@ -12,9 +12,10 @@ from typing import TypeVar
 
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.faults import Reason, StreamError, refused_password
+from plumewatch.clock import Clock
 
 Turn = Callable[[], AbstractContextManager[None]]
-"""Gives the block within which a password is sent and its answer read."""
+"""A function that gives the block within which a password is sent and its answer read."""
 _Result = TypeVar("_Result")
 
 _FIRST_DELAY_S = 0.5
@@ -23,7 +24,8 @@ _LONGEST_DELAY_S = 5.0
 _FREEING_S = 5.0
 _FIRST_FREEING_DELAY_S = 0.05
 # Hikvision and Dahua block an address for 30 minutes after about five wrong passwords.
-_MOST_REFUSALS, _LOCK_OUT_S = 4, 1800.0
+_MOST_REFUSALS = 4
+_LOCK_OUT_S = 1800.0
 _FIRST_PASSWORD_DELAY_S = 60.0
 # For a password that has worked. Its recorder is probably booting, and says 401 meanwhile.
 _KNOWN_PASSWORD_DELAY_S = 110.0
@@ -68,21 +70,21 @@ class _Login:
     has_worked: bool = False
     trusted_until: float = -math.inf
     doubted_until: float = -math.inf
-    """Until then its cameras fail without trying, except those that are `admitted`."""
+    """The time until which its cameras fail without trying, except those `admitted`."""
     closed_until: float = -math.inf
-    """Until then all of them do."""
+    """The time until which all its cameras fail without trying."""
     in_flight: int = 0
     admitted: set[str] = field(default_factory=set)
-    """Their last login was accepted."""
+    """The cameras whose last login was accepted."""
     refused_at: dict[str, float] = field(default_factory=dict)
-    """Since the last login that was accepted."""
-    barred: set[str] = field(default_factory=set)
-    """Refused while another was let in, so their refusals say nothing of the password."""
+    """When each camera was refused, since the last login that was accepted."""
+    forbidden: set[str] = field(default_factory=set)
+    """The cameras refused while another was let in, which says nothing of the password."""
     sent: set[str] = field(default_factory=set)
-    """Their present attempt has sent the password."""
+    """The cameras whose present attempt has sent the password."""
     waiting: set[str] = field(default_factory=set)
     released: set[str] = field(default_factory=set)
-    """They may try at once, since one that waited with them has got in."""
+    """The cameras that may try at once, since one that waited with them has got in."""
 
     def holds_back(self, url: str, now: float) -> bool:
         until = max(
@@ -100,8 +102,10 @@ class _Login:
 
 @dataclass
 class _Host:
+    """The logins that one host has refused, which it may count towards a lock-out."""
+
     refused_at: list[float] = field(default_factory=list)
-    """Of the passwords that it may be counting."""
+    """The times of the refusals that it may be counting."""
     tried_at: float = -math.inf
     last_refused: str = ""
     has_retried: bool = False
@@ -121,8 +125,8 @@ class _Host:
 class PasswordGate:
     """Keeps a host's refused logins few, however many cameras it carries."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock, self._changed = clock, threading.Condition()
+    def __init__(self, clock: Clock | None = None) -> None:
+        self._clock, self._changed = clock or Clock(), threading.Condition()
         self._hosts: defaultdict[str, _Host] = defaultdict(_Host)
         self._logins: dict[tuple[str, str | None, str | None], _Login] = {}
 
@@ -143,12 +147,12 @@ class PasswordGate:
         with self._changed:
             login = self._login(address)
             login.sent.discard(address.url)
-            if login.holds_back(address.url, self._clock()):
+            if login.holds_back(address.url, self._clock.monotonic()):
                 raise refused_password(address)
 
     @contextmanager
     def turn(self, address: Address) -> Iterator[None]:
-        """Log in within this block.
+        """A block within which one camera logs in.
 
         A host's cameras wait for the answer to the first of them. If that is let in, all go side
         by side. If two are refused, or one that was let in before, the rest fail without trying.
@@ -178,7 +182,11 @@ class PasswordGate:
     def refused(self, address: Address) -> None:
         """Note that this camera now waits for `claim_retry`."""
         with self._changed:
-            login, host, now = self._login(address), self._hosts[address.host], self._clock()
+            login, host, now = (
+                self._login(address),
+                self._hosts[address.host],
+                self._clock.monotonic(),
+            )
             login.waiting.add(address.url)
             login.released.discard(address.url)
             if now - host.tried_at > _LOCK_OUT_S:
@@ -193,10 +201,14 @@ class PasswordGate:
     def claim_retry(self, address: Address) -> bool:
         """Whether this waiting camera may try again now."""
         with self._changed:
-            login, host, now = self._login(address), self._hosts[address.host], self._clock()
+            login, host, now = (
+                self._login(address),
+                self._hosts[address.host],
+                self._clock.monotonic(),
+            )
             if address.url in login.released:
                 return True
-            due = host.retry_at(has_worked=login.has_worked and address.url not in login.barred)
+            due = host.retry_at(has_worked=login.has_worked and address.url not in login.forbidden)
             if now < due + _HEAD_START_S * (address.url == host.last_refused):
                 return False
             host.tried_at, host.has_retried = now, True
@@ -219,19 +231,21 @@ class PasswordGate:
         return self._logins.setdefault((address.host, address.username, address.password), _Login())
 
     def _may_go(self, login: _Login, most_in_flight: int) -> bool:
-        return self._clock() < login.trusted_until or login.in_flight < max(1, most_in_flight)
+        return self._clock.monotonic() < login.trusted_until or login.in_flight < max(
+            1, most_in_flight
+        )
 
     def _note_answer(self, login: _Login, url: str, reason: Reason | None) -> None:
-        now = self._clock()
+        now = self._clock.monotonic()
         if reason is None:
             login.open_to(url)
-            login.barred = (login.barred | login.refused_at.keys()) - {url}
+            login.forbidden = (login.forbidden | login.refused_at.keys()) - {url}
             login.trusted_until, login.refused_at = now + _TRUSTED_S, {}
             login.admitted.add(url)
-        elif reason is not Reason.WRONG_PASSWORD or url in login.barred:
+        elif reason is not Reason.WRONG_PASSWORD or url in login.forbidden:
             return
         elif now < login.trusted_until and url not in login.admitted:
-            login.barred.add(url)
+            login.forbidden.add(url)
         else:
             login.trusted_until, login.refused_at[url] = -math.inf, now
             if url in login.admitted:

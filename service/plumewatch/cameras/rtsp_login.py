@@ -14,7 +14,7 @@ from plumewatch.cameras.faults import Reason, StreamError, refused_password
 from plumewatch.cameras.library import SPEAKS_SHA_DIGEST
 
 Signer = Callable[[str, str], str]
-"""Gives the header's value for a request's method and URL."""
+"""A function that gives the header's value for a request's method and URL."""
 
 _HASHES = {"MD5": "md5", "SHA-256": "sha256", "SHA-512-256": "sha512_256"}
 
@@ -53,7 +53,7 @@ def _unsupported(address: Address, offer: dict[str, str]) -> StreamError:
 
 
 def _digest_signer(address: Address, offer: dict[str, str]) -> Signer:
-    """As in RFC 7616."""
+    """A signer for a digest challenge, as in RFC 7616."""
     username, realm, nonce = address.username or "", offer.get("realm", ""), offer.get("nonce", "")
     counted = "auth" in offer.get("qop", "").replace(",", " ").split()
     counts, own_nonce = itertools.count(1), secrets.token_hex(8)

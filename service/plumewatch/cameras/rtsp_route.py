@@ -33,7 +33,9 @@ _MAX_REPLY_BYTES = 65_536
 # Not every camera answers a TEARDOWN.
 _LEAVING_S = 0.5
 _HEADER = re.compile(rb"[\w-]+:")
-_OK, _UNAUTHORIZED, _FORBIDDEN = 200, 401, 403
+_OK = 200
+_UNAUTHORIZED = 401
+_FORBIDDEN = 403
 # These say nothing of the transport: the camera has too many viewers.
 _BUSY = (453, 503)
 
@@ -156,7 +158,7 @@ class _Dialogue:
         return reply
 
     def ask(self, method: str, url: str, **headers: str) -> _Reply:
-        """Raises for a refused password and for a redirect."""
+        """Send a request and return its reply. Raises for a refused password and for a redirect."""
         reply = self._exchange(method, url, headers)
         offers = reply.headers.get_all("www-authenticate", [])
         stale = any(re.search(r'stale="?true', offer, re.I) for offer in offers)

@@ -26,13 +26,13 @@ class Pace:
 
     patrol_s: float = 2.0
     watch_s: float | None = 0.25
-    """None for a camera that is only ever patrolled."""
+    """The time between looks in the `watch` mode; None for a camera that is only patrolled."""
     frame_gap_s: float = READ_TIMEOUT_S
-    """A stream that sends nothing for this long has stalled."""
+    """The time without a frame after which a stream has stalled."""
 
     @property
     def longest_patrol_s(self) -> float:
-        """A patrol waits this long for a keyframe, rather than decode the frames in between."""
+        """The longest that a patrol waits for a keyframe, rather than decode the frames between."""
         return 1.25 * self.patrol_s
 
 
@@ -42,9 +42,9 @@ class Looks:
 
     frames: Sequence[Frame] = ()
     catching_up: bool = False
-    """They were taken from the past on purpose, so no newer frame replaces them."""
+    """Whether they were taken from the past on purpose, so that no newer frame replaces them."""
     skipped: int = 0
-    """Looks that fell due earlier and gave way to these."""
+    """How many looks fell due earlier and gave way to these."""
 
 
 class Sampler:
@@ -70,7 +70,7 @@ class Sampler:
         return newest.keyframe or is_time or self._must_keep_up(newest)
 
     def take(self, watching: bool, *, afford: bool = True) -> Looks:
-        """Decode what is due. A watch that cannot be afforded now gets its patrol looks."""
+        """Decode what is due. If the `watch` mode cannot be afforded now, it gets patrol looks."""
         packets = self.buffer.packets()
         if not packets:
             return Looks()
@@ -123,7 +123,7 @@ class Sampler:
         return self._decode_up_to(packets[-1], packets)
 
     def _catch_up(self, packets: list[Packet], watch_s: float) -> list[Frame]:
-        """What a watch would have seen since the look before the suspicious one."""
+        """The frames that watching would have given since the look before the suspicious one."""
         earliest_s = self._looked_s - self.pace.longest_patrol_s
         # Looking back needs a keyframe near by; a distant one would cost more time than it saves.
         start_s = next(
@@ -145,7 +145,7 @@ class Sampler:
         return frames[-1] if frames else None
 
     def _decode_up_to(self, target: Packet, packets: list[Packet]) -> Frame | None:
-        """Decode on from where the decoder stands, or from a keyframe that is nearer."""
+        """Decode on from where the decoder is, or from a keyframe that is nearer."""
         first, self._decoded_s = packets[0].index, target.time_s
         run = packets[: target.index - first + 1]
         keyframe = next((packet.index for packet in reversed(run) if packet.keyframe), None)

@@ -13,7 +13,8 @@ from plumewatch.assets import SAMPLE_QUIET
 from plumewatch.cameras.recordings import every_frame
 
 _LEAST_S = 8
-_NOISE_LEVELS, _NOISE_PICTURES = 4, 7
+_NOISE_LEVELS = 4
+_NOISE_PICTURES = 7
 
 
 class Encoding(StrEnum):
@@ -23,6 +24,8 @@ class Encoding(StrEnum):
 
 @dataclass(frozen=True)
 class Kind:
+    """The size, rate and encoding of a camera's stream."""
+
     width: int = 1920
     height: int = 1080
     fps: int = 25
@@ -32,7 +35,7 @@ class Kind:
 
 
 def write_sample(kind: Kind, path: Path) -> None:
-    """With a sensor's noise, without which the encoder would not use its bit rate."""
+    """Write a clip of this kind, with the noise without which an encoder undershoots its rate."""
     gop, rate = max(1, round(kind.fps * kind.keyframe_gap_s)), str(round(kind.mbit_s * 1e6))
     encoder = "x264" if kind.codec is Encoding.H264 else "x265"
     # Cameras use CABAC and the loop filter, which the fastest preset would leave out.

@@ -15,6 +15,8 @@ class Transport(StrEnum):
 
 @dataclass(frozen=True)
 class Source:
+    """A camera's address, and how to connect to it."""
+
     address: Address
     transport: Transport = Transport.TCP
     verify_tls: bool = True
@@ -22,7 +24,7 @@ class Source:
     """PEM text to trust in place of the machine's authorities."""
 
     def tls(self) -> ssl.SSLContext:
-        """It also speaks with older cameras, which Python's own choice of ciphers shuts out."""
+        """A TLS context that also suits older cameras, which Python's own ciphers shut out."""
         context = tls_context(self.ca_certificate, verify=self.verify_tls)
         # OpenSSL's list has the RSA key exchange, after the better ones. Where no certificate is
         # checked, a short key or an old TLS version loses nothing more.

@@ -3,8 +3,6 @@
 import io
 from collections.abc import Mapping
 
-from av.video.reformatter import VideoReformatter
-
 from plumewatch.cameras.clips import Clip
 from plumewatch.cameras.decoding import Frame
 from plumewatch.cameras.writing import VideoWriter
@@ -16,13 +14,11 @@ _LAST_SHOWN_S = 0.25
 
 def still_of(frame: Frame) -> bytes:
     """A frame as a JPEG that is small enough to keep many of."""
-    scale = min(1.0, _LONGEST_SIDE_PX / max(frame.shape))
-    height, width = (max(2, round(side * scale)) for side in frame.shape)
-    return encode_jpeg(frame.scaled(height, width, VideoReformatter()))
+    return encode_jpeg(frame.within(_LONGEST_SIDE_PX))
 
 
 def clip_of_stills(stills: Mapping[float, bytes]) -> Clip:
-    """Each is shown from its own time, in seconds, until the next."""
+    """A clip of JPEGs by their times in seconds, each shown until the next."""
     buffer, first_s, last_s = io.BytesIO(), min(stills), max(stills)
     with VideoWriter(buffer) as writer:
         for time_s, jpeg in [*sorted(stills.items()), (last_s + _LAST_SHOWN_S, stills[last_s])]:

@@ -16,14 +16,14 @@ import av
 import av.error
 from av.container import InputContainer
 
-from plumewatch.cameras.clock import StreamClock
 from plumewatch.cameras.faults import Reason, StreamError
+from plumewatch.cameras.file_timeline import FileTimeline
 from plumewatch.cameras.library import ANY_METADATA
-from plumewatch.cameras.live_clock import LiveClock
+from plumewatch.cameras.live_timeline import LiveTimeline
 
 READ_TIMEOUT_S = 8.0
 MAX_STREAM_PIXELS = 36_000_000
-"""8K fits."""
+"""The largest frame that is decoded. 8K fits."""
 _MAX_BAD_PACKETS_IN_A_ROW = 100
 _USUAL_FPS = 25
 _MAX_REORDERED = 16
@@ -40,7 +40,7 @@ class Packet:
     keyframe: bool
     data: "av.Packet[av.VideoStream]"
     arrived_at: float
-    """On the monotonic clock, for measuring delay. Judgement uses `time_s` alone."""
+    """When it came, on the monotonic clock, for measuring delay. Judgement uses `time_s` alone."""
     behind_s: float = 0.0
     """How far a live stream has fallen behind since it was opened."""
 
@@ -98,10 +98,10 @@ class Stream:
         # These have no timestamps, and FFmpeg makes some up from a rate that may be far off.
         self._is_untimed = container.format.name in ("mpjpeg", "h264", "hevc")
         stated_fps = float(context.framerate or 0)
-        self._clock = (
-            LiveClock(stated_fps if 0 < stated_fps <= 240 else None)
+        self._timeline = (
+            LiveTimeline(stated_fps if 0 < stated_fps <= 240 else None)
             if math.isfinite(max_gap_s)
-            else StreamClock(self.frame_s)
+            else FileTimeline(self.frame_s)
         )
 
     def packets(self) -> Iterator[Packet]:
@@ -129,14 +129,14 @@ class Stream:
                 raise StreamError(Reason.UNREACHABLE, f"reading failed: {error.strerror}") from None
 
     def _timed(self, index: int, data: "av.Packet[av.VideoStream]") -> Packet:
-        clock, now = self._clock, time.monotonic()
-        if isinstance(clock, LiveClock):
+        timeline, now = self._timeline, time.monotonic()
+        if isinstance(timeline, LiveTimeline):
             stamp_s = None if self._is_untimed or data.pts is None else data.pts * self.tick_s
-            time_s = clock.advance(stamp_s, now)
-            return Packet(index, time_s, data.is_keyframe, data, now, clock.behind_s)
+            time_s = timeline.advance(stamp_s, now)
+            return Packet(index, time_s, data.is_keyframe, data, now, timeline.behind_s)
         # Matroska's first packets have no dts, and their pts would run ahead.
         stamp = data.pts if data.dts is None and index >= self._reordered else data.dts
-        time_s = clock.advance(None if stamp is None else stamp * self.tick_s)
+        time_s = timeline.advance(None if stamp is None else stamp * self.tick_s)
         return Packet(index, time_s, data.is_keyframe, data, now)
 
 

@@ -1,5 +1,8 @@
-"""A clip as H.264, for browsers. `python -m plumewatch.cameras.transcode IN OUT` does it, so that
-a decoder's crash ends nothing else."""
+"""Re-encoding a clip as H.264, for browsers.
+
+It runs as `python -m plumewatch.cameras.transcode IN OUT`, so that a decoder's crash ends nothing
+else.
+"""
 
 import os
 import sys
@@ -17,9 +20,7 @@ def transcode(source: Path, target: Path) -> None:
     scaler = VideoReformatter()
     with VideoWriter(target) as writer:
         for frame in every_frame(source, strict=False):
-            scale = min(1.0, _LONGEST_SIDE_PX / max(frame.shape))
-            height, width = (max(2, round(side * scale)) for side in frame.shape)
-            writer.write(frame.scaled(height, width, scaler), frame.time_s)
+            writer.write(frame.within(_LONGEST_SIDE_PX, scaler), frame.time_s)
 
 
 if __name__ == "__main__":

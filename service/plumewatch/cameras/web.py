@@ -28,7 +28,7 @@ from plumewatch.cameras.streams import SELF_CONTAINED_FORMATS, Live, Packet, Str
 _MAX_SNAPSHOT_BYTES = 25_000_000
 # By their first bytes, since cameras are careless with Content-Type.
 _PICTURE_FORMATS = {b"\xff\xd8": "jpeg_pipe", b"\x89P": "png_pipe"}
-# Half of a patrol's interval, so that a watch gets more pictures than a patrol.
+# Half of a patrol's interval, so that watching gets more pictures than a patrol.
 _POLL_SHARE = 0.5
 _OPENING_BYTES = 16
 
@@ -54,7 +54,7 @@ def open_http(source: Source, pace: Pace, stop: threading.Event, turn: Turn) -> 
             body.prepend(_missing_opening(body.start(_OPENING_BYTES).lstrip()))
         with _demux(body, "mpjpeg" if multipart else None) as container:
             stream = Stream(container, pace.frame_gap_s)
-            yield _Relay(stream, body)
+            yield _HttpStream(stream, body)
 
 
 class _Body(io.RawIOBase):
@@ -67,7 +67,7 @@ class _Body(io.RawIOBase):
         self.allow_time()
 
     def allow_time(self) -> None:
-        """Bytes alone prove nothing: sound may go on after the video has stopped."""
+        """Renew the deadline, after a frame. Bytes prove nothing: sound may outlast the video."""
         self._deadline = time.monotonic() + self._gap_s
 
     def readable(self) -> bool:
@@ -173,7 +173,7 @@ def _demux(body: _Body, kind: str | None) -> InputContainer:
     return container
 
 
-class _Relay:
+class _HttpStream:
     """A stream whose end may have been a failure of its connection."""
 
     def __init__(self, stream: Stream, body: _Body) -> None:

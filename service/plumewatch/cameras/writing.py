@@ -14,7 +14,7 @@ _TICK_S = Fraction(1, 1000)
 
 
 class VideoWriter:
-    """Every picture is shown at the size of the first."""
+    """Encodes pictures with their times into an MP4 file, all at the size of the first."""
 
     def __init__(self, target: Path | io.BytesIO) -> None:
         self._container = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from plumewatch.judgement.rules import Rules
 from plumewatch.judgement.subjects import Part, Subject
 from plumewatch.judgement.tracks import Track, same_place, same_thing
-from plumewatch.vision.boxes import Box, box_area, enclosing, overlap, widened
+from plumewatch.vision.boxes import Box, box_area, enclosing, overlap, shared_box, widened
 
 # A rise in liveliness that turns a lamp into a flame.
 FLICKER_RISE = 0.6
@@ -78,7 +78,7 @@ class Baseline:
             return subject
         plumes: list[Box] = []
         for box in reversed(self._boxes("smoke")):
-            inside = _shared(box, subject.box)
+            inside = shared_box(box, subject.box)
             if box_area(inside) and not any(same_thing(inside, other) for other in plumes):
                 plumes.append(inside)
         if not (plumes or subject.flames):
@@ -121,10 +121,6 @@ class Baseline:
 
     def _boxes(self, label: str) -> list[Box]:
         return [box for own, box in self.parts if own == label]
-
-
-def _shared(a: Box, b: Box) -> Box:
-    return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
 
 
 def _total_area(boxes: Sequence[Box]) -> float:

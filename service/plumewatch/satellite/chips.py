@@ -27,11 +27,13 @@ _LEAST_VISIBLE = 0.1
 
 @dataclass(frozen=True)
 class Cut:
+    """How a scene is cut into training pictures."""
+
     bands: tuple[str, ...]
     resolution_m: float
     side_px: int
     empties: float
-    """Pictures without smoke, for each one with."""
+    """The number of pictures without smoke for each one with."""
     offset: int | None = None
 
 
@@ -78,8 +80,8 @@ def write_set(
     facts |= {"resolution_m": cut.resolution_m if any(scaled) else None}
     lines = (f"{key}: {json.dumps(value)}\n" for key, value in facts.items() if value)
     (out / "data.yaml").write_text("".join(lines))
-    told = (f"{split} {plumes[split]} plumes in {n} pictures" for split, n in pictures.items())
-    return f"split by {way}; {', '.join(told)}"
+    counts = (f"{split} {plumes[split]} plumes in {n} pictures" for split, n in pictures.items())
+    return f"split by {way}; {', '.join(counts)}"
 
 
 def _boxes(marks: Sequence[Mark]) -> Floats:
@@ -104,7 +106,7 @@ def _boxes(marks: Sequence[Mark]) -> Floats:
 def _chips(
     raster: Raster, strip: Strip, boxes: Floats, cut: Cut
 ) -> Iterator[tuple[list[int], Picture, Floats]]:
-    """Each one's corner, pixels and boxes in 0..1: every plume whole if it fits, then empties."""
+    """Each chip's corner, pixels and boxes in 0..1: each plume whole if it fits, then empties."""
     (height, width), side = raster.shape, cut.side_px
     low, high = (
         np.array([round(strip.left * width), 0]),

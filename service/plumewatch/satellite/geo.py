@@ -24,11 +24,13 @@ _CORNERS = np.array([(0.0, 0.0), (0.0, 1.0), (1.0, 1.0), (1.0, 0.0)])
 
 @dataclass(frozen=True)
 class Place:
+    """A scene's georeferencing."""
+
     crs: CRS
     to_map: Affine
-    """From (x, y) in 0..1 of the scene."""
+    """The transform from (x, y) in 0..1 of the scene to the map's coordinates."""
     shape: tuple[int, int]
-    """Of the file."""
+    """The file's height and width in pixels."""
 
     @classmethod
     def of(cls, dataset: Any, name: str) -> "Place | None":

@@ -39,11 +39,13 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class Mark:
+    """One point or polygon that an analyst has marked."""
+
     label: str | None
     origin: str
-    """Its place in its file."""
+    """Where it is in its file, for messages."""
     rings: Sequence[Floats]
-    """(N, 2) in 0..1 of the scene: one point, or an outline and its holes."""
+    """Its points, (N, 2) in 0..1 of the scene: one point, or an outline and its holes."""
 
     @property
     def is_point(self) -> bool:
@@ -75,7 +77,7 @@ def _beside(scene: Path, option: str) -> Path:
 
 
 def read_marks(path: Path, raster: Raster) -> list[Mark]:
-    """Those that touch the scene."""
+    """The marks in a file that touch the scene."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path.name} is over {MAX_BYTES // 10**6} MB")
     readers = {".geojson": _geojson, ".json": _geojson, ".txt": _yolo} | dict.fromkeys(
@@ -139,7 +141,10 @@ def _geojson(data: bytes, name: str, raster: Raster) -> Iterator[Mark]:
 
 
 def _fields_that_say_smoke(features: Any) -> list[str]:
-    """Whatever such a field is called, it is where the other features say `cloud`."""
+    """The properties that some feature sets to smoke, whatever they are called.
+
+    Such a field is where the other features say `cloud`.
+    """
     facts = (pair for feature in features for pair in (feature.get("properties") or {}).items())
     return sorted({key.strip().lower() for key, value in facts if _label(value) == SMOKE})
 

@@ -17,16 +17,16 @@ from plumewatch.errors import InputError
 from plumewatch.satellite import stac
 from plumewatch.satellite.bands import band_in
 from plumewatch.satellite.product import Product, read_metadata
-from plumewatch.satellite.scene import Scene
+from plumewatch.satellite.scene import SatelliteScene
 from plumewatch.satellite.scene_files import SceneFiles, ZipFiles
-from plumewatch.satellite.sources import DRIVERS, Source, open_raster
+from plumewatch.satellite.sources import DRIVERS, BandSource, open_raster
 from plumewatch.vision.devices import usable_cores
 
 _METADATA = re.compile(r".*MTD_MSIL(1C|2A)\.xml|product_metadata\.xml", re.IGNORECASE)
 # GDAL's default is a twentieth of the machine's memory.
 _CACHE_BYTES = 256_000_000
 
-Found = tuple[Product, list[Source]]
+Found = tuple[Product, list[BandSource]]
 
 
 @contextmanager
@@ -37,8 +37,11 @@ def open_scene(
     fetch: bool = False,
     within: Path | None = None,
     cores: int | None = None,
-) -> Iterator[Scene]:
-    """Errors inside the block name the scene. No link may lead out of the folder `within`."""
+) -> Iterator[SatelliteScene]:
+    """Open a scene in any layout. Errors inside the block name it.
+
+    No link may lead out of the folder `within`.
+    """
     # GDAL's own threads pass a damaged JP2 tile off as black, so OpenJPEG's do the work.
     os.environ["OPJ_NUM_THREADS"] = str(cores or usable_cores())
     gdal = rasterio.Env(
@@ -52,7 +55,7 @@ def open_scene(
         name = path.absolute().name if path.name != ".." else path.resolve().name
         try:
             product, sources = _find(path, within, scratch, fetch, stack)
-            yield Scene(name, product, sources, offset, stack)
+            yield SatelliteScene(name, product, sources, offset, stack)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
 
@@ -82,19 +85,23 @@ def _find(path: Path, within: Path | None, scratch: Path, fetch: bool, stack: Ex
     raise InputError("give a .SAFE folder or its zip, a folder of bands, a STAC item or a GeoTIFF")
 
 
-def _in_folder(shelf: SceneFiles, downloads: Path | None) -> Found:
-    names = shelf.names()
+def _in_folder(scene_files: SceneFiles, downloads: Path | None) -> Found:
+    names = scene_files.names()
     described = [name for name in names if _METADATA.fullmatch(name.name)]
-    items = [n for n in names if n.suffix.lower() == ".json" and stac.is_item(shelf.text(n))]
+    items = [n for n in names if n.suffix.lower() == ".json" and stac.is_item(scene_files.text(n))]
     if len(several := described if len(described) > 1 else items) > 1:
         raise InputError(
             f"it holds several scenes, such as {several[0]} and {several[1]}: give one"
         )
     if items and not described:
-        fenced = shelf if isinstance(shelf, ZipFiles) else SceneFiles(shelf.path, shelf.path)
-        return stac.read_item(fenced, items[0], downloads)
+        bounded = (
+            scene_files
+            if isinstance(scene_files, ZipFiles)
+            else SceneFiles(scene_files.path, scene_files.path)
+        )
+        return stac.read_item(bounded, items[0], downloads)
     sources = [
-        Source(band, name.name, partial(shelf.file, name), nominal_m=_nominal_m(name))
+        BandSource(band, name.name, partial(scene_files.file, name), nominal_m=_nominal_m(name))
         for name in names
         # A product's masks are named after their bands too.
         if name.suffix.lower() in DRIVERS and not name.name.startswith("MSK_")
@@ -105,28 +112,33 @@ def _in_folder(shelf: SceneFiles, downloads: Path | None) -> Found:
             "it holds no JP2, GeoTIFF or PNG file with a band's name, such as B04; "
             "for a GeoTIFF of several bands, give the file"
         )
-    product = _product_of(shelf, described, names, sources[0].name)
+    product = _product_of(scene_files, described, names, sources[0].name)
     return product, [replace(s, scaling=product.scalings.get(s.band)) for s in sources]
 
 
 def _product_of(
-    shelf: SceneFiles, described: list[PurePosixPath], names: list[PurePosixPath], band_file: str
+    scene_files: SceneFiles,
+    described: list[PurePosixPath],
+    names: list[PurePosixPath],
+    band_file: str,
 ) -> Product:
     if described:
-        return read_metadata(shelf.text(described[0]), described[0].name)
+        return read_metadata(scene_files.text(described[0]), described[0].name)
     # The folder may be one of a product's own, such as R20m.
-    for safe in (p for p in shelf.path.resolve().parents if p.suffix == ".SAFE"):
+    for safe in (p for p in scene_files.path.resolve().parents if p.suffix == ".SAFE"):
         for file in safe.glob("MTD_MSIL*.xml"):
             return read_metadata(
-                SceneFiles(safe, shelf.fence).text(PurePosixPath(file.name)), file.name
+                SceneFiles(safe, scene_files.boundary).text(PurePosixPath(file.name)), file.name
             )
-    notes = [shelf.text(n) for n in names if n.name in ("tileInfo.json", "productInfo.json")]
+    notes = [scene_files.text(n) for n in names if n.name in ("tileInfo.json", "productInfo.json")]
     texts = [note.decode(errors="replace") for note in notes]
-    return Product.named(" ".join([*texts, str(names[0]), shelf.path.resolve().name, band_file]))
+    return Product.named(
+        " ".join([*texts, str(names[0]), scene_files.path.resolve().name, band_file])
+    )
 
 
-def _in_one_file(shelf: SceneFiles, name: PurePosixPath) -> Found:
-    with open_raster(shelf.file(name), name.name) as dataset:
+def _in_one_file(scene_files: SceneFiles, name: PurePosixPath) -> Found:
+    with open_raster(scene_files.file(name), name.name) as dataset:
         product = Product.described({"PRODUCT_URI": ""} | dataset.tags(), name.name)
         titles = [
             text or dataset.tags(index).get("BANDNAME", "")
@@ -137,7 +149,7 @@ def _in_one_file(shelf: SceneFiles, name: PurePosixPath) -> Found:
         if not any(map(band_in, titles)) and len(listed) == count > 1:
             titles = listed
     sources = [
-        Source(band, name.name, partial(shelf.file, name), index)
+        BandSource(band, name.name, partial(scene_files.file, name), index)
         for index, title in enumerate(titles, 1)
         if (band := band_in(title))
     ]

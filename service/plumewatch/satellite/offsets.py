@@ -15,7 +15,8 @@ _BELOW_BLACK = 700
 # blue, or brighter in red.
 _NEAR_BLACK = (900, 1500)
 _VISIBLE = {"B02", "B03", "B04"}
-_WITH, _WITHOUT = Scaling.of_offset(USUAL_OFFSET), Scaling.of_offset(0)
+_WITH = Scaling.of_offset(USUAL_OFFSET)
+_WITHOUT = Scaling.of_offset(0)
 
 
 def overrule(

@@ -11,7 +11,8 @@ from plumewatch.satellite.bands import BANDS
 
 QUANTIFICATION = 10_000
 # From this processing baseline on, ESA's numbers are 1,000 too high, to leave room below zero.
-_FIRST_WITH_OFFSET, USUAL_OFFSET = 4.0, -1000
+_FIRST_WITH_OFFSET = 4.0
+USUAL_OFFSET = -1000
 _NAME = re.compile(
     r"S2[A-D]_MSI(?P<level>L1C|L2A)_(?P<time>\d{8}T\d{6})_N(?P<baseline>\d{4})"
     r"_R\d{3}_T\w{5}_\d{8}T\d{6}"
@@ -20,7 +21,7 @@ _NAME = re.compile(
 
 @dataclass(frozen=True)
 class Scaling:
-    """Reflectance is a file's number times `gain`, plus `bias`."""
+    """The way from a file's number to reflectance: times `gain`, plus `bias`."""
 
     gain: float
     bias: float = 0.0
@@ -32,22 +33,24 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Product:
+    """The facts of a Sentinel-2 product, as far as they are known."""
+
     id: str | None = None
     sensing_time: datetime | None = None
     level: str | None = None
-    """`L1C` or `L2A`."""
+    """The processing level, `L1C` or `L2A`."""
     baseline: float | None = None
     scalings: Mapping[str, Scaling] = field(default_factory=dict)
-    """By band, where the metadata states them."""
+    """Each band's scaling, where the metadata states it."""
 
     @property
     def baseline_offset(self) -> int:
-        """What ESA's own files of this baseline have."""
+        """The offset that ESA's own files of this baseline have."""
         return USUAL_OFFSET if (self.baseline or 0) >= _FIRST_WITH_OFFSET else 0
 
     @classmethod
     def named(cls, text: str) -> "Product":
-        """The little that a name or a path tells."""
+        """A product with the few facts that a name or a path gives."""
         if name := _NAME.search(text):
             time = parse_time(name["time"], "the product's name")
             return cls(name[0], time, name["level"], int(name["baseline"]) / 100)
@@ -56,7 +59,7 @@ class Product:
 
     @classmethod
     def described(cls, fields: Mapping[str, str], origin: str) -> "Product":
-        """From fields with ESA's names, which GDAL also copies into a GeoTIFF's tags."""
+        """A product from fields with ESA's names, which GDAL also copies into a GeoTIFF's tags."""
         uri = fields.get("PRODUCT_URI") or fields.get("PRODUCT_URI_2A") or ""
         named, time = cls.named(uri), fields.get("PRODUCT_START_TIME")
         baseline = fields.get("PROCESSING_BASELINE")
@@ -69,7 +72,7 @@ class Product:
 
 
 def read_metadata(data: bytes, name: str) -> Product:
-    """MTD_MSIL2A.xml or MTD_MSIL1C.xml."""
+    """The product that an MTD_MSIL2A.xml or MTD_MSIL1C.xml describes."""
     try:
         elements = list(ElementTree.fromstring(data).iter())
     except (ElementTree.ParseError, ValueError, LookupError) as error:

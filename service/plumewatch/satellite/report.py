@@ -12,15 +12,15 @@ import numpy as np
 from plumewatch.errors import InputError
 from plumewatch.satellite.bands import TRUE_COLOUR
 from plumewatch.satellite.scanning import Scan
-from plumewatch.satellite.scene import Scene
+from plumewatch.satellite.scene import SatelliteScene
 from plumewatch.vision.boxes import Picture
 from plumewatch.vision.drawing import annotate, true_colour
 
 _PREVIEW_PX = (800, 2000)
 
 
-def as_geojson(scene: Scene, scan: Scan, notes: Sequence[str]) -> dict[str, Any]:
-    """RFC 7946. What is said of the whole scene lies in foreign members, which it allows."""
+def as_geojson(scene: SatelliteScene, scan: Scan, notes: Sequence[str]) -> dict[str, Any]:
+    """A scan as RFC 7946 GeoJSON, with the facts of the whole scene in foreign members."""
     time, place = scene.product.sensing_time, scan.raster.place
     facts = {
         "product_id": scene.product.id,
@@ -52,13 +52,13 @@ def _checksum(features: object) -> str:
     return f"{zlib.crc32(json.dumps(features).encode()):08x}"
 
 
-def check_preview(scene: Scene, path: Path) -> None:
+def check_preview(scene: SatelliteScene, path: Path) -> None:
     if missing := [band for band in TRUE_COLOUR if band not in scene.bands]:
         raise InputError(f"it lacks the band {', '.join(missing)}, which a preview needs")
     scene.protect(path)
 
 
-def preview(scene: Scene, scan: Scan, resolution_m: float | None) -> Picture:
+def preview(scene: SatelliteScene, scan: Scan, resolution_m: float | None) -> Picture:
     """What was scanned, in true colour and with its boxes."""
     raster = scene.raster(TRUE_COLOUR, resolution_m)
     corner, sides = np.array(scan.region[:2]), np.subtract(scan.region[2:], scan.region[:2])

@@ -8,7 +8,7 @@ import numpy as np
 
 from plumewatch.errors import InputError, ModelError
 from plumewatch.satellite.bands import parse_bands
-from plumewatch.satellite.scene import NO_DATA, Raster, Scene
+from plumewatch.satellite.scene import NO_DATA, Raster, SatelliteScene
 from plumewatch.vision import tiles
 from plumewatch.vision.boxes import Box, Detection, Picture, box_area, overlap
 from plumewatch.vision.detector import Detector
@@ -22,7 +22,8 @@ MAX_PLUMES = 1000
 _COARSE = 3
 _LEAST_LONG_PX = 120
 # A box is a part of a longer one if it has these shares of its area inside, and of that length.
-_PART_INSIDE, _PART_LENGTH = 0.7, 0.2
+_PART_INSIDE = 0.7
+_PART_LENGTH = 0.2
 _LEAST_DATA_SHARE = 0.5
 
 Parts = list[tuple[Box, list[Detection]]]
@@ -30,22 +31,24 @@ Parts = list[tuple[Box, list[Detection]]]
 
 @dataclass(frozen=True)
 class Scan:
+    """The result of scanning a scene."""
+
     raster: Raster
     region: Box
     """The part that was scanned."""
     plumes: list[Detection]
-    """Best first. Like `region`, in 0..1 of the scene."""
+    """The plumes, best first. Like `region`, they are in 0..1 of the scene."""
     notes: tuple[str, ...]
 
 
 def scan(
-    scene: Scene,
+    scene: SatelliteScene,
     detector: Detector,
     bbox: Box | None = None,
     min_score: float | None = None,
     on_progress: Callable[[float], None] = lambda _: None,
 ) -> Scan:
-    """It holds one row of tiles at a time, and the scene at a third of its size."""
+    """Find a scene's plumes, holding one row of tiles and the scene at a third of its size."""
     info = detector.info
     if info.pixel_type != "uint16":
         raise ModelError(f"{detector.name} takes a camera's pictures, not a scene's reflectance")
@@ -127,7 +130,7 @@ def _look(
 def _look_coarsely(
     coarse: Picture, shape: tuple[int, int], detector: Detector, min_score: float | None
 ) -> Iterator[tuple[Box, list[Detection]]]:
-    """As `_look`, for the long plumes alone, and in 0..1 of a scene of that `shape`."""
+    """Each coarse tile's region and long plumes, in 0..1 of a scene of that `shape`."""
     # Its pixels cover one more or one fewer than the scene has.
     stretch = np.tile(np.multiply(coarse.shape[1::-1], _COARSE) / shape[::-1], 2)
     for region, found in _look(lambda a, b: coarse[a:b], coarse.shape[:2], detector, min_score):
@@ -151,7 +154,7 @@ def _length(box: Box, sides: Picture) -> float:
 
 
 def _without_parts(found: list[Detection], sides: Picture) -> list[Detection]:
-    """A plume's dense head often gets a box of its own, which plain NMS leaves."""
+    """The plumes less the boxes of their parts, such as a dense head, which plain NMS leaves."""
     kept: list[Detection] = []
     for part in sorted(found, key=lambda d: -box_area(d.box)):
         for index, whole in enumerate(kept):

@@ -14,12 +14,12 @@ from plumewatch.satellite.bands import BANDS
 from plumewatch.satellite.geo import Place
 from plumewatch.satellite.offsets import overrule
 from plumewatch.satellite.product import Product, Scaling
-from plumewatch.satellite.sources import Band, Source, open_raster
+from plumewatch.satellite.sources import Band, BandSource, open_raster
 from plumewatch.vision.boxes import Picture
 from plumewatch.vision.metadata import FULL_SCALE
 
 NO_DATA = 0
-"""In every band at once. A pixel with data is at least 1, however dark."""
+"""The value of every band of a pixel with no data. One with data is at least 1, however dark."""
 _WHITE = FULL_SCALE["uint16"]
 # Sunlit cloud tops reach this. Beyond it lies only the code for a saturated sensor.
 _BRIGHTEST = 2 * _WHITE
@@ -60,12 +60,14 @@ class Raster:
         return pixels
 
 
-class Scene:
+class SatelliteScene:
+    """An open Sentinel-2 scene, whose bands are opened as they are asked for."""
+
     def __init__(
         self,
         name: str,
         product: Product,
-        sources: Sequence[Source],
+        sources: Sequence[BandSource],
         offset: int | None,
         stack: ExitStack,
     ) -> None:
@@ -88,7 +90,7 @@ class Scene:
             raise InputError(f"{output} is one of its bands: choose another name")
 
     def raster(self, names: Sequence[str], resolution_m: float | None) -> Raster:
-        """With no resolution, or no georeferencing, the grid is that of the finest band."""
+        """These bands on one grid: with no resolution or no georeferencing, the finest band's."""
         if missing := [name for name in names if name not in self.bands]:
             held = ", ".join(self.bands) or "none"
             raise InputError(f"it lacks the band {', '.join(missing)}; it has {held}")
@@ -107,11 +109,11 @@ class Scene:
         elif resamples and resolution_m:
             height, width = np.rint(np.multiply(shape, place.pixel_m) / resolution_m).clip(1)
             shape = int(height), int(width)
-        told = tuple(filter(None, dict.fromkeys(notes)))
-        return Raster(bands, scalings, shape, place, resamples, told)
+        unique_notes = tuple(filter(None, dict.fromkeys(notes)))
+        return Raster(bands, scalings, shape, place, resamples, unique_notes)
 
     def _choose(self, name: str, resolution_m: float | None) -> Band:
-        """The one of the nearest resolution; of two that are as near, the finer."""
+        """The band's file of the nearest resolution; of two that are as near, the finer."""
 
         def distance(pixel_m: float) -> tuple[float, float]:
             return abs(pixel_m - (resolution_m or 0)), pixel_m
@@ -130,7 +132,7 @@ class Scene:
             raise InputError(f"it has {name} twice, in {twins}: keep one scene in a folder")
         return first
 
-    def _open(self, source: Source) -> Band:
+    def _open(self, source: BandSource) -> Band:
         # The bands of one file share it, or its interleaved pixels would be decoded for each.
         key = source.name if source.index else source
         if key not in self._datasets:
@@ -142,7 +144,7 @@ class Scene:
         return Band(source, self._datasets[key])
 
     def _scaling(self, band: Band) -> tuple[Scaling, str | None]:
-        """With a note, where it is assumed."""
+        """A band's scaling, with a note if it had to be assumed."""
         if band.dtype == np.uint8:
             note = "Its bands have 8 bits: reflectance is taken as value / 255, with no resampling."
             return Scaling(1 / 255), note
@@ -171,7 +173,7 @@ class Scene:
 
 
 def _holds_fractions(band: Band) -> bool:
-    """Earth Engine and SNAP save the product's own numbers as floats too."""
+    """Whether floats are reflectance. Earth Engine and SNAP save raw numbers as floats too."""
     shares = (np.arange(_SAMPLED_SIDE) + 0.5) / _SAMPLED_SIDE
     numbers = band.numbers(band.nearest(shares, 0), band.nearest(shares, 1))
     return not (np.nan_to_num(numbers) > 10).any()

@@ -10,16 +10,16 @@ from pathlib import Path, PurePosixPath
 from plumewatch.errors import InputError
 
 MAX_UNPACKED_BYTES = 4_000_000_000
-"""A whole product is a little over 1 GB."""
+"""The most that a zip may unpack to. A whole product is a little over 1 GB."""
 MAX_FILES = 2000
 _MAX_TEXT_BYTES = 20_000_000
 
 
 class SceneFiles:
-    """A folder. Names are relative to it, and no link may lead out of the `fence`."""
+    """A scene's files in a folder, by relative name. No link may lead out of `boundary`."""
 
-    def __init__(self, path: Path, fence: Path | None) -> None:
-        self.path, self.fence = path, fence
+    def __init__(self, path: Path, boundary: Path | None) -> None:
+        self.path, self.boundary = path, boundary
 
     def names(self) -> list[PurePosixPath]:
         """Every file at any depth, but for hidden ones."""
@@ -31,16 +31,18 @@ class SceneFiles:
         return os.path.isfile(self.path / name)
 
     def file(self, name: PurePosixPath) -> Path:
-        """Where a library can open it."""
+        """The path at which a library can open a file."""
         path = (self.path / name).absolute()
-        if self.fence and not Path(os.path.realpath(path)).is_relative_to(self.fence.resolve()):
-            raise InputError(f"{name} is a link that leads outside {self.fence.resolve().name}")
+        if self.boundary and not Path(os.path.realpath(path)).is_relative_to(
+            self.boundary.resolve()
+        ):
+            raise InputError(f"{name} is a link that leads outside {self.boundary.resolve().name}")
         if not self.has(name):
             raise InputError(f"there is no file {name}")
         return path
 
     def text(self, name: PurePosixPath) -> bytes:
-        """A file of metadata."""
+        """The bytes of a metadata file."""
         path = self.file(name)
         if path.stat().st_size > _MAX_TEXT_BYTES:
             raise InputError(f"{name} is over {_MAX_TEXT_BYTES // 10**6} MB, so it is no metadata")
@@ -54,7 +56,7 @@ class SceneFiles:
 
 
 class ZipFiles(SceneFiles):
-    """Only the files that are asked for are unpacked, under names of our own."""
+    """A scene's files in a zip. Only those asked for are unpacked, under names of our own."""
 
     def __init__(self, archive: zipfile.ZipFile, scratch: Path) -> None:
         super().__init__(Path(str(archive.filename)), None)

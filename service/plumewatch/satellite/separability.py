@@ -50,7 +50,7 @@ class Spectrum:
 
 
 class Spectra:
-    """Of every cover that is marked, over any number of scenes."""
+    """The spectra of all the covers that are marked, over any number of scenes."""
 
     def __init__(self) -> None:
         self.covers: dict[str, Spectrum] = defaultdict(Spectrum)
@@ -101,7 +101,7 @@ def _pixels_of(mark: Mark, raster: Raster) -> Iterator[Picture]:
 
 
 def plot(path: Path, bands: Sequence[str], spectra: Spectra, h: Mapping[str, Floats]) -> None:
-    """The spectral curves with a deviation either side, beside H."""
+    """Draw the spectral curves with a deviation either side, beside H."""
     figure = Figure((13, 5), layout="constrained")
     curves, bars = figure.subplots(1, 2)
     places, width = np.arange(len(bands)), 0.8 / len(h)

@@ -21,30 +21,31 @@ from plumewatch.satellite.product import QUANTIFICATION, Scaling
 from plumewatch.vision.boxes import Floats
 
 DRIVERS = {".jp2": "JP2OpenJPEG", ".tif": "GTiff", ".tiff": "GTiff", ".png": "PNG"}
-"""Left to choose, GDAL would also open a VRT, which can name any other file or a URL."""
+"""GDAL's driver by suffix. Left to choose, it would open a VRT, which can name any file or URL."""
 MAX_FILE_SIDE_PX = 50_000
 _MAX_BLOCK_PIXELS = 11_000**2
 _PIXELS_AT_ONCE = 12_000_000
-_DARK_PERCENT, _DARK_SAMPLE_SIDE = 1, 512
+_DARK_PERCENT = 1
+_DARK_SAMPLE_SIDE = 512
 
 Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Source:
+class BandSource:
     """Where a band may be had. Nothing is unpacked or fetched before `locate` is called."""
 
     band: str
     name: str
     locate: Callable[[], Path]
     index: int | None = None
-    """In a file of several bands, from 1."""
+    """Its number from 1, in a file of several bands."""
     scaling: Scaling | None = None
-    """If the metadata states it."""
+    """Its scaling, if the metadata states it."""
     nominal_m: float | None = None
     """The resolution that its name claims, where a product has the band in several."""
     is_at_hand: bool = True
-    """Or else a STAC item only lists it."""
+    """Whether its file is here, and not only listed by a STAC item."""
     is_offset_removed: bool = False
     """Whether a STAC item says that ESA's offset has been taken out of it."""
 
@@ -75,7 +76,7 @@ def _damaged(name: str) -> InputError:
 class Band:
     """One band of an open file."""
 
-    def __init__(self, source: Source, dataset: Any) -> None:
+    def __init__(self, source: BandSource, dataset: Any) -> None:
         self.source, self.dataset, self.index = source, dataset, source.index or 1
         self.dtype = np.dtype(dataset.dtypes[self.index - 1])
         kinds = dataset.colorinterp
@@ -92,7 +93,7 @@ class Band:
 
     @property
     def own_scaling(self) -> Scaling | None:
-        """What the file itself states. With a scale alone, another's offset still holds."""
+        """The scaling that the file itself states. With a scale alone, another's offset holds."""
         gain, bias = self.dataset.scales[self.index - 1], self.dataset.offsets[self.index - 1]
         if gain != 1 and bias:
             return Scaling(gain, bias)

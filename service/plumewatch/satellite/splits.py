@@ -20,6 +20,8 @@ _LEAST_GAP = 0.005
 
 @dataclass(frozen=True)
 class Labelled:
+    """A scene with the boxes of its plumes."""
+
     name: str
     day: date | None
     place: Place | None
@@ -38,7 +40,7 @@ class Strip:
 
 
 def divide(scenes: Sequence[Labelled]) -> tuple[str, list[Strip]]:
-    """By `scene` if there are plumes of three days, and otherwise by `region`.
+    """The way of dividing, and its strips: by `scene` with plumes of three days, else `region`.
 
     Scenes of one day stay together, since neighbouring tiles overlap and show the same smoke.
     """
@@ -78,7 +80,10 @@ def _spans(boxes: Floats) -> list[tuple[float, float, int]]:
 
 
 def _assign(counts: Sequence[int]) -> list[str]:
-    """In order, so that neighbouring strips stay together. Each split gets a plume, if it can."""
+    """The split of each group, in order so that neighbours stay together.
+
+    Each split gets a plume, if it can.
+    """
     holders = np.flatnonzero(counts)
     if len(holders) < 2:
         raise InputError("train and val each need a plume: label two that lie side by side")

@@ -18,7 +18,7 @@ from plumewatch.errors import InputError, describe_invalid
 from plumewatch.satellite.bands import band_in
 from plumewatch.satellite.product import Product, Scaling, level_in, parse_number, parse_time
 from plumewatch.satellite.scene_files import SceneFiles
-from plumewatch.satellite.sources import DRIVERS, Source
+from plumewatch.satellite.sources import DRIVERS, BandSource
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _TIMEOUT_S = 30.0
 
 
 def _either(*names: str) -> AliasChoices:
-    """Version 1.1 renamed the fields of 1.0's extensions."""
+    """A field's aliases, since STAC 1.1 renamed the fields of 1.0's extensions."""
     return AliasChoices(*names)
 
 
@@ -71,11 +71,11 @@ def is_item(data: bytes) -> bool:
 
 
 def read_item(
-    shelf: SceneFiles, name: PurePosixPath, downloads: Path | None
-) -> tuple[Product, list[Source]]:
-    """Remote assets are fetched into `downloads`, if there is such a folder."""
+    scene_files: SceneFiles, name: PurePosixPath, downloads: Path | None
+) -> tuple[Product, list[BandSource]]:
+    """An item's product and bands. Remote assets are fetched into `downloads`, if it is given."""
     try:
-        item = _Item.model_validate_json(shelf.text(name).decode("utf-8-sig", "replace"))
+        item = _Item.model_validate_json(scene_files.text(name).decode("utf-8-sig", "replace"))
     except ValidationError as error:
         cause = describe_invalid(error.errors()[:3])
         raise InputError(f"{name.name} is not one STAC item ({cause})") from None
@@ -87,14 +87,16 @@ def read_item(
         level_in(facts.kind) or named.level,
         parse_number(facts.baseline, name.name) if facts.baseline else named.baseline,
     )
-    ranked: dict[tuple[str, float | None], tuple[int, Source]] = {}
+    ranked: dict[tuple[str, float | None], tuple[int, BandSource]] = {}
     for key, asset in item.assets.items():
         for band, index in _bands_of(key, asset):
-            rank, file, locate = _find(asset.href, shelf, name.parent, downloads)
+            rank, file, locate = _find(asset.href, scene_files, name.parent, downloads)
             scaling = _scaling(asset, index, file, facts, product)
             # A product from before the offset never had one to take out.
             is_removed = facts.offset_applied and bool(product.baseline_offset)
-            source = Source(band, file, locate, index, scaling, asset.gsd, rank == 0, is_removed)
+            source = BandSource(
+                band, file, locate, index, scaling, asset.gsd, rank == 0, is_removed
+            )
             if (
                 file.lower().endswith(tuple(DRIVERS))
                 and rank < ranked.get((band, asset.gsd), (9,))[0]
@@ -106,7 +108,7 @@ def read_item(
 
 
 def _bands_of(key: str, asset: _Asset) -> Iterator[tuple[str, int | None]]:
-    """The true-colour picture lists its bands too, but holds no reflectance."""
+    """The bands that an asset holds. The true-colour picture lists some, but has no reflectance."""
     if {"visual", "overview", "thumbnail"} & set(asset.roles) or re.match("visual|TCI", key):
         return
     names = [band_in(band.name) or band_in(band.common_name) for band in asset.spectra]
@@ -130,7 +132,7 @@ def _scaling(
 
 
 def _find(
-    href: str, shelf: SceneFiles, folder: PurePosixPath, downloads: Path | None
+    href: str, scene_files: SceneFiles, folder: PurePosixPath, downloads: Path | None
 ) -> tuple[int, str, partial[Path]]:
     """How hard the asset is to get, from 0, its file's name, and the way to get it."""
     try:
@@ -141,17 +143,21 @@ def _find(
     file = posixpath.basename(path)
     if url.scheme in ("", "file") and not url.netloc:
         if posixpath.isabs(path):
-            path = os.path.relpath(path, (shelf.path / folder).absolute())
+            path = os.path.relpath(path, (scene_files.path / folder).absolute())
         if (inside := PurePosixPath(posixpath.normpath(path))).parts[:1] == ("..",):
             raise InputError(f"the item points outside its folder, at {href[:200]}")
-        return 0 if shelf.has(folder / inside) else 2, file, partial(shelf.file, folder / inside)
-    if shelf.has(folder / file):
-        return 0, file, partial(shelf.file, folder / file)
+        return (
+            0 if scene_files.has(folder / inside) else 2,
+            file,
+            partial(scene_files.file, folder / inside),
+        )
+    if scene_files.has(folder / file):
+        return 0, file, partial(scene_files.file, folder / file)
     return 1 if url.scheme in ("http", "https") else 2, file, partial(_fetch, href, file, downloads)
 
 
 def _fetch(href: str, file: str, downloads: Path | None) -> Path:
-    """No message quotes the URL, whose query may be a signature."""
+    """Download an asset. No message quotes the URL, whose query may be a signature."""
     if not href.lower().startswith(("http://", "https://")):
         raise InputError(f"{file} is remote, and not on HTTP: put it beside the item")
     if downloads is None:

@@ -48,10 +48,14 @@ def iou(a: Floats, b: Floats) -> Floats:
     return ratio
 
 
+def shared_box(a: Box, b: Box) -> Box:
+    """The part that two boxes have in common, which is inside out if they have none."""
+    return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
+
+
 def overlap(a: Box, b: Box) -> float:
-    """Share of the smaller box that lies in the other: 1 for a flame inside its smoke."""
-    shared = (max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3]))
-    return box_area(shared) / max(min(box_area(a), box_area(b)), _TINY)
+    """The share of the smaller box that lies in the other: 1 for a flame inside its smoke."""
+    return box_area(shared_box(a, b)) / max(min(box_area(a), box_area(b)), _TINY)
 
 
 def box_area(box: Box) -> float:

@@ -1,4 +1,4 @@
-"""From a network's top candidates to detections in the source picture."""
+"""Turning a network's top candidates into detections in the source picture."""
 
 import numpy as np
 

@@ -1,6 +1,6 @@
-"""The change detector: a tiny network that finds smoke against the camera's earlier view.
+"""The change detector: a tiny network that finds smoke against the camera's background.
 
-Thin and dark smoke are hard to tell in one picture, and plain beside the same view without them.
+Thin and dark smoke are hard to tell in one picture, and plain beside the same scene without them.
 """
 
 from typing import Annotated, Any, Literal
@@ -16,9 +16,12 @@ from plumewatch.vision.letterbox import STRIDE_PX
 from plumewatch.vision.sessions import open_small_model
 
 CELL_PX = 8
-INPUT_NAME, OUTPUT_NAME = "pairs", "smoke"
-# Cells from this probability that touch make one box, whose score is that of its best few.
-_OUTLINE, _BEST_CELLS = 0.35, 3
+INPUT_NAME = "pairs"
+OUTPUT_NAME = "smoke"
+# Cells from this probability that touch make one box.
+_LEAST_PROBABILITY = 0.35
+# Its score is the mean of this many of its best cells.
+_BEST_CELLS = 3
 _MOST_BOXES = 6
 
 
@@ -36,12 +39,12 @@ class ChangeDetector:
     """A change detector's file, loaded. Any thread may call it."""
 
     def __init__(self, model: ModelFile) -> None:
-        """It runs on the caller's thread: a GPU would stall on each camera's own shape."""
+        """Load it on the CPU, for the caller's thread: a GPU would stall on each camera's shape."""
         blank = {INPUT_NAME: np.zeros((1, 6, STRIDE_PX, STRIDE_PX), np.uint8)}
         self._session, self.info = open_small_model(model, ChangeInfo, blank, Device.CPU, 1)
 
     def probabilities(self, now: Picture, earlier: Picture) -> Floats:
-        """Of new smoke in each cell of `CELL_PX`, for two RGB views of one shape."""
+        """The probability of new smoke in each cell of `CELL_PX`, for two like RGB frames."""
         height, width = now.shape[:2]
         margins = (0, -height % STRIDE_PX, 0, -width % STRIDE_PX, cv2.BORDER_REFLECT)
         planes = [
@@ -54,7 +57,7 @@ class ChangeDetector:
         """The few likeliest places of new smoke, the best first."""
         cells = self.probabilities(now, earlier)
         count, numbers, boxes, _ = cv2.connectedComponentsWithStats(
-            (cells > _OUTLINE).view(np.uint8)
+            (cells > _LEAST_PROBABILITY).view(np.uint8)
         )
         found, scale = [], CELL_PX / np.array(now.shape[1::-1] * 2)
         for number in range(1, count):

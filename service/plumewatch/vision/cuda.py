@@ -15,8 +15,10 @@ from plumewatch.errors import DeviceError
 # Waiting for the GPU then sleeps, and leaves the core to the cameras.
 _BLOCKING_SYNC = 4
 _PORTABLE = 1
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
-_NO_DEVICE, _DRIVER_MISMATCH = 100, 803
+_CAPABILITY_MAJOR = 75
+_CAPABILITY_MINOR = 76
+_NO_DEVICE = 100
+_DRIVER_MISMATCH = 803
 _UNIFIED_MEMORY_FILE = "/dev/nvidia-uvm"
 
 
@@ -104,7 +106,7 @@ def enter_context() -> None:
 
 
 def upload(address: int, pinned: NDArray[Any]) -> None:
-    """Unlike ONNX Runtime's own copies, this and `download` release the GIL."""
+    """Copy an array to the GPU. Unlike ONNX Runtime's copies, this and `download` free the GIL."""
     host, count = ctypes.c_void_p(pinned.ctypes.data), ctypes.c_size_t(pinned.nbytes)
     _call("cuMemcpyHtoD_v2", ctypes.c_uint64(address), host, count)
 

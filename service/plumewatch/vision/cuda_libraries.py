@@ -38,7 +38,7 @@ def find_cuda_libraries() -> list[Path]:
 
 
 def load_cuda_libraries() -> None:
-    """Load them before the provider asks for them by name. Raises `DeviceError`.
+    """Load the libraries before the provider asks for them by name. Raises `DeviceError`.
 
     ONNX Runtime looks only beside its own package and in the system's folders, and so misses those
     that came with a torch in another folder.

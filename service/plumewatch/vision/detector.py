@@ -58,7 +58,7 @@ class Detector:
         max_batch: int = 1,
         cores: int | None = None,
     ) -> None:
-        """With `cores`, it is made for several threads that call `infer` at once."""
+        """Load a model. With `cores`, it is made for several threads that call `infer` at once."""
         session, self._graph = _open(model)
         self.name, self.info = model.name, self._graph.info
         self.runtime = self._choose(model, session, device, max_batch, cores)
@@ -75,8 +75,8 @@ class Detector:
         obstacles: dict[str, None] = {}
 
         def reason() -> str:
-            told = f"auto: {'; '.join(obstacles) or 'the fastest device'}"
-            return told if asked is Device.AUTO else "asked for"
+            text = f"auto: {'; '.join(obstacles) or 'the fastest device'}"
+            return text if asked is Device.AUTO else "asked for"
 
         for device in gpus:
             try:
@@ -124,7 +124,7 @@ class Detector:
         return to_detections(candidates, fit, self.info, floor)
 
     def detect(self, picture: Picture, min_score: float | None = None) -> list[Detection]:
-        """All three steps, for one picture."""
+        """One picture's detections: `fit`, `infer` and `select` in one call."""
         fit = self.fit(picture.shape[0], picture.shape[1])
         return self.select(self.infer([fit.place(picture)])[0], fit, min_score)
 

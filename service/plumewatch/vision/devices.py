@@ -23,7 +23,7 @@ from plumewatch.errors import DeviceError
 from plumewatch.vision import cuda
 from plumewatch.vision.cuda_libraries import load_cuda_libraries
 from plumewatch.vision.graphs import Graph
-from plumewatch.vision.lanes import BoundLane, Lane, Memory, PlainLane
+from plumewatch.vision.lanes import BoundLane, DeviceMemory, Lane, PlainLane
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ def cpu_session(model: bytes, threads: int = 1) -> Any:
 def cpu_runtime(
     model: bytes, session: Any, graph: Graph, max_batch: int, cores: int | None, reason: str
 ) -> Runtime:
-    """With `cores`, batches run side by side. Without, one caller wants each answer soon.
+    """A runtime on the CPU. With `cores` batches run side by side; without, each runs quickly.
 
     `session` has one thread, and has run once.
     """
@@ -93,7 +93,7 @@ def cpu_runtime(
 def gpu_runtime(
     model: bytes, graph: Graph, device: Device, max_batch: int, lanes: int, reason: str
 ) -> Runtime:
-    """Warmed for every batch that it will get. Raises `DeviceError`."""
+    """A runtime on the GPU, warmed for every batch that it will get. Raises `DeviceError`."""
     gpu = cuda.find_gpu()
     if _PROVIDERS[device] not in onnxruntime.get_available_providers():
         raise DeviceError(f"the installed ONNX Runtime has no {device} provider")
@@ -123,7 +123,7 @@ def gpu_runtime(
         return BoundLane(lambda dimensions: shared or session(dimensions), graph, sizes, memory)
 
     on_cpu = cpu_session(model)
-    memory = Memory("cuda", cuda.enter_context, cuda.pinned_bytes, cuda.upload, cuda.download)
+    memory = DeviceMemory("cuda", cuda.enter_context, cuda.pinned_bytes, cuda.upload, cuda.download)
     try:
         made = tuple(lane() for _ in range(lanes))
         graphs = [lane.capture(graph.wide_shape, partial(session, captures=True)) for lane in made]

@@ -9,10 +9,13 @@ from plumewatch.vision.boxes import Box, Detection, Picture, widened
 
 _COLOURS = {"fire": (215, 25, 28), "smoke": (20, 95, 200)}
 _OTHER_COLOUR = (90, 90, 90)
-_INCLUDED, _EXCLUDED = (40, 200, 80), (250, 200, 0)
-_ALERT, _ALERT_MARGIN = (255, 0, 255), 0.02
+_INCLUDED = (40, 200, 80)
+_EXCLUDED = (250, 200, 0)
+_ALERT = (255, 0, 255)
+_ALERT_MARGIN = 0.02
 _WHITE = (255, 255, 255)
-_BRIGHT_REFLECTANCE, _GAMMA = 3000, 0.75
+_BRIGHT_REFLECTANCE = 3000
+_GAMMA = 0.75
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 Polygons = Sequence[Sequence[tuple[float, float]]]
@@ -63,12 +66,12 @@ def draw_zones(picture: Picture, include: Polygons, exclude: Polygons) -> None:
 
 
 def draw_alert(picture: Picture, box: Box) -> None:
-    """Mark where an alert was last told to be, on the picture itself, clear of its own boxes."""
+    """Mark where an alert was last reported, on the picture itself, clear of its own boxes."""
     outline(picture, widened(box, _ALERT_MARGIN), _ALERT, _pen(picture)[0] + 1)
 
 
 def draw_banner(picture: Picture, text: str) -> None:
-    """A red strip with the text, along the bottom of the picture itself."""
+    """Draw a red strip with the text along the bottom of the picture itself."""
     line_px, scale = _pen(picture)
     margin, text_height = 4 * line_px, cv2.getTextSize(text, _FONT, scale, line_px)[0][1]
     picture[-(text_height + 2 * margin) :] = _COLOURS["fire"]

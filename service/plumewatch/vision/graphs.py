@@ -13,7 +13,7 @@ from plumewatch.vision.metadata import INPUT_NAME, ModelInfo
 
 
 class Graph:
-    """Plumewatch's own format, in which the graph does all the work."""
+    """The input and output of a model in Plumewatch's own format, whose graph does all the work."""
 
     input_name = INPUT_NAME
     fixed_batch: int | None = None
@@ -33,7 +33,7 @@ class Graph:
 
     @property
     def wide_shape(self) -> Shape:
-        """The one that nearly every camera has."""
+        """The wide input shape, which nearly every camera uses."""
         return max(self.shapes, key=lambda shape: shape[1])
 
     def blank(self, batch: int, shape: Shape) -> Picture:

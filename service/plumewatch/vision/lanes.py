@@ -1,4 +1,4 @@
-"""A lane runs one batch at a time. A device has several, so that successive batches overlap."""
+"""Lanes, each of which runs one batch at a time. A device has several, so that batches overlap."""
 
 import logging
 import math
@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 # ONNX Runtime captures a CUDA graph only after some ordinary runs.
 _WARM_UP_RUNS = 3
 # Between two FP16 sessions whose kernels may differ.
-_SCORE_SHARE, _SCORE_FLOOR, _COMPARED_SCORES = 0.1, 1e-4, 10
+_SCORE_SHARE = 0.1
+_SCORE_FLOOR = 1e-4
+_COMPARED_SCORES = 10
 
 
 class Lane(Protocol):
@@ -30,7 +32,7 @@ class Lane(Protocol):
 
 @dataclass(frozen=True)
 class PlainLane:
-    """On the CPU, where a new batch size needs no warm-up."""
+    """A lane on the CPU, where a new batch size needs no warm-up."""
 
     session: Any
     graph: Graph
@@ -41,27 +43,27 @@ class PlainLane:
 
 
 @dataclass(frozen=True)
-class Memory:
-    """A device's, and the way to it."""
+class DeviceMemory:
+    """The functions that copy to and from a device's memory."""
 
     place: str
     """ONNX Runtime's name for the device."""
     enter: Callable[[], None]
-    """Called first on each thread that copies."""
+    """The function to call first on each thread that copies."""
     allocate: Callable[[int], NDArray[np.uint8]]
-    """Bytes on the host, to upload from."""
+    """The function that gives bytes on the host, to upload from."""
     upload: Callable[[int, NDArray[Any]], None]
     download: Callable[[int, NDArray[Any]], None]
 
 
 Opener = Callable[[tuple[int, ...]], Any]
-"""Gives the session for an input of these dimensions."""
+"""A function that gives the session for an input of these dimensions."""
 
 
 class _Slot:
     """One batch size and shape, with its input and output at fixed addresses on the device."""
 
-    def __init__(self, session: Any, staged: Picture, result: Floats, memory: Memory) -> None:
+    def __init__(self, session: Any, staged: Picture, result: Floats, memory: DeviceMemory) -> None:
         self.staged, self.result = staged, result
         self._session, self._memory, self._binding = session, memory, session.io_binding()
         self._input, self._output = (
@@ -83,12 +85,14 @@ class _Slot:
 
 
 class BoundLane:
-    """On a GPU, which stalls on each new size: batches are padded to a few that are warmed here.
+    """A lane on a GPU, which stalls on each new size: batches are padded to a few warmed ones.
 
     All of it runs on one thread, since ONNX Runtime keeps a CUDA graph for the thread that made it.
     """
 
-    def __init__(self, opener: Opener, graph: Graph, sizes: Sequence[int], memory: Memory) -> None:
+    def __init__(
+        self, opener: Opener, graph: Graph, sizes: Sequence[int], memory: DeviceMemory
+    ) -> None:
         self._graph, self._sizes, self._memory = graph, sizes, memory
         self._thread = ThreadPoolExecutor(1, "lane")
         self._thread.submit(memory.enter).result()

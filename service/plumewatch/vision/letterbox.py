@@ -15,7 +15,7 @@ PAD_VALUE = 114
 _CANVAS_ASPECT = 1.5
 
 Shape = tuple[int, int]
-"""(height, width)."""
+"""A picture's (height, width)."""
 
 
 def canvas_shapes(size_px: int) -> tuple[Shape, ...]:

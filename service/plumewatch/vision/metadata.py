@@ -17,13 +17,13 @@ _ALIASES = {"flame": "fire", "flames": "fire"}
 
 
 def class_name(text: str) -> str:
-    """`Fire`, `FIRE` and `flame` are one class, in a dataset and in a model."""
+    """The class that a name means: `Fire`, `FIRE` and `flame` are one, in datasets and models."""
     name = text.strip().lower()
     return _ALIASES.get(name, name)
 
 
 class ModelInfo(BaseModel):
-    """Stored as JSON in the ONNX file's metadata, under `METADATA_KEY`."""
+    """A detector's classes, input and thresholds, as JSON in its metadata under `METADATA_KEY`."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -32,14 +32,14 @@ class ModelInfo(BaseModel):
     bands: Annotated[tuple[str, ...], Field(min_length=1)] = RGB
     pixel_type: PixelType = "uint8"
     size_px: Annotated[int, Field(ge=32, le=4096)]
-    """An input has about this many pixels squared; see `canvas_shapes`."""
+    """The side of a square with about as many pixels as an input; see `canvas_shapes`."""
     min_score: Annotated[float, Field(ge=0, le=1)]
     nms: NmsKind = "plain"
     nms_iou: Annotated[float, Field(ge=0, le=1)]
     resolution_m: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    """For a satellite's scenes: the side of an input pixel on the ground."""
+    """The side of an input pixel on the ground, in a model for satellite scenes."""
     level: str | None = None
-    """For the same: the processing level that it learnt from, such as `L2A`."""
+    """The processing level, such as `L2A`, that a model for satellite scenes learnt from."""
     provenance: dict[str, Any] = {}
 
     @property

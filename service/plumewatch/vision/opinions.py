@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from plumewatch.vision.boxes import Floats, Picture
 
 LABELS = ("smoke", "fire")
-"""What raises an alert, and all that the verifier knows."""
+"""The labels that raise an alert, which are all that the verifier knows."""
 
 
 @dataclass(frozen=True)
@@ -15,15 +15,15 @@ class Opinion:
     """What the verifier makes of one crop. A logit of 0 is an even chance."""
 
     logit: float
-    """That it shows smoke or flame."""
+    """The logit that it shows smoke or flame."""
     flame_logit: float
-    """That it shows flame."""
+    """The logit that it shows flame."""
     features: Floats = field(repr=False, compare=False)
-    """A unit vector. The dot product of two is near 1 if their crops look the same."""
+    """The crop's embedding, a unit vector. The dot product of two is near 1 if they look alike."""
 
 
 JudgeCrops = Callable[[Sequence[Picture]], list[Opinion] | None]
-"""The verifier's opinions, or None if it has none to give in time."""
+"""A function that gives the verifier's opinions, or None if it has none to give in time."""
 
 
 def logit_of(score: float) -> float:

@@ -19,7 +19,8 @@ MAX_PICTURE_PIXELS = 64_000_000
 # Left to choose, Pillow would also hand PostScript to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "HEIF")
 _KINDS = "JPEG, PNG, HEIC, AVIF, WebP, GIF, BMP or TIFF"
-_ANIMATED, _PAGED = ("PNG", "GIF", "WEBP", "AVIF"), ("TIFF", "HEIF")
+_ANIMATED = ("PNG", "GIF", "WEBP", "AVIF")
+_PAGED = ("TIFF", "HEIF")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -30,7 +31,8 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 # Browsers show a frame for this long if it asks for 10 ms or less.
-_USUAL_FRAME_MS, _SHORTEST_FRAME_MS = 100, 10
+_USUAL_FRAME_MS = 100
+_SHORTEST_FRAME_MS = 10
 _TIFF_OVERVIEW_OR_MASK = 0b101
 _STRIP_ROWS = 64
 
@@ -45,7 +47,7 @@ class PictureFrame:
 
     picture: Picture
     number: int | None = None
-    """From 1, if the file has several."""
+    """Its number from 1, if the file has several."""
     time_s: float | None = None
     """When an animation shows it."""
     duration_s: float = 0.0

@@ -1,4 +1,4 @@
-"""A still picture's detections, with the verifier's word on the best of them."""
+"""A still picture's detections, with the verifier's opinion of the best of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class VerifiedDetection(Detection):
     """A detection that the verifier has seen too."""
 
     verified: float
-    """That it shows smoke or flame, in 0..1, by the detector and the verifier together."""
+    """The probability of smoke or flame, in 0..1, by the detector and the verifier together."""
 
 
 def verify_best(
@@ -24,7 +24,7 @@ def verify_best(
     verifier: Verifier,
     judge_crops: JudgeCrops,
 ) -> list[Detection]:
-    """The same detections in their order; as they are if `judge_crops` gives no answer."""
+    """The detections in their order, the best of them verified if `judge_crops` answers."""
     # The verifier knows nothing of the other classes that a user's model may have.
     known = (found for found in detections if found.label in LABELS)
     best = sorted(known, key=lambda found: -found.score)[:_VERIFIED_BOXES]

@@ -14,8 +14,10 @@ WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 _OVERLAP = 0.25
 # A box this near to a region's side, as a share of it, has been cut by it.
 _CUT_MARGIN = 0.01
-# Shares of the smaller box: for two pieces to meet, and for a whole box to hold a piece.
-_MEETING, _HELD = 0.15, 0.8
+# Two pieces meet if they share this much of the smaller.
+_MEETING = 0.15
+# A whole box holds a piece if it has this share of it.
+_HELD = 0.8
 
 
 def tile_grid(across: int) -> list[Box]:

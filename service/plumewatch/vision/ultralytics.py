@@ -14,7 +14,8 @@ from plumewatch.vision.letterbox import STRIDE_PX, canvas_shapes
 from plumewatch.vision.metadata import ModelInfo, class_name
 
 # Their exports state no thresholds. These are the ones that Plumewatch's recipes have.
-_MIN_SCORE, _NMS_IOU = 0.25, 0.5
+_MIN_SCORE = 0.25
+_NMS_IOU = 0.5
 _TOP_CANDIDATES = 300
 
 
@@ -27,7 +28,7 @@ class _Metadata(BaseModel):
 
 
 class UltralyticsGraph(Graph):
-    """Takes floats with the channels first, and gives every cell's guess or a finished list."""
+    """An Ultralytics graph: floats in, channels first; every cell's guess or a final list out."""
 
     def __init__(self, session: Any, properties: Mapping[str, str], name: str) -> None:
         try:
@@ -84,7 +85,7 @@ class UltralyticsGraph(Graph):
 
 
 def _literal(text: str) -> Any:
-    """Their metadata is Python literals, but for plain words."""
+    """A value of their metadata, which is a Python literal unless it is a plain word."""
     try:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

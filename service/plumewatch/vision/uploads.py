@@ -14,7 +14,7 @@ class FrameDetection(Detection):
     """A detection in one of several frames."""
 
     frame: int
-    """From 1."""
+    """The frame's number, from 1."""
     verified: float | None = None
 
 
@@ -23,7 +23,7 @@ def detect_in_upload(
     detect: Callable[[Picture], list[Detection]],
     verify: Callable[[Picture, list[Detection]], list[Detection]],
 ) -> list[Detection]:
-    """Of several frames all are analysed, and each label comes from the one where it is best."""
+    """An upload's detections. Of several frames, each label comes from the one where it is best."""
     # Loaded now, since most workers never get an upload.
     from plumewatch.vision.picture_files import decode_frames
 

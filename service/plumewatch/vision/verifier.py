@@ -15,10 +15,12 @@ from plumewatch.vision.pictures import resize
 from plumewatch.vision.sessions import open_small_model
 
 CROP_PX = 168
-INPUT_NAME, OUTPUT_NAMES = "crops", ("logits", "features")
+INPUT_NAME = "crops"
+OUTPUT_NAMES = ("logits", "features")
 # A crop's side is this many times its box's, plus this share of the picture's: a lamp or a cloud is
 # told from a fire by what lies around it.
-_BOX_SIDES, _SURROUNDINGS = 1.6, 0.1
+_BOX_SIDES = 1.6
+_SURROUNDINGS = 0.1
 
 
 class VerifierInfo(BaseModel):
@@ -29,7 +31,7 @@ class VerifierInfo(BaseModel):
     kind: Literal["verifier"]
     format: Literal[1] = 1
     weights: tuple[float, float, float]
-    """Of the verifier's logit, the detector's logit and 1, in the logit of both together."""
+    """The weights of the verifier's logit, the detector's logit and 1, in their joint logit."""
     provenance: Annotated[dict[str, Any], Field(default_factory=dict)]
 
 
@@ -54,7 +56,7 @@ class Verifier:
     """A verifier's file, loaded on a device. Any thread may call it."""
 
     def __init__(self, model: ModelFile, device: Device = Device.CPU, cores: int = 1) -> None:
-        """`device` is the one that the detector runs on. Raises `ModelError` or `DeviceError`."""
+        """Load it on the detector's `device`. Raises `ModelError` or `DeviceError`."""
         self.name = model.name
         blank = {INPUT_NAME: np.zeros((1, CROP_PX, CROP_PX, 3), np.uint8)}
         self._session, self.info = open_small_model(model, VerifierInfo, blank, device, cores)
@@ -67,6 +69,6 @@ class Verifier:
         return [Opinion(a, b, own) for (a, b), own in zip(logits.tolist(), features, strict=True)]
 
     def probability(self, opinion: Opinion, score: float) -> float:
-        """That a still picture's box with this score shows smoke or flame, in 0..1."""
+        """The probability that a still picture's box with this score shows smoke or flame."""
         logit = np.dot(self.info.weights, (opinion.logit, logit_of(score), 1.0))
         return probability_of(float(logit))

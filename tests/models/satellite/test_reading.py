@@ -8,7 +8,7 @@ import pytest
 import rasterio
 
 from plumewatch.errors import InputError
-from plumewatch.satellite import scene_files as shelf
+from plumewatch.satellite import scene_files
 from plumewatch.satellite.bands import band_in
 from plumewatch.satellite.layouts import open_scene
 from tests.support import scenes
@@ -201,7 +201,7 @@ def test_a_zip_that_unpacks_too_far_or_is_cut_short_is_refused(tmp_path):
     whole = path.read_bytes()
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("more.jp2", b"")
-        archive.getinfo("more.jp2").file_size = shelf.MAX_UNPACKED_BYTES
+        archive.getinfo("more.jp2").file_size = scene_files.MAX_UNPACKED_BYTES
     with pytest.raises(InputError, match="over the limit of 4 GB"):
         read(path)
     path.write_bytes(whole[:-100])

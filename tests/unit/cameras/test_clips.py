@@ -9,7 +9,7 @@ import pytest
 
 from plumewatch.cameras.clips import cut_clip
 from plumewatch.cameras.decoding import Decoder
-from plumewatch.cameras.live_clock import LiveClock
+from plumewatch.cameras.live_timeline import LiveTimeline
 from plumewatch.cameras.streams import open_file
 from tests.support.footage import write_clip
 
@@ -48,7 +48,7 @@ def test_a_live_clip_plays_at_true_speed_whatever_the_rate_of_its_timestamps(
     pictures = [np.full((64, 64, 3), (2 * n, 2 * n, 2 * n + 9), np.uint8) for n in range(15 * FPS)]
     source = write_clip(tmp_path / "ramp.mp4", pictures, codec, FPS, 2, b_frames)
     with open_file(source, trusted=True) as stream:
-        packets, live = list(stream.packets()), LiveClock(FPS)
+        packets, live = list(stream.packets()), LiveTimeline(FPS)
     image = av.VideoFrame(64, 64)
     for number, packet in enumerate(packets):
         packet.data.pts = round(packet.data.pts * clock)

@@ -9,17 +9,23 @@ from hypothesis import strategies as st
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.faults import StreamError, refused_password
 from plumewatch.cameras.retry import PasswordGate, backoff_s
+from plumewatch.clock import SimulatedClock
 
 
 class Recorder:
     """Its cameras behave as their readers do. `accepts(channel, now)` answers each password."""
 
     def __init__(self, count, accepts, *, vouched=(), asks=True):
-        self.now, self.refused_at, self.online_at = 0, [], {}
-        self.accepts, self.asks, self.gate = accepts, asks, PasswordGate(lambda: self.now)
+        self.clock, self.refused_at, self.online_at = SimulatedClock(), [], {}
+        self._began_s = self.clock.monotonic()
+        self.accepts, self.asks, self.gate = accepts, asks, PasswordGate(self.clock)
         self.cameras = [Address(f"rtsp://recorder/{n}", "me", "hush") for n in range(count)]
         for channel in vouched:
             self.gate.vouch(self.cameras[channel])
+
+    @property
+    def now(self):
+        return self.clock.monotonic() - self._began_s
 
     def connect_all(self):
         self.online_at.clear()
@@ -45,7 +51,7 @@ class Recorder:
 
     def run(self, until_s):
         while self.now < until_s:
-            self.now += 1
+            self.clock.advance(1)
             for channel, camera in enumerate(self.cameras):
                 if channel not in self.online_at and self.gate.claim_retry(camera):
                     self.connect(channel)
@@ -95,7 +101,7 @@ def test_a_forbidden_channel_keeps_no_other_out(forbidden):
 def test_nor_do_forbidden_channels_that_are_added_later():
     recorder = Recorder(3, lambda channel, _: channel == 0)
     recorder.connect(0)
-    recorder.now = 100
+    recorder.clock.advance(100 - recorder.now)
     for channel in (1, 2, 0):
         recorder.connect(channel)
     assert recorder.online_at == {0: 100}

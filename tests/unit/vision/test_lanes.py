@@ -10,12 +10,12 @@ import pytest
 from plumewatch.assets import SHIPPED_MODEL
 from plumewatch.vision.devices import cpu_session, free_sides, open_session
 from plumewatch.vision.graphs import Graph
-from plumewatch.vision.lanes import BoundLane, Memory
+from plumewatch.vision.lanes import BoundLane, DeviceMemory
 from plumewatch.vision.letterbox import canvas_shapes
 from plumewatch.vision.pictures import resize
 
 MODEL = SHIPPED_MODEL.read_bytes()
-HOST = Memory(
+HOST = DeviceMemory(
     "cpu",
     lambda: None,
     partial(np.empty, dtype=np.uint8),

@@ -17,11 +17,15 @@ _GLOW = np.array(
     ]
 )
 _FIRELIGHT = np.array([1.0, 0.42, 0.1])
-_TONGUES, _EDDIES, _BILLOWS = Noise(2, 1.8), Noise(3, 2.3), Noise(4, 2.0)
+_TONGUES = Noise(2, 1.8)
+_EDDIES = Noise(3, 2.3)
+_BILLOWS = Noise(4, 2.0)
 
 
 def burn(picture: Floats, base: tuple[float, float], size: float, age_s: float) -> Floats:
-    """A fire that began `age_s` ago at `base` (in 0..1), with flames of up to `size` heights."""
+    """The picture with a fire that began `age_s` ago at `base` (in 0..1), up to `size` heights
+    tall.
+    """
     height, width = picture.shape[:2]
     columns, rows = np.meshgrid(np.arange(width), np.arange(height))
     # In flame heights: x to the right of the base, and y above it.

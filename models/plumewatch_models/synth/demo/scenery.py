@@ -12,7 +12,8 @@ Triple = tuple[float, float, float]
 
 _EYE = np.array([0.0, 5.0, 0.0], np.float32)
 _SUN = np.array([-0.55, 0.65, -0.52], np.float32)
-_PITCH, _YAW = 0.17, 0.3
+_PITCH = 0.17
+_YAW = 0.3
 _GRAIN = Noise(1, roughness=1.1)
 _HORIZON_COLOUR = np.array([0.72, 0.82, 0.92])
 _ZENITH_COLOUR = np.array([0.27, 0.48, 0.85])

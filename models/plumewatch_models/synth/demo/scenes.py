@@ -9,7 +9,9 @@ from plumewatch.vision.boxes import Floats
 from plumewatch_models.synth.demo.blaze import burn
 from plumewatch_models.synth.demo.scenery import Block, Triple, View
 
-WIDTH, HEIGHT, FPS = 640, 360, 15
+WIDTH = 640
+HEIGHT = 360
+FPS = 15
 IGNITION_S = 3.0
 
 _GRASS = Block((-900, -1, -10), (2000, 0.98, 900), (0.27, 0.38, 0.16))
@@ -17,7 +19,7 @@ _TIMBER = (0.66, 0.52, 0.33)
 
 
 def timber_yard() -> Iterator[Floats]:
-    """24 s; a stack of timber catches fire at `IGNITION_S`."""
+    """The frames of 24 s in which a stack of timber catches fire at `IGNITION_S`."""
     stacks = [(-1.5, 19, 1.3), (4.5, 18, 1.1), (10.5, 18.5, 1.6), (1, 25, 2), (13.5, 24, 1.2)]
     blocks = [
         _GRASS,
@@ -35,7 +37,7 @@ def timber_yard() -> Iterator[Floats]:
 
 
 def gate_road() -> Iterator[Floats]:
-    """12 s of passing vans, one of them red. Nothing burns."""
+    """The frames of 12 s of passing vans, one of them red. Nothing burns."""
     blocks = [
         _GRASS,
         Block((-200, -1, 17), (500, 1, 7), (0.25, 0.25, 0.27)),
@@ -54,7 +56,7 @@ def gate_road() -> Iterator[Floats]:
 
 
 def _still(blocks: list[Block]) -> Floats:
-    """Drawn large and shrunk, to smooth its edges."""
+    """The blocks' picture, drawn large and shrunk to smooth its edges."""
     large = View(2 * WIDTH, 2 * HEIGHT).render(blocks)[0]
     return np.asarray(cv2.resize(large, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA), np.float32)
 

@@ -9,7 +9,8 @@ from plumewatch_models.data.noise import Noise
 from plumewatch_models.synth.photos.sprites import Sprite
 
 _SIDE_PX = 128
-_TONGUES, _SWAY = Noise(21, 1.7), Noise(22, 2.3)
+_TONGUES = Noise(21, 1.7)
+_SWAY = Noise(22, 2.3)
 # From a flame's rim to its core: heat, then red, green and blue.
 _GLOW = np.array(
     [
@@ -25,7 +26,7 @@ _MARGIN = 0.2
 
 
 def draw_flame(rng: Generator) -> Sprite:
-    """Tongues above a flat base."""
+    """A drawn flame: tongues above a flat base."""
     x, y = np.meshgrid(np.linspace(-1, 1, _SIDE_PX), np.linspace(1.5, -0.15, _SIDE_PX))
     u, v, rise = rng.uniform(0, 12), rng.uniform(0, 12), np.maximum(y, 0)
     x = x - rng.uniform(-0.2, 0.2) * rise + 0.1 * (0.3 + rise) * _SWAY(1.5 * x + u, 2 * y + v)

@@ -10,7 +10,9 @@ from plumewatch_models.synth.photos.sprites import Sprite
 
 _SIDE_PX = 256
 _PUFFS = 170
-_SWIRLS, _WISPS, _DETAIL = Noise(11, 2.2), Noise(12, 1.7), Noise(13, 1.45)
+_SWIRLS = Noise(11, 2.2)
+_WISPS = Noise(12, 1.7)
+_DETAIL = Noise(13, 1.45)
 # Lit and shaded colours of white, grey, brown and black smoke.
 _TONES = np.array(
     [
@@ -25,7 +27,7 @@ _TONE_SHARES = (0.4, 0.25, 0.1, 0.25)
 
 
 def draw_plume(rng: Generator) -> Sprite:
-    """Thin or thick, and white to black."""
+    """A drawn plume, thin or thick, and white to black."""
     fields = _puffs(rng)
     x, y = np.meshgrid(*[np.linspace(0, 1, _SIDE_PX, dtype=np.float32)] * 2)
     u, v = x + rng.uniform(0, 12), y + rng.uniform(0, 12)

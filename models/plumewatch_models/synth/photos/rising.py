@@ -55,7 +55,7 @@ class Laid:
 
     @property
     def box(self) -> Box | None:
-        """In 0..1, or None if next to nothing can be seen."""
+        """The smoke's box in 0..1, or None if next to nothing can be seen."""
         if self.visible.sum() < 30:
             return None
         x, y, width, height = cv2.boundingRect(self.visible.astype(np.uint8))

@@ -72,7 +72,7 @@ class Canvas:
         self._is_grey = float(np.ptp(self.pixels[::8, ::8], axis=2).mean()) < 2
 
     def ignite(self, labels: tuple[str, ...], stock: Stock) -> bool:
-        """Try one place. Nothing changes unless all of the fire can be seen there."""
+        """Try to paint a fire at one place. Nothing changes unless all of it can be seen there."""
         rng, before = self._rng, self.pixels.copy()
         foot, width = self._choose_foot(), self.pixels.shape[1]
         share = np.exp(rng.triangular(*np.log(_WIDTHS[labels[-1]])))
@@ -110,7 +110,7 @@ class Canvas:
         return np.array([x, y], float)
 
     def _expose(self, flame: Sprite) -> Sprite:
-        """A flame is blown out at night, and pale and thin in the sun."""
+        """The flame as the light shows it: blown out at night, and pale and thin in the sun."""
         colour, cover = flame.layers[..., :3], flame.layers[..., 3:]
         gain = 1 + self._rng.uniform(0, 0.9) * (1.15 - self._daylight)
         pallor = self._rng.uniform(0, 0.55) * self._daylight * self._rng.integers(2)

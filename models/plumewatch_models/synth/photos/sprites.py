@@ -13,13 +13,13 @@ _EDGE_SHARE = 0.15
 
 @dataclass(frozen=True)
 class Sprite:
-    """(H, W, 4) float32: red, green and blue in 0..255, already times the cover; then the cover."""
+    """An (H, W, 4) float32 picture: RGB in 0..255, already times the cover; then the cover."""
 
     layers: Floats
 
     @classmethod
     def of(cls, colour: Floats, cover: Floats) -> "Sprite":
-        """From a colour of any shape that broadcasts, and an (H, W) cover in 0..1."""
+        """A sprite from a colour of any shape that broadcasts, and an (H, W) cover in 0..1."""
         return cls(np.dstack([colour * cover[..., None], cover]).astype(np.float32))
 
     @property
@@ -38,7 +38,7 @@ class Sprite:
         return float(weights @ np.arange(len(weights)) / weights.sum()), float(bottom)
 
     def at_width(self, width_px: float, stretch: float = 1.0) -> "Sprite":
-        """Scaled so that its box is that wide, and then made `stretch` times as tall."""
+        """A copy scaled so that its box is that wide, and then made `stretch` times as tall."""
         left, _, right, _ = self.box()
         height, width = np.multiply(self.layers.shape[:2], width_px / (right - left))
         return Sprite(resize(self.layers, max(2, round(height * stretch)), max(2, round(width))))

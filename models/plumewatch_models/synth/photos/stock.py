@@ -28,7 +28,7 @@ _SHORTEST_PX = 64
 
 @dataclass(frozen=True)
 class Stock:
-    """Where it has none of a kind, one is drawn."""
+    """Real flames and plumes to lay on. Where it has none of a kind, one is drawn."""
 
     flames: Sequence[Sprite] = ()
     plumes: Sequence[Sprite] = ()

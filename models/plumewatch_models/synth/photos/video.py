@@ -18,7 +18,8 @@ _MAX_SPRITES = 200
 # Grey levels. Less is noise, or a change of exposure.
 _LEAST_CHANGE = 8
 # Shares of the picture. More than the most is a camera that moved, or smoke without an outline.
-_LEAST_AREA, _MOST_AREA = 0.005, 0.6
+_LEAST_AREA = 0.005
+_MOST_AREA = 0.6
 
 
 def cut_smoke(path: Path) -> list[Sprite]:

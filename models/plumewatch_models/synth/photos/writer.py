@@ -34,7 +34,10 @@ def write_dataset(
     seed: int,
     track: Tracker,
 ) -> None:
-    """No background is in both splits, unless there is only one. `data.yaml` is written last."""
+    """Write `count` scenes as a dataset, `data.yaml` last.
+
+    No background is in both splits, unless there is only one.
+    """
     distinct = sorted(set(backgrounds))
     shuffled = [distinct[i] for i in np.random.default_rng(seed).permutation(len(distinct))]
     val_count = max(1, round(val_share * count)) if val_share > 0 else 0

@@ -33,7 +33,7 @@ def main(
     size_px: int = 256,
     seed: int = 0,
 ) -> None:
-    """The right third of each scene is ground for `test` alone, and the rest for the others."""
+    """Write a training set. The right third of each scene is ground for `test` alone."""
     check_new_folder(out)
     thirds = [np.split(g, [2 * g.shape[1] // 3], 1) for g in map(read_ground, scenes)]
     left, right = ([np.ascontiguousarray(parts[side]) for parts in thirds] for side in (0, 1))

@@ -33,7 +33,7 @@ _CLOUD_BLUE = 3500
 
 
 def farmland(side_px: int, rng: Generator) -> Floats:
-    """Plots in a few directions, with woods, water, pale flats, villages and roads."""
+    """Generated ground: plots in a few directions, woods, water, pale flats, villages and roads."""
     plot_px, shares = log_uniform(4, 70, rng), rng.dirichlet(np.full(len(_SPECTRA), 0.6))
     land = _plots(side_px, plot_px, shares, rng)
     for _ in range(rng.integers(3)):

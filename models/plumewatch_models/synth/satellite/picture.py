@@ -55,7 +55,7 @@ def make_picture(scenes: Sequence[Picture], side_px: int, rng: Generator) -> tup
 def _weather(
     scenes: Sequence[Picture], side_px: int, chance: float, rng: Generator
 ) -> tuple[Floats, Floats, Floats]:
-    """What black and white ground look like under it, and how much of each pixel it hides."""
+    """What black and white ground look like under random weather, and how much of it is hidden."""
     black, white = (
         np.zeros((side_px, side_px, 4), np.float32),
         np.ones((side_px, side_px, 4), np.float32),
@@ -78,7 +78,7 @@ def _weather(
 
 
 def _sense(light: Floats, rng: Generator, is_real: bool) -> Picture:
-    """Exports differ: sharp or soft, enlarged by nearest neighbour, and some of 8 bits."""
+    """The light as an export gives it: sharp or soft, perhaps enlarged, and perhaps of 8 bits."""
     side_px = len(light)
     light = light.astype(np.float32) * rng.normal(1, 0.04, 4).astype(np.float32)
     if not is_real:

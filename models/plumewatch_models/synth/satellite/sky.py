@@ -18,7 +18,7 @@ def shade(land: Floats, cover: Floats, by_px: Floats) -> Floats:
 
 
 def lay(land: Floats, cover: Floats, brightness: Floats | float, rng: Generator) -> Floats:
-    """A cloud is nearly as bright in every band: paper 3's table 3 has it add 12.3 to 12.7."""
+    """The land under a cloud, which adds nearly alike to every band: 12.3 to 12.7 in paper 3."""
     tint = np.array([1, 1, 1, 1.04], np.float32) + rng.normal(0, 0.04) * np.array([0, 0.5, 1, -0.3])
     top = np.asarray(brightness, np.float32)[..., None] * tint.astype(np.float32)
     covered: Floats = land + cover[..., None] * (top - land)
@@ -26,7 +26,7 @@ def lay(land: Floats, cover: Floats, brightness: Floats | float, rng: Generator)
 
 
 def cumulus(land: Floats, rng: Generator) -> tuple[Floats, Floats]:
-    """The picture, and how much of each pixel is hidden."""
+    """The land under cumulus clouds, and how much of each pixel is hidden."""
     side_px, size_px = len(land), log_uniform(14, 220, rng)
     blobs = field(side_px, size_px, rng, rng.uniform(1, 2))
     blobs += 0.6 * field(side_px, 6 * size_px, rng, rough=False)
@@ -66,7 +66,7 @@ def contrail(land: Floats, rng: Generator) -> tuple[Floats, Floats]:
 
 
 def haze(land: Floats, rng: Generator) -> tuple[Floats, Floats]:
-    """As blue as smoke, but with no source."""
+    """The land under haze, which is as blue as smoke but has no source."""
     swell = field(len(land), rng.uniform(300, 900), rng, rng.uniform(1, 3), rough=False)
     cover = np.clip(rng.uniform(0.02, 0.2) * (1 + 0.45 * swell), 0, 1)
     return land + cover[..., None] * _HAZE * (0.4 - land), cover

@@ -11,14 +11,15 @@ from plumewatch_models.synth.satellite.texture import log_uniform, sample, turne
 # Paper 3's table 3: the mean of smoke less that of the background, in red, green, blue and B6.
 _EXCESS = np.array([20.68 - 11.65, 18.85 - 7.88, 18.36 - 5.53, 22.52 - 14.21], np.float32)
 # Added blue reflectance: where a plume's box ends, and what its densest part must reach.
-_EDGE, _LEAST_PEAK = 0.022, 0.055
+_EDGE = 0.022
+_LEAST_PEAK = 0.055
 _LEAST_SIDE_PX = 9
 
 
 def depth_of_plume(
     side_px: int, source: tuple[float, float], wind: float, length_px: float, rng: Generator
 ) -> Floats:
-    """Its optical depth in blue light."""
+    """A plume's optical depth in blue light, at each pixel."""
     along, across = (grid / np.float32(length_px) for grid in turned_grid(side_px, wind, source))
     # A calm day's plume is a wide, billowing fan, and a windy day's a thin streak.
     spread, mouth = (

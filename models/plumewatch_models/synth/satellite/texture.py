@@ -7,7 +7,8 @@ from numpy.random import Generator
 from plumewatch.vision.boxes import Floats
 from plumewatch_models.data.noise import Noise
 
-_SMOOTH, _ROUGH = Noise(1, 2.2), Noise(2, 1.6)
+_SMOOTH = Noise(1, 2.2)
+_ROUGH = Noise(2, 1.6)
 
 
 def turned_grid(side_px: int, angle: float, origin: tuple[float, float]) -> tuple[Floats, Floats]:
@@ -27,7 +28,7 @@ def sample(u: Floats, v: Floats, rng: Generator, *, rough: bool = True) -> Float
 def field(
     side_px: int, blob_px: float, rng: Generator, stretch: float = 1, *, rough: bool = True
 ) -> Floats:
-    """A square of it, with blobs that are `stretch` times as long in some direction."""
+    """A square fractal field, with blobs that are `stretch` times as long in some direction."""
     u, v = turned_grid(side_px, rng.uniform(0, 2 * np.pi), (0, 0))
     return sample(u / np.float32(blob_px * stretch), v / np.float32(blob_px), rng, rough=rough)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from plumewatch.judgement.tamper import blanks
-from plumewatch.judgement.tamper.history import Verdict, VerdictHistory
+from plumewatch.judgement.tamper.history import LookVerdict, VerdictHistory
 from plumewatch.judgement.tamper.kinds import TamperKind
 from plumewatch.judgement.tamper.memory import Memory
 from plumewatch.judgement.tamper.panning import CameraMotion
@@ -36,7 +36,7 @@ _LIT = 30
 _LONGEST_STEP_LOOKS = 3.0
 # A picture that has been frozen or black for this many looks is so by no accident.
 _LOOKS_TO_BE_SURE = 8
-_GOOD = Verdict(None)
+_GOOD = LookVerdict(None)
 
 
 class TamperCheck:
@@ -92,7 +92,7 @@ class TamperCheck:
         is_frozen = self._stillness.is_frozen(grey, keyframe)
         verdict = self._judge(grey, calm)
         if is_frozen and not verdict.trouble:
-            verdict = Verdict(TamperKind.FROZEN, is_sure=False)
+            verdict = LookVerdict(TamperKind.FROZEN, is_sure=False)
         self._latest = verdict.trouble
         if verdict.trouble or is_frozen is not None:
             self._uncounted_looks += min(looks, _LONGEST_STEP_LOOKS) if looks < math.inf else 1
@@ -101,33 +101,33 @@ class TamperCheck:
                 self._history.add(verdict)
         return True
 
-    def _judge(self, grey: Picture, calm: bool) -> Verdict:
+    def _judge(self, grey: Picture, calm: bool) -> LookVerdict:
         usual, blank = self._usual, blanks.blankness(grey)
         is_card = blanks.is_card(grey, is_blank=bool(blank))
         if blank:
             is_night = blank is TamperKind.TOO_DARK and not (usual and usual.brightness >= _LIT)
             is_sure = not is_night or self._history.bad_looks >= _LOOKS_TO_BE_SURE
-            return Verdict(TamperKind.PLACEHOLDER if is_card else blank, is_sure)
+            return LookVerdict(TamperKind.PLACEHOLDER if is_card else blank, is_sure)
         seen = SceneSignature.of(grey)
         self._motion.follow(grey, seen)
         if is_card and (seen.agreement(usual) < _SAME_VIEW if usual else not self._is_accepted):
-            return Verdict(TamperKind.PLACEHOLDER)
+            return LookVerdict(TamperKind.PLACEHOLDER)
         if self._motion.is_panning:
-            return Verdict(TamperKind.MOVING)
+            return LookVerdict(TamperKind.MOVING)
         if usual:
             return self._compare(seen, usual, calm)
         if _is_featureless(seen):
-            return Verdict(TamperKind.OUT_OF_FOCUS, is_sure=seen.sharpness < _LEAST_SHARPNESS)
+            return LookVerdict(TamperKind.OUT_OF_FOCUS, is_sure=seen.sharpness < _LEAST_SHARPNESS)
         if not self._is_accepted and blanks.starts_partly_covered(seen):
-            return Verdict(TamperKind.PARTLY_COVERED)
+            return LookVerdict(TamperKind.PARTLY_COVERED)
         if calm or self._motion.is_steady:
             self._usual, self._is_provisional = seen, not calm
         return _GOOD
 
-    def _compare(self, seen: SceneSignature, usual: SceneSignature, calm: bool) -> Verdict:
-        was_covered = self._history.verdicts[-2:] == [Verdict(TamperKind.PARTLY_COVERED)] * 2
+    def _compare(self, seen: SceneSignature, usual: SceneSignature, calm: bool) -> LookVerdict:
+        was_covered = self._history.verdicts[-2:] == [LookVerdict(TamperKind.PARTLY_COVERED)] * 2
         if blanks.is_partly_covered(seen, usual, was_covered=was_covered):
-            return Verdict(TamperKind.PARTLY_COVERED)
+            return LookVerdict(TamperKind.PARTLY_COVERED)
         agreement = seen.agreement(usual)
         if agreement < _SAME_VIEW and seen.agreement_beside(usual) >= _SAME_PART:
             agreement = _SAME_VIEW
@@ -139,7 +139,7 @@ class TamperCheck:
         is_blurred = share < _BLURRED_SHARE and not relit
         if is_blurred or _is_featureless(seen):
             kind = TamperKind.OUT_OF_FOCUS if agreement >= _OTHER_VIEW else TamperKind.COVERED
-            return Verdict(kind, is_blurred and (self._is_settled or agreement >= _OTHER_VIEW))
+            return LookVerdict(kind, is_blurred and (self._is_settled or agreement >= _OTHER_VIEW))
         self._has_jumped |= self._motion.has_jumped
         is_away = self.trouble in (TamperKind.TURNED_AWAY, TamperKind.MOVING)
         if agreement < (_RELIT_VIEW if relit and not is_away else _OTHER_VIEW):
@@ -159,14 +159,14 @@ class TamperCheck:
             self._usual = (usual.towards(seen) if learns else usual).lit_like(seen)
         return _GOOD
 
-    def _judge_other_view(self, seen: SceneSignature) -> Verdict:
+    def _judge_other_view(self, seen: SceneSignature) -> LookVerdict:
         is_sure = self._has_jumped and self._motion.is_held
         recent = self._history.verdicts[-_LOOKS_TO_BE_SURE:]
         is_sky = seen.is_soft and not (self._is_settled or is_sure or self.trouble)
         if is_sky and sum(bool(v.trouble) and not v.is_sure for v in recent) == _LOOKS_TO_BE_SURE:
             self._usual = seen
             return _GOOD
-        return Verdict(
+        return LookVerdict(
             TamperKind.MOVING if self._motion.is_touring else TamperKind.TURNED_AWAY, is_sure
         )
 

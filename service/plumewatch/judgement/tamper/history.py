@@ -21,7 +21,7 @@ _RECURRING = 12
 _BREAKS_TO_RECOVER = 1.5
 
 
-class Verdict(NamedTuple):
+class LookVerdict(NamedTuple):
     """What one look found wrong with the picture, if anything."""
 
     trouble: TamperKind | None
@@ -32,7 +32,9 @@ class Verdict(NamedTuple):
 class VerdictHistory:
     """The latest verdicts, one for each usual interval, and the fault that they come to."""
 
-    def __init__(self, trouble: TamperKind | None = None, verdicts: Iterable[Verdict] = ()) -> None:
+    def __init__(
+        self, trouble: TamperKind | None = None, verdicts: Iterable[LookVerdict] = ()
+    ) -> None:
         self.trouble, self.verdicts = trouble, list(verdicts)
 
     @property
@@ -40,7 +42,7 @@ class VerdictHistory:
         """How many of the latest looks in a row were bad."""
         return _run(bool(verdict.trouble) for verdict in self.verdicts)
 
-    def add(self, verdict: Verdict) -> None:
+    def add(self, verdict: LookVerdict) -> None:
         self.verdicts = [*self.verdicts[1 - _KEPT :], verdict]
         if verdict.trouble:
             self._raise()

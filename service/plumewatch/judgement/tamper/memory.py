@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plumewatch.judgement.tamper.history import Verdict
+from plumewatch.judgement.tamper.history import LookVerdict
 from plumewatch.judgement.tamper.kinds import TamperKind
 from plumewatch.judgement.tamper.signature import CELLS, LAYOUT, SceneSignature
 
@@ -16,7 +16,7 @@ _MARK = b"view2"
 # Whether it is accepted and settled, and the number of verdicts. Those follow, then the signature.
 _HEAD = struct.Struct("<??H")
 # Stored by position, so a new kind goes last in `TamperKind`.
-_VERDICTS = [Verdict(kind, sure) for kind in (None, *TamperKind) for sure in (True, False)]
+_VERDICTS = [LookVerdict(kind, sure) for kind in (None, *TamperKind) for sure in (True, False)]
 _EDGES_END = 3 + 2 * math.prod(LAYOUT)
 
 
@@ -29,7 +29,7 @@ class Memory:
     """Whether somebody has said that the view to be learnt is right, even if partly blank."""
     is_settled: bool = False
     """Whether the usual view has been seen to hold still, which a cloudy sky does not."""
-    verdicts: tuple[Verdict, ...] = ()
+    verdicts: tuple[LookVerdict, ...] = ()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Memory":

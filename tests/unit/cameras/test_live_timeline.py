@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plumewatch.cameras.live_clock import LiveClock
+from plumewatch.cameras.live_timeline import LiveTimeline
 
 seeded = settings(derandomize=True, max_examples=40, deadline=None)
 
@@ -29,8 +29,8 @@ def held_up(frames, from_s, to_s):
 
 def play(frames, stated_fps=10):
     """Each frame's time, and how far behind it was."""
-    clock = LiveClock(stated_fps)
-    return zip(*[(clock.advance(*frame), clock.behind_s) for frame in frames], strict=True)
+    timeline = LiveTimeline(stated_fps)
+    return zip(*[(timeline.advance(*frame), timeline.behind_s) for frame in frames], strict=True)
 
 
 def steps(times_s):
@@ -57,14 +57,14 @@ def test_at_any_clock_rate_time_is_real_and_nothing_is_behind(fps, clock, jitter
     st.none() | st.floats(1, 240),
 )
 def test_whatever_the_timestamps_time_stays_with_arrival(packets, stated_fps):
-    clock, now, before_s = LiveClock(stated_fps), 0.0, 0.0
-    assert clock.advance(packets[0][0], now) == 0
+    timeline, now, before_s = LiveTimeline(stated_fps), 0.0, 0.0
+    assert timeline.advance(packets[0][0], now) == 0
     for stamp_s, wait_s in packets[1:]:
         now += wait_s
-        time_s = clock.advance(stamp_s, now)
+        time_s = timeline.advance(stamp_s, now)
         assert before_s <= time_s
         assert now - 8.5 - 1e-6 <= time_s <= now + 1e-6
-        assert 0 <= clock.behind_s <= now
+        assert 0 <= timeline.behind_s <= now
         before_s = time_s
 
 

@@ -4,8 +4,8 @@
 _REORDER_S = 1.0
 
 
-class StreamClock:
-    """Follows a recording's timestamps, and steps over those that are missing, stuck or reset."""
+class FileTimeline:
+    """Gives a recording's packets their times, stepping over missing, stuck or reset timestamps."""
 
     def __init__(self, frame_s: float) -> None:
         self._frame_s = frame_s

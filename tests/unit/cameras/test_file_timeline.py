@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plumewatch.cameras.clock import StreamClock
+from plumewatch.cameras.file_timeline import FileTimeline
 
 
 def times(stamps):
-    clock = StreamClock(frame_s=0.1)
-    return [clock.advance(stamp) for stamp in stamps]
+    timeline = FileTimeline(frame_s=0.1)
+    return [timeline.advance(stamp) for stamp in stamps]
 
 
 @pytest.mark.parametrize(

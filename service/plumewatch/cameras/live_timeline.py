@@ -10,15 +10,20 @@ from typing import NamedTuple
 # H.264 and H.265 reorder a frame across no more than this many others.
 _REORDERED_FRAMES = 16
 # A server sends its cached frames in this time after connecting, with next to no wait for each.
-_OPENING_S, _BURST_WAIT_S = 1.0, 0.01
+_OPENING_S = 1.0
+_BURST_WAIT_S = 0.01
 _LONGEST_CACHED_FRAME_S = 0.1
-# Time may trail arrival by this much. Beyond that it runs this much faster, until it is back.
-_JITTER_S, _CATCH_UP_RATE = 0.5, 1.25
+# Time may trail arrival by this much.
+_JITTER_S = 0.5
+# Beyond that it runs this much faster, until it is back.
+_CATCH_UP_RATE = 1.25
 # Rates are medians over spans. A stall and its burst spoil two of them.
-_SPAN_S, _LEAST_SPANS, _SPANS = 2.0, 3, 7
+_SPAN_S = 2.0
+_LEAST_SPANS = 3
+_SPANS = 7
 # A measured rate within this factor of the expected one is that one.
 _SAME_RATE = 1.1
-# A sound clock may lose this share of the time: 33 ms for a 30th of a second loses 1%.
+# A good clock may lose this share of the time: 33 ms for a 30th of a second loses 1%.
 _DRIFT = 0.015
 _MOST_FPS = 65.0
 
@@ -38,7 +43,7 @@ class _Steps:
         self._reached_s = 0.0
 
     def take(self, stamp_s: float | None) -> float | None:
-        """None for one that is missing, stuck or reset."""
+        """The step that this timestamp makes; None for one that is missing, stuck or reset."""
         stamps_s = self._stamps_s
         if stamp_s is None or (stamps_s and stamp_s == stamps_s[-1]):
             return None
@@ -56,16 +61,16 @@ class _Steps:
         return self._reached_s - before_s
 
 
-class LiveClock:
-    """The clock of one connection. It reads no clock itself."""
+class LiveTimeline:
+    """Gives one connection's packets their times, from their arrival and their timestamps."""
 
     def __init__(self, stated_fps: float | None) -> None:
-        """`stated_fps` is what the video's own header says, which no timestamp has a part in."""
+        """`stated_fps` is the rate in the video's own header, which no timestamp has a part in."""
         self._stated_frame_s = 1 / stated_fps if stated_fps else None
         self._steps = _Steps()
         self._span, self._spans = _Span(), deque[_Span](maxlen=_SPANS)
         self._rate = 1.0
-        """Seconds of timestamps in a real one."""
+        """How many seconds the timestamps advance in a real one."""
         self._stamps_are_absurd = False
         self._arrived_at: float | None = None
         self._age_s = self._time_s = self._trailing_s = 0.0
