@@ -1,10 +1,8 @@
 """What was held back is kept within its bounds, and outlasts a restart."""
 
-from contextlib import closing
-
 import pytest
 
-from plumewatch.clock import Clock
+from plumewatch.clock import SimulatedClock
 from plumewatch.errors import NotFoundError
 from plumewatch.hub.alerts import held_back
 from plumewatch.hub.alerts.held_back import HeldBackArchive
@@ -13,19 +11,13 @@ from plumewatch.worker.messages import HeldBackReport
 from tests.support.network import PATIENCE_S
 
 
-@pytest.fixture(autouse=True)
-def _closing_waits_for_the_disk(monkeypatch):
-    monkeypatch.setattr(held_back, "_LAST_WAIT_S", PATIENCE_S)
-
-
 def filled(folder, cameras):
     """One candidate for each letter, whose crop is its place in the text."""
-    with closing(HeldBackArchive(folder)) as archive:
-        for place, camera in enumerate(cameras):
-            held = HeldBack("fire", 0.7, (0.1, 0.2, 0.3, 0.4), 0.02, learnt=camera == "b")
-            archive.keep(
-                HeldBackReport(camera, held, str(place).encode()), camera.upper(), Clock().now()
-            )
+    archive, now = HeldBackArchive(folder), SimulatedClock().now()
+    for place, camera in enumerate(cameras):
+        held = HeldBack("fire", 0.7, (0.1, 0.2, 0.3, 0.4), 0.02, learnt=camera == "b")
+        archive.keep(HeldBackReport(camera, held, str(place).encode()), camera.upper(), now)
+    archive.close(PATIENCE_S)
     return archive
 
 

@@ -5,7 +5,6 @@ import math
 import subprocess
 import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from plumewatch.clock import Clock
 from plumewatch.errors import NotFoundError, UnavailableError
 from plumewatch.hub.alerts.offers import Offer, offers_of
 from plumewatch.hub.schemas.records import Alert, Moment, ScorePoint
@@ -33,20 +33,25 @@ _OFFERS_TIMEOUT_S = 5.0
 _READ_TIMEOUT_S = 1.0
 _CLOSE_TIMEOUT_S = 0.5
 # While the disk hangs, evidence waits in memory up to these numbers, and any more is dropped.
-_MOST_SNAPSHOTS, _MOST_CLIP_BYTES, _MOST_WRITES = 200, 500_000_000, 20_000
+_MOST_SNAPSHOTS = 200
+_MOST_CLIP_BYTES = 500_000_000
+_MOST_WRITES = 20_000
 
 
 class Archive:
-    """A failure to keep evidence is logged, and holds up no alert."""
+    """Writes and reads alerts' evidence. A failure to keep it is logged, and holds up no alert."""
 
-    def __init__(self, folder: DataFolder, verifier_sha256: str | None = None) -> None:
+    def __init__(
+        self, folder: DataFolder, verifier_sha256: str | None = None, clock: Clock | None = None
+    ) -> None:
+        self._clock = clock or Clock()
         self._folder, self._verifier_sha256 = folder, verifier_sha256
         self._snapshots, self._others = DiskQueue("snapshots"), DiskQueue("evidence")
         self._reads = DiskQueue("snapshot reads")
         self._newest: dict[str, tuple[bool, Snapshot]] = {}
         """Each alert's last snapshot until it is on disk, and whether it is of an escalation."""
         self._clip_bytes: deque[int] = deque()
-        """Of each write that waits."""
+        """The size of the clip in each write that waits."""
         self._converting = threading.Lock()
         self._unfinished: dict[Path, float] = {}
         """Clips that have no end yet, with the monotonic time at which it is due."""
@@ -62,8 +67,8 @@ class Archive:
     def keep_snapshot(
         self, alert_id: str, escalation: bool, snapshot: Snapshot, policy: Policy
     ) -> None:
-        """Keep it in memory at once, so that whoever hears of the alert finds its picture."""
-        evidence, now = self._folder.evidence(alert_id, escalation), time.monotonic()
+        """Store a snapshot. It is in memory at once, so that the alert's first event finds it."""
+        evidence, now = self._folder.evidence(alert_id, escalation), self._clock.monotonic()
         for clip, due_at in self._unfinished.copy().items():
             if due_at < now:
                 self._unfinished.pop(clip, None)
@@ -96,7 +101,7 @@ class Archive:
     def keep_appearances(
         self, alert_id: str, escalation: bool, appearances: Sequence[Appearance]
     ) -> None:
-        """Those of the snapshot that was just kept. Only a verdict needs them, so nobody waits."""
+        """Store the appearances in the last snapshot. Nobody waits: only a verdict needs them."""
         evidence, sha256 = self._folder.evidence(alert_id, escalation), self._verifier_sha256
 
         def write(sha256: str) -> None:
@@ -107,7 +112,7 @@ class Archive:
             self._snapshots.submit(partial(write, sha256))
 
     def offers(self, alert_id: str) -> list[Offer]:
-        """What its camera could learn of it, were it false."""
+        """The look-alikes that the alert's camera could learn, were the alert false."""
         if self._verifier_sha256 is None:
             return []
         # Behind the appearances, which a quick verdict would find unwritten.
@@ -142,7 +147,7 @@ class Archive:
             raise NotFoundError("this alert's snapshot was not kept") from None
 
     def scores(self, alert: Alert) -> list[ScorePoint]:
-        """A long series is thinned to the highest look of each stretch."""
+        """The alert's scores over time. A long series is thinned to the peak of each stretch."""
         rows = self._folder.evidence(alert.id).scores()
         step = math.ceil(len(rows) / _MAX_SCORE_POINTS) or 1
         peaks = (
@@ -156,7 +161,7 @@ class Archive:
     def clip(self, alert: Alert, moment: Moment, *, original: bool) -> Path:
         """The file for a browser, converted now if need be; or the camera's own video."""
         evidence = self._evidence(alert, moment)
-        if time.monotonic() < self._unfinished.get(evidence.clip, 0):
+        if self._clock.monotonic() < self._unfinished.get(evidence.clip, 0):
             raise UnavailableError("the clip is still being recorded; ask again in a few seconds")
         if not (evidence.clip.exists() or evidence.original.exists()):
             raise NotFoundError("this alert's clip was not kept")
@@ -167,7 +172,7 @@ class Archive:
         return evidence.clip
 
     def moments(self, alert: Alert) -> dict[str, Moment]:
-        """Those that have evidence of their own, by name."""
+        """The alert's moments that have evidence of their own, by their names in an export."""
         escalated = self._folder.evidence(alert.id, escalation=True).snapshot.exists()
         return {"opening": "opening", **({"escalation": "latest"} if escalated else {})}
 
@@ -188,21 +193,15 @@ class Archive:
             self._unfinished.pop(evidence.clip, None)
 
     def _convert(self, source: Path, target: Path) -> None:
-        """One at a time. Others are turned away, or they would hold all the API's threads."""
+        """Convert a clip for browsers, one at a time: waiting ones would hold the API's threads."""
         if not self._converting.acquire(timeout=1):
             raise UnavailableError("another clip is being converted; ask again in a few seconds")
         unfinished = target.with_name(f".{target.name}.partial")
         try:
             if not target.exists():
                 unfinished.touch(0o600)
-                command = [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "plumewatch.cameras.transcode",
-                    str(source),
-                    str(unfinished),
-                ]
+                module = "plumewatch.cameras.transcode"
+                command = [sys.executable, "-P", "-m", module, str(source), str(unfinished)]
                 subprocess.run(
                     command, capture_output=True, check=True, timeout=_CONVERSION_TIMEOUT_S
                 )

@@ -20,7 +20,7 @@ _FIELDS = (
 
 
 def history_csv(alerts: Alerts, wanted: AlertFilter) -> Iterator[str]:
-    """Newest first, in pieces."""
+    """The matching alerts as CSV text, newest first and a page at a time."""
     yield BOM + "".join(csv_lines([[name.replace("_at", "_utc") for name in _FIELDS]]))
     cursor = None
     while True:
@@ -32,7 +32,7 @@ def history_csv(alerts: Alerts, wanted: AlertFilter) -> Iterator[str]:
 
 
 def evidence_zip(archive: Archive, alert: Alert, timeline: list[TimelineEntry]) -> bytes:
-    """All that was kept, with the camera's own video. `UnavailableError` while that is recorded."""
+    """A zip of all that was kept of an alert. `UnavailableError` while its clip is recorded."""
     file, folder = io.BytesIO(), f"{'drill' if alert.drill else 'alert'}-{alert.id}"
     with zipfile.ZipFile(file, "w") as bundle:
         bundle.writestr(f"{folder}/alert.json", alert.model_dump_json(indent=2))
@@ -54,7 +54,7 @@ def evidence_zip(archive: Archive, alert: Alert, timeline: list[TimelineEntry]) 
 
 
 def _values(alert: Alert) -> list[object]:
-    """The history files a fire under its peak, and as muted only if it never called anybody."""
+    """An alert's cells. Its score is its peak, and it is muted only if it never called anybody."""
     filed = dict(alert) | {"score": alert.peak_score, "muted": alert.muted and not alert.announced}
     return [filed[name] for name in _FIELDS]
 

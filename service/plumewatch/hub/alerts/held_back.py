@@ -2,11 +2,11 @@
 
 import contextlib
 import logging
-import queue
 import threading
 import uuid
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -14,19 +14,21 @@ from pydantic import ValidationError
 
 from plumewatch.errors import NotFoundError
 from plumewatch.hub.schemas.records import HeldBackCandidate, Page
+from plumewatch.store.disk_queue import DiskQueue
 from plumewatch.worker.messages import HeldBackReport
 
 log = logging.getLogger(__name__)
 
 # With `MOST_CROP_BYTES`, that is 4 MB for a camera and 160 MB in all.
-MOST_FOR_A_CAMERA, MOST_IN_ALL = 100, 4000
+MOST_FOR_A_CAMERA = 100
+MOST_IN_ALL = 4000
 # Beyond this the disk hangs, and further ones are only counted.
 _MOST_UNWRITTEN = 200
-_LAST_WAIT_S = 1.0
+_CLOSE_TIMEOUT_S = 1.0
 
 
 class HeldBackArchive:
-    """Files, written on a thread of its own: in the database, an alarm could wait behind one.
+    """Keeps the candidates as files, since in the database an alarm could wait behind one.
 
     Each candidate is `NUMBER.json` and `NUMBER.jpg`. Their numbers rise with time.
     """
@@ -34,26 +36,20 @@ class HeldBackArchive:
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, threading.Lock()
         self._kept: dict[int, HeldBackCandidate] = {}
-        """By number, oldest first."""
+        """The candidates by their numbers, oldest first."""
         self._by_camera: dict[str, list[int]] = {}
-        self._last_number = 0
+        self._disk, self._last_number, self._is_failing = DiskQueue("held-back"), 0, False
         self._read_folder()
-        self._unwritten: queue.SimpleQueue[tuple[HeldBackCandidate, bytes] | None]
-        self._unwritten = queue.SimpleQueue()
-        self._writer = threading.Thread(target=self._write_all, name="held-back", daemon=True)
-        self._writer.start()
 
     def __len__(self) -> int:
         return len(self._kept)
 
-    def close(self) -> None:
-        self._unwritten.put(None)
-        self._writer.join(_LAST_WAIT_S)
+    def close(self, timeout_s: float = _CLOSE_TIMEOUT_S) -> None:
+        self._disk.flush(timeout_s)
 
     def keep(self, report: HeldBackReport, camera_name: str, now: datetime) -> None:
-        """Returns at once."""
+        """Queue a candidate to be written, without waiting for the disk."""
         held = report.candidate
-        x1, y1, x2, y2 = (round(value, 4) for value in held.box)
         candidate = HeldBackCandidate.model_validate(
             {
                 "id": uuid.uuid4().hex,
@@ -62,18 +58,18 @@ class HeldBackArchive:
                 "time": now,
                 "label": held.label,
                 "score": round(held.score, 4),
-                "box": (x1, y1, x2, y2),
+                "box": [round(value, 4) for value in held.box],
                 "probability": round(held.probability, 4),
                 "reason": reason_of(report),
             }
         )
-        if self._unwritten.qsize() < _MOST_UNWRITTEN:
-            self._unwritten.put((candidate, report.jpeg))
+        if len(self._disk) < _MOST_UNWRITTEN:
+            self._disk.submit(partial(self._write, candidate, report.jpeg))
 
     def page(
         self, camera_id: str | None, cursor: int | None, limit: int
     ) -> Page[HeldBackCandidate]:
-        """Newest first."""
+        """A page of one camera's candidates or of all, newest first."""
         with self._lock:
             numbers = list(self._kept) if camera_id is None else self._by_camera.get(camera_id, [])
             older = (n for n in reversed(numbers) if cursor is None or n < cursor)
@@ -90,7 +86,7 @@ class HeldBackArchive:
         raise NotFoundError("there is no such candidate, or it is no longer kept")
 
     def prune(self, is_over: Callable[[HeldBackCandidate], bool]) -> int:
-        """Delete these, and count them."""
+        """Delete the candidates that `is_over` picks, and return their count."""
         with self._lock:
             old = [number for number, kept in self._kept.items() if is_over(kept)]
             for number in old:
@@ -102,7 +98,7 @@ class HeldBackArchive:
         return self._folder / f"{number}.json", self._folder / f"{number}.jpg"
 
     def _read_folder(self) -> None:
-        """What a crash has left half written is deleted."""
+        """List the stored candidates, and delete what a crash has left half written."""
         stems = {path.stem for path in self._folder.glob("*.j*")}
         for number in sorted(int(stem) for stem in stems if stem.isascii() and stem.isdecimal()):
             self._last_number, (record, crop) = number, self._files(number)
@@ -112,27 +108,24 @@ class HeldBackArchive:
             except (OSError, ValidationError):
                 self._delete([number])
 
-    def _write_all(self) -> None:
-        has_failed = False
-        while entry := self._unwritten.get():
-            candidate, jpeg = entry
-            number = self._last_number = self._last_number + 1
-            record, crop = self._files(number)
-            try:
-                # Not synced, which would hold up the database's own syncs.
-                for path, content in ((crop, jpeg), (record, candidate.model_dump_json().encode())):
-                    path.touch(0o600)
-                    path.write_bytes(content)
-            except OSError as error:
-                if not has_failed:
-                    log.error("What is held back cannot be kept: %s", error.strerror)
-                has_failed, surplus = True, [number]
-            else:
-                has_failed, surplus = False, self._add(number, candidate)
-            self._delete(surplus)
+    def _write(self, candidate: HeldBackCandidate, jpeg: bytes) -> None:
+        number = self._last_number = self._last_number + 1
+        record, crop = self._files(number)
+        try:
+            # Not synced, which would hold up the database's own syncs.
+            for path, content in ((crop, jpeg), (record, candidate.model_dump_json().encode())):
+                path.touch(0o600)
+                path.write_bytes(content)
+        except OSError as error:
+            if not self._is_failing:
+                log.error("What is held back cannot be kept: %s", error.strerror)
+            self._is_failing, surplus = True, [number]
+        else:
+            self._is_failing, surplus = False, self._add(number, candidate)
+        self._delete(surplus)
 
     def _add(self, number: int, candidate: HeldBackCandidate) -> list[int]:
-        """List one, and give those that made room. A restless camera pushes out only its own."""
+        """List a candidate, and return the numbers that made room: those of the busiest camera."""
         with self._lock:
             self._kept[number] = candidate
             own = self._by_camera.setdefault(candidate.camera_id, [])
@@ -156,5 +149,5 @@ class HeldBackArchive:
 
 
 def reason_of(report: HeldBackReport) -> str:
-    """A `HeldBackReason`."""
+    """Why the candidate was held back, as a `HeldBackReason`."""
     return "look_alike" if report.candidate.learnt else "verifier"

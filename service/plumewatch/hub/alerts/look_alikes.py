@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
@@ -20,43 +19,16 @@ from plumewatch.store.pages import read_page
 from plumewatch.store.tables import LookAlikeRow
 from plumewatch.vision.boxes import Box
 
-# Each holds for the offered and for the learnt, apart.
-MOST_FOR_A_CAMERA, MOST_IN_ALL = 20, 5000
+# The offered and the learnt are counted apart for these limits.
+MOST_FOR_A_CAMERA = 20
+MOST_IN_ALL = 5000
 _FEATURE = np.dtype("<f4")
 _PRUNED_AT_ONCE = 100
 _UNKNOWN = "there is no such look-alike"
 
 
-@dataclass(frozen=True, eq=False)
-class _Entry:
-    """A row without its crop."""
-
-    id: str
-    camera_id: str
-    alert_id: str
-    label: str
-    box: Box
-    liveliness: float
-    logit: float
-    features: bytes
-    verifier_sha256: str
-    offered_at: datetime
-    learnt_at: datetime | None
-    learnt_by: str | None
-
-    @classmethod
-    def of(cls, row: LookAlikeRow) -> "_Entry":
-        entry = cls(**{name: getattr(row, name) for name in cls.__dataclass_fields__})
-        x1, y1, x2, y2 = entry.box
-        return replace(entry, box=(x1, y1, x2, y2))
-
-    def appearance(self) -> Appearance:
-        features = tuple(np.frombuffer(self.features, _FEATURE).tolist())
-        return Appearance(self.label, self.box, self.liveliness, self.logit, features)
-
-
 class LookAlikes:
-    """They are in memory too, so that a verdict undoes them even while the database is away."""
+    """The site's look-alikes. They are in memory too, so that undoing one needs no database."""
 
     def __init__(
         self,
@@ -65,17 +37,17 @@ class LookAlikes:
         tell_worker: Callable[[str, tuple[Appearance, ...]], object],
     ) -> None:
         self._journal, self._sha256, self._tell_worker = journal, verifier_sha256, tell_worker
-        self._by_camera: dict[str, dict[str, _Entry]] = {}
-        """Each camera's by id, oldest first."""
+        self._by_camera: dict[str, dict[str, LookAlikeRow]] = {}
+        """Each camera's look-alikes by id, oldest first, without their crops."""
         with journal.read() as session:
             for row in session.scalars(select(LookAlikeRow).order_by(LookAlikeRow.number)):
-                self._remember(_Entry.of(row))
+                self._remember(row)
 
     def count(self, *, learnt: bool) -> int:
         return len(_in_state(self._all(), learnt=learnt))
 
     def page(self, cursor: int | None, limit: int, only: LookAlikeFilter) -> Page[LookAlike]:
-        """Newest first."""
+        """A page of the look-alikes that match the filter, newest first."""
         ids = only.model_dump(include={"camera_id", "alert_id"}, exclude_none=True)
         wanted = [getattr(LookAlikeRow, name) == value for name, value in ids.items()]
         if only.state:
@@ -94,9 +66,9 @@ class LookAlikes:
         return self._read(look_alike_id).jpeg
 
     def known_to_worker(self, camera_id: str) -> tuple[Appearance, ...]:
-        """What the camera keeps quiet."""
+        """The appearances that the camera has learnt to keep quiet about."""
         learnt = _in_state(self._of(camera_id), learnt=True)
-        return tuple(e.appearance() for e in learnt if e.verifier_sha256 == self._sha256)
+        return tuple(_appearance(e) for e in learnt if e.verifier_sha256 == self._sha256)
 
     def offer(self, tx: Transaction, alert: Alert, offers: Sequence[Offer]) -> None:
         """Keep a false alert's appearances for an admin. The oldest offers make room."""
@@ -104,7 +76,7 @@ class LookAlikes:
         if self._sha256 is None or any(entry.alert_id == alert.id for entry in own):
             return
         # An operator who calls the same lamp false each night must not have it offered each time.
-        known = [entry.appearance() for entry in own if entry.verifier_sha256 == self._sha256]
+        known = [_appearance(entry) for entry in own if entry.verifier_sha256 == self._sha256]
         new = [o for o in offers if not any(is_repeat(o.appearance, other) for other in known)]
         surplus = _offers_beyond(own, MOST_FOR_A_CAMERA - len(new))
         others = (entry for entry in self._all() if entry not in surplus)
@@ -118,7 +90,7 @@ class LookAlikes:
             self._put(tx, row)
 
     def learn(self, look_alike_id: str, by: str) -> LookAlike:
-        """An admin agrees that it stays quiet. Saying so again changes nothing."""
+        """Accept an offer, so that its thing stays quiet. Doing so again changes nothing."""
         row = self._read(look_alike_id).copy()
         with self._journal.write() as tx:
             if learnt_at := self._require(row.id).learnt_at:
@@ -133,9 +105,9 @@ class LookAlikes:
                 if len(_in_state(entries, learnt=True)) >= most:
                     raise ConflictError(f"{whose} learns {most} look-alikes at most: undo one")
             row.learnt_at, row.learnt_by = tx.now, by
-            tx.audit(by, "look_alike.learnt", row.id, _about(_Entry.of(row)))
+            tx.audit(by, "look_alike.learnt", row.id, _about(row))
             self._put(tx, row)
-            tx.on_commit.append(partial(self._tell, row.camera_id))
+            tx.on_commit.append(partial(self._update_worker, row.camera_id))
         return self._show(row)
 
     def delete(self, look_alike_id: str, by: str) -> None:
@@ -147,17 +119,17 @@ class LookAlikes:
             self._undo(tx, [entry], by, "")
 
     def follow_verdict(self, tx: Transaction, alert: Alert, extent: Box) -> None:
-        """An alert's verdict has changed. `extent` is around everywhere that it has been."""
+        """Undo what an alert's new verdict contradicts. `extent` is around all its places."""
         own, by = self._of(alert.camera_id), alert.changed_by or ""
         if alert.verdict == "real":
-            there = [e for e in own if e.alert_id == alert.id or same_place(e.box, extent)]
+            there = [e for e in own if e.alert_id == alert.id or same_place(_box(e), extent)]
             self._undo(tx, there, by, f", since alert {alert.id} in its place is real")
         elif alert.verdict != "false":
             its = [entry for entry in own if entry.alert_id == alert.id]
             self._undo(tx, its, by, ", since that alert's verdict no longer stands")
 
     def close_camera(self, tx: Transaction, camera_id: str) -> None:
-        """Delete those of a camera that is being deleted."""
+        """Delete the look-alikes of a camera that is being deleted."""
         self._remove(tx, self._of(camera_id))
 
     def close_alert(self, tx: Transaction, alert: Alert) -> None:
@@ -177,13 +149,13 @@ class LookAlikes:
             count += len(still)
         return count
 
-    def _of(self, camera_id: str) -> list[_Entry]:
+    def _of(self, camera_id: str) -> list[LookAlikeRow]:
         return list(self._by_camera.get(camera_id, {}).copy().values())
 
-    def _all(self) -> list[_Entry]:
+    def _all(self) -> list[LookAlikeRow]:
         return [entry for camera_id in self._by_camera.copy() for entry in self._of(camera_id)]
 
-    def _require(self, look_alike_id: str) -> _Entry:
+    def _require(self, look_alike_id: str) -> LookAlikeRow:
         for entries in self._by_camera.values():
             if entry := entries.get(look_alike_id):
                 return entry
@@ -198,30 +170,31 @@ class LookAlikes:
 
     def _put(self, tx: Transaction, row: LookAlikeRow) -> None:
         tx.put(row)
-        tx.on_commit.append(partial(self._remember, _Entry.of(row)))
+        without_crop = LookAlikeRow(**row.values() | {"jpeg": b""})
+        tx.on_commit.append(partial(self._remember, without_crop))
 
-    def _undo(self, tx: Transaction, entries: Sequence[_Entry], by: str, why: str) -> None:
+    def _undo(self, tx: Transaction, entries: Sequence[LookAlikeRow], by: str, why: str) -> None:
         self._remove(tx, entries)
         learnt = _in_state(entries, learnt=True)
         for entry in learnt:
             tx.audit(by, "look_alike.undone", entry.id, _about(entry) + why)
         if learnt:
-            tx.on_commit.append(partial(self._tell, learnt[0].camera_id))
+            tx.on_commit.append(partial(self._update_worker, learnt[0].camera_id))
 
-    def _remove(self, tx: Transaction, entries: Iterable[_Entry]) -> None:
+    def _remove(self, tx: Transaction, entries: Iterable[LookAlikeRow]) -> None:
         for entry in entries:
-            tx.remove(LookAlikeRow(id=entry.id))
+            tx.remove(entry)
             tx.on_commit.append(partial(self._forget, entry))
 
-    def _remember(self, entry: _Entry) -> None:
+    def _remember(self, entry: LookAlikeRow) -> None:
         self._by_camera.setdefault(entry.camera_id, {})[entry.id] = entry
 
-    def _forget(self, entry: _Entry) -> None:
+    def _forget(self, entry: LookAlikeRow) -> None:
         del self._by_camera[entry.camera_id][entry.id]
         if not self._by_camera[entry.camera_id]:
             del self._by_camera[entry.camera_id]
 
-    def _tell(self, camera_id: str) -> None:
+    def _update_worker(self, camera_id: str) -> None:
         self._tell_worker(camera_id, self.known_to_worker(camera_id))
 
     def _show(self, row: LookAlikeRow) -> LookAlike:
@@ -233,15 +206,25 @@ class LookAlikes:
         return LookAlike.model_validate(stored | own)
 
 
-def _in_state(entries: Iterable[_Entry], *, learnt: bool) -> list[_Entry]:
+def _box(entry: LookAlikeRow) -> Box:
+    x1, y1, x2, y2 = entry.box
+    return x1, y1, x2, y2
+
+
+def _appearance(entry: LookAlikeRow) -> Appearance:
+    features = tuple(np.frombuffer(entry.features, _FEATURE).tolist())
+    return Appearance(entry.label, _box(entry), entry.liveliness, entry.logit, features)
+
+
+def _in_state(entries: Iterable[LookAlikeRow], *, learnt: bool) -> list[LookAlikeRow]:
     return [entry for entry in entries if (entry.learnt_at is not None) == learnt]
 
 
-def _offers_beyond(entries: Iterable[_Entry], most: int) -> list[_Entry]:
+def _offers_beyond(entries: Iterable[LookAlikeRow], most: int) -> list[LookAlikeRow]:
     """The oldest offers, without which `most` are left."""
     offers = sorted(_in_state(entries, learnt=False), key=lambda entry: entry.offered_at)
     return offers[: max(0, len(offers) - most)]
 
 
-def _about(entry: _Entry) -> str:
+def _about(entry: LookAlikeRow) -> str:
     return f"{entry.label} on camera {entry.camera_id}, from alert {entry.alert_id}"

@@ -25,12 +25,14 @@ _REPEAT_LIKENESS = 0.98
 
 @dataclass(frozen=True)
 class Offer:
+    """A possible look-alike, with its crop."""
+
     appearance: Appearance
     jpeg: bytes = field(repr=False)
 
 
 def offers_of(folder: DataFolder, alert_id: str, verifier_sha256: str) -> list[Offer]:
-    """Of its opening and its latest escalation, as far as that verifier saw them."""
+    """The offers from an alert's opening and latest escalation, if this verifier saw them."""
     offers: list[Offer] = []
     for escalation in (False, True):
         try:
