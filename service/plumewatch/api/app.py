@@ -33,7 +33,10 @@ Smoke and fire detection for ordinary cameras. Press **Authorize**, and paste th
 Events come on the WebSocket `/api/v1/events?since=SEQ`, as `{"seq", "type", "time", "data"}`.
 """
 _MAX_JSON_BYTES = 64_000
-"""The limit on the body of every request whose route sets no other."""
+"""The limit on the body of every request whose route sets no other.
+
+It is the routers', since the app's own would answer 413 in place of 401 and 403.
+"""
 _REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Refusal, "description": "Refused"}}
 
 
@@ -46,7 +49,6 @@ def create_app(hub: Hub) -> FastAPI:
         redoc_url=None,
         static_url=DOCS_FILES,
         swagger_ui_oauth2_redirect_url=f"{DOCS_FILES}/oauth2-redirect",
-        max_body_size=_MAX_JSON_BYTES,
         # Swagger UI would otherwise show the page's address to an online validator.
         swagger_ui_parameters={"validatorUrl": None},
     )
@@ -56,7 +58,12 @@ def create_app(hub: Hub) -> FastAPI:
     documented = [Depends(HTTPBearer(auto_error=False))]
     about_alarms = (cameras, alerts, held_back, look_alikes, channels, detect, scenes)
     for routes in (*about_alarms, nodes, access, session, status):
-        app.include_router(routes.router, dependencies=documented, responses=_REFUSALS)
+        app.include_router(
+            routes.router,
+            dependencies=documented,
+            responses=_REFUSALS,
+            max_body_size=_MAX_JSON_BYTES,
+        )
     app.include_router(status.probes)
     app.include_router(events.router)
     add_console(app)

@@ -8,7 +8,7 @@ from plumewatch.api.parameters import TheHub, Who
 from plumewatch.api.roles import ADMIN
 from plumewatch.delivery.results import Result
 from plumewatch.delivery.settings import ChannelSettings
-from plumewatch.hub.channels import Channel, MadeChannel
+from plumewatch.hub.schemas.channels import Channel, MadeChannel
 from plumewatch.hub.schemas.records import Page
 
 router = APIRouter(prefix="/api/v1/channels", tags=["Channels"], dependencies=[ADMIN])

@@ -153,9 +153,6 @@ class Settings(BaseSettings):
 
 
 DEFAULTS = Settings()
-# Until the last commands take their defaults from DEFAULTS.
-for _name in ("data_dir", "model", "device", "patrol_s"):
-    setattr(Settings, _name, getattr(DEFAULTS, _name))
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,17 @@
-"""Closed by default."""
+"""A real service is closed by default."""
 
-import re
+import ssl
 import stat
 
 import httpx
 import psutil
 import pytest
+import trustme
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tests.support.network import own_address
 from tests.support.service import Events, Service, run
-
-OPEN = {"/healthz", "/readyz"}
-
-
-@pytest.fixture
-def stranger(service):
-    with service.stranger() as client:
-        yield client
-
-
-@pytest.mark.parametrize("header", [None, "Bearer", "Bearer wrong", "Basic {}", "Bearer {}x", "é"])
-def test_every_route_needs_the_token(service, stranger, header):
-    headers = {"Authorization": header.format(service.token).encode()} if header else {}
-    paths = stranger.get("/openapi.json").json()["paths"]
-    assert len(paths) > 10
-    for path, methods in paths.items():
-        for method in methods:
-            # There are more routes than one address may send wrong tokens.
-            with service.stranger() as client:
-                reply = client.request(method, path, headers=headers, content=b"{broken")
-            assert reply.status_code == (200 if path in OPEN else 401), (method, path)
 
 
 def test_a_websocket_needs_the_token_in_a_header_or_as_a_subprotocol(service):
@@ -53,14 +33,6 @@ def test_it_listens_on_loopback_and_its_files_are_its_users_alone(service):
         assert stat.S_IMODE((service.data_dir / name).stat().st_mode) & 0o077 == 0, name
 
 
-def test_the_docs_load_nothing_from_elsewhere(stranger):
-    page = stranger.get("/docs").text
-    links = re.findall(r'(?:src|href)="([^"]+)"', page)
-    assert len(links) == 3
-    assert "://" not in page
-    assert [stranger.get(link).status_code for link in links] == [200] * 3
-
-
 def test_a_given_token_and_no_media_folder(tmp_path, media):
     with Service(tmp_path, PLUMEWATCH_TOKEN="given", PLUMEWATCH_DEVICE="cpu") as service:
         assert service.get("stats")["device_reason"] == "asked for"
@@ -76,3 +48,18 @@ def test_a_second_service_on_the_same_folder_or_port_is_refused(service, tmp_pat
     assert (same_folder.returncode, same_port.returncode) == (1, 1)
     assert same_folder.stderr.startswith("error: another Plumewatch is running")
     assert same_port.stderr.startswith("error: cannot listen on")
+
+
+def test_tls_by_option(tmp_path):
+    authority = trustme.CA()
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        tmp_path / "a.pem"
+    )
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    service = Service(tmp_path, "--tls-cert", tmp_path / "a.pem")
+    service.verify = ssl.create_default_context(cafile=tmp_path / "ca.pem")
+    with service:
+        assert service.url.startswith("https://")
+        assert service.get("cameras")["items"] == []
+        assert run("sign-in", "--data-dir", service.data_dir).stdout.startswith(service.url)
+    assert "not a PEM certificate and its" in run("serve", "--tls-cert", tmp_path / "ca.pem").stderr

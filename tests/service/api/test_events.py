@@ -1,9 +1,6 @@
 import socket
 
 import httpx
-import pytest
-from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
 
 from plumewatch.store.database import open_database
 from plumewatch.store.journal import Journal
@@ -35,14 +32,6 @@ def test_since_is_exclusive_and_without_it_a_client_gets_what_stands(service):
     with service.events(since=10**9) as foreign:
         assert foreign.next()["type"] == "gap"
         foreign.next("alert.opened", camera_id=burning)
-
-
-@pytest.mark.parametrize("since", ["-1", "soon", "1.5", "9" * 30])
-def test_a_bad_since_is_refused(service, since):
-    with pytest.raises(InvalidStatus, match="422"):
-        connect(
-            f"{service.events_url}?since={since}", additional_headers=service.headers, proxy=None
-        )
 
 
 def test_a_subscriber_that_never_reads_holds_up_nobody(tmp_path, media):

@@ -12,31 +12,31 @@ def variables(service):
     return {"PLUMEWATCH_DATA_DIR": str(service.data_dir)}
 
 
-def test_cameras_are_added_listed_imported_and_removed(service, publish, media, tmp_path):
+def test_cameras_are_added_listed_imported_and_removed(invoke, service, publish, media, tmp_path):
     url, env = publish(media / "calm.mp4", "locked").url, variables(service)
     add = ("cameras", "add", "[red]Yard", url, "--username", "guard")
-    refused = run(*add, typed="wrong\n", **env)
+    refused = invoke(*add, typed="wrong\n", **env)
     assert (refused.returncode, "refused the username" in refused.stderr) == (1, True)
-    camera = run(*add, typed=f"{PASSWORDS['guard']}\r\n", **env).stdout.strip()
+    camera = invoke(*add, typed=f"{PASSWORDS['guard']}\r\n", **env).stdout.strip()
     service.await_state(camera, "online")
-    row = run("cameras", "list", **env).stdout.splitlines()[1]
+    row = invoke("cameras", "list", **env).stdout.splitlines()[1]
     assert row.split() == ["[red]Yard", "online", url, camera]
 
     (tmp_path / "a.csv").write_text("name,url\nRoad,file://gate-road.mp4\nShed,shed\n")
-    imported = run("cameras", "import", tmp_path / "a.csv", **env)
+    imported = invoke("cameras", "import", tmp_path / "a.csv", **env)
     assert imported.returncode == 1
     assert imported.stdout.startswith("line 2, 'Road': added\nline 3, 'Shed': refused: the URL")
-    assert "no such camera" in run("cameras", "remove", "Shed", **env).stderr
-    assert run("cameras", "remove", "[red]Yard", **env).returncode == 0
-    assert json.loads(run("cameras", "list", "--json", **env).stdout)["name"] == "Road"
+    assert "no such camera" in invoke("cameras", "remove", "Shed", **env).stderr
+    assert invoke("cameras", "remove", "[red]Yard", **env).returncode == 0
+    assert json.loads(invoke("cameras", "list", "--json", **env).stdout)["name"] == "Road"
 
 
-def test_the_folders_token_goes_to_no_other_machine(service):
-    done = run("cameras", "list", "--url", "http://site.invalid", "--data-dir", service.data_dir)
+def test_the_folders_token_goes_to_no_other_machine(invoke, service):
+    done = invoke("cameras", "list", "--url", "http://site.invalid", "--data-dir", service.data_dir)
     assert (done.returncode, "never leaves this machine" in done.stderr) == (1, True)
 
 
-def test_following_misses_nothing_across_a_restart(tmp_path, media):
+def test_following_misses_nothing_across_a_restart(invoke, tmp_path, media):
     service, output = Service(tmp_path, "--media-dir", media), tmp_path / "output"
     service.keeps_port = True
     with output.open("w") as file, service, service.events() as events:
@@ -51,7 +51,7 @@ def test_following_misses_nothing_across_a_restart(tmp_path, media):
         with service:
             service.http.delete(f"/api/v1/cameras/{camera}")
             eventually(lambda: "alert.resolved at Yard" in output.read_text())
-            assert "resolved" in run("alerts", **variables(service)).stdout
+            assert "resolved" in invoke("alerts", **variables(service)).stdout
     finally:
         follower.kill()
     assert output.read_text().count("alert.opened") == 1

@@ -20,7 +20,7 @@ def lines(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def test_detect_reads_folders_and_goes_on_past_bad_files(tmp_path, media, fire_picture):
+def test_detect_reads_folders_and_goes_on_past_bad_files(invoke, tmp_path, media, fire_picture):
     (tmp_path / "a.JPG").write_bytes(original := encode_jpeg(fire_picture))
     (tmp_path / "b.png").write_text("not a picture")
     (tmp_path / "c.mp4").write_bytes(YARD.read_bytes()[:5000])
@@ -28,7 +28,7 @@ def test_detect_reads_folders_and_goes_on_past_bad_files(tmp_path, media, fire_p
     shutil.copy(media / "calm.mp4", tmp_path / "e: calm.mp4")
     (tmp_path / "notes.txt").write_text("not looked at")
 
-    result = run("detect", tmp_path, tmp_path / "absent.jpg", "--json", "--save", tmp_path)
+    result = invoke("detect", tmp_path, tmp_path / "absent.jpg", "--json", "--save", tmp_path)
 
     first, _, *video = lines(result)
     assert (first["source"], first["time_s"]) == (str(tmp_path / "a.JPG"), None)
@@ -46,7 +46,7 @@ def test_detect_reads_folders_and_goes_on_past_bad_files(tmp_path, media, fire_p
     assert (read_picture(tmp_path / "d (2).jpg") != read_picture(tmp_path / "d.jpg")).any()
 
 
-def test_detect_turns_a_phones_video_upright(tmp_path, fire_picture, detector):
+def test_detect_turns_a_phones_video_upright(invoke, tmp_path, fire_picture, detector):
     with av.open(tmp_path / "phone.mp4", "w") as container:
         stream = container.add_stream("h264", 15, {"crf": "12"})
         stream.codec_context.width, stream.codec_context.height = fire_picture.shape[:2]
@@ -55,24 +55,24 @@ def test_detect_turns_a_phones_video_upright(tmp_path, fire_picture, detector):
         container.mux(
             stream.encode(av.VideoFrame.from_ndarray(sideways, "rgb24")) + stream.encode()
         )
-    (line,) = lines(run("detect", tmp_path / "phone.mp4", "--json"))
+    (line,) = lines(invoke("detect", tmp_path / "phone.mp4", "--json"))
     flames = next(d.box for d in detector.detect(fire_picture) if d.label == "fire")
     found = next(d["box"] for d in line["detections"] if d["label"] == "fire")
     assert found == pytest.approx(flames, abs=0.03)
 
 
-def test_replay_finds_the_demos_fire_once_and_not_before_it_starts():
-    yard, road = lines(run("replay", YARD, ROAD, "--json"))
+def test_replay_finds_the_demos_fire_once_and_not_before_it_starts(invoke):
+    yard, road = lines(invoke("replay", YARD, ROAD, "--json"))
     (alert,) = yard["alerts"]
     assert (alert["label"], yard["duration_s"]) == ("fire", 24)
     assert 3 < alert["opened_s"] < 8
     assert road == {"source": str(ROAD), "duration_s": 12, "alerts": []}
 
 
-def test_replay_scores_against_onsets_keeps_to_zones_and_saves_what_it_saw(tmp_path):
+def test_replay_scores_against_onsets_keeps_to_zones_and_saves_what_it_saw(invoke, tmp_path):
     (tmp_path / "o.csv").write_text("file,onset_s\ntimber-yard.mp4,3\ngate-road.mp4,\nlost.mp4,1")
     options = ["--onsets", tmp_path / "o.csv", "--json"]
-    yard, _, last = lines(run("replay", YARD, ROAD, *options, "--save", tmp_path))
+    yard, _, last = lines(invoke("replay", YARD, ROAD, *options, "--save", tmp_path))
     summary = last["summary"]
     assert (summary["fires_found"], summary["false_alerts"], summary["rows_not_scored"]) == (
         1,
@@ -92,13 +92,13 @@ def test_replay_scores_against_onsets_keeps_to_zones_and_saves_what_it_saw(tmp_p
     camera = {"id": "a", "password": "b", "include": [[[0, 0.8], [0.2, 1], [0, 1]]]}
     (tmp_path / "camera.json").write_text(json.dumps(camera))
     assert (
-        lines(run("replay", YARD, "--camera", tmp_path / "camera.json", "--json"))[0]["alerts"]
+        lines(invoke("replay", YARD, "--camera", tmp_path / "camera.json", "--json"))[0]["alerts"]
         == []
     )
 
 
-def test_replay_reads_awkward_formats(shared_data):
-    result = run("replay", shared_data / "clips/formats", "--json")
+def test_replay_reads_awkward_formats(invoke, shared_data):
+    result = invoke("replay", shared_data / "clips/formats", "--json")
     assert result.returncode == 0
     assert [line["duration_s"] for line in lines(result)] == pytest.approx([65, 8, 26.6], abs=0.5)
 
@@ -142,7 +142,7 @@ def test_without_the_train_extra_a_command_says_how_to_install_it(arguments):
 
 
 @pytest.mark.parametrize("command", ["detect", "replay"])
-def test_a_recording_that_was_only_partly_seen_is_an_error(tmp_path, command):
+def test_a_recording_that_was_only_partly_seen_is_an_error(invoke, tmp_path, command):
     def remux(name, spoil):
         options = {"movflags": "faststart"}
         with av.open(ROAD) as source, av.open(tmp_path / name, "w", options=options) as output:
@@ -156,20 +156,20 @@ def test_a_recording_that_was_only_partly_seen_is_an_error(tmp_path, command):
 
     damaged, cut = remux("damaged.mp4", spoil=True), remux("cut.mp4", spoil=False)
     cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
-    result = run(command, damaged, cut, "--json")
+    result = invoke(command, damaged, cut, "--json")
     assert {line["source"] for line in lines(result)} == {str(damaged), str(cut)}
     assert result.returncode == 1
     assert "are damaged, and were not looked at" in result.stderr
     assert "of its 6.0 s" in result.stderr
 
 
-def test_matroska_with_b_frames_has_its_whole_duration(tmp_path, fire_picture):
+def test_matroska_with_b_frames_has_its_whole_duration(invoke, tmp_path, fire_picture):
     clip = write_clip(tmp_path / "b.mkv", [fire_picture] * 10, fps=5, b_frames=3)
-    assert lines(run("replay", clip, "--json"))[0]["duration_s"] == 2
+    assert lines(invoke("replay", clip, "--json"))[0]["duration_s"] == 2
 
 
-def test_a_cameras_url_is_not_taken_for_a_file_or_quoted():
-    result = run("detect", "rtsp://admin:hunter2@127.0.0.1:9/a")
+def test_a_cameras_url_is_not_taken_for_a_file_or_quoted(invoke):
+    result = invoke("detect", "rtsp://admin:hunter2@127.0.0.1:9/a")
     assert (result.returncode, "hunter2" in result.stderr) == (1, False)
     assert "reads files" in result.stderr
 

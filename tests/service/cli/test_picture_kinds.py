@@ -26,11 +26,11 @@ def test_a_fire_after_the_first_frame_or_page_is_found(tmp_path, fire_picture):
     ]
 
 
-def test_replay_plays_an_animation_and_refuses_a_still(tmp_path):
+def test_replay_plays_an_animation_and_refuses_a_still(invoke, tmp_path):
     first, *others = map(Image.fromarray, yard_pictures(10, 4)[::3])
     first.save(tmp_path / "a.webp", save_all=True, append_images=others, duration=200, method=0)
     first.save(tmp_path / "b.jpg")
-    result = run("replay", tmp_path / "a.webp", tmp_path / "b.jpg", "--json")
+    result = invoke("replay", tmp_path / "a.webp", tmp_path / "b.jpg", "--json")
     (line,) = map(json.loads, result.stdout.splitlines())
     assert (round(line["duration_s"]), len(line["alerts"])) == (4, 1)
     assert (result.returncode, "b.jpg is a still picture" in result.stderr) == (1, True)

@@ -10,7 +10,7 @@ export class Refusal extends Error {
   }
 }
 
-/** Parameters that are empty are left out. */
+/** A route's URL. Parameters that are empty are left out. */
 export function address(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value || value === 0);
   return `api/v1/${path}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
@@ -31,7 +31,7 @@ export async function get(path, query) {
   return (await request(address(path, query), { patienceMs: 15_000 })).json();
 }
 
-/** `body` is a file, or is sent as JSON. */
+/** Sends a request, and gives the reply's JSON. `body` is a file, or is sent as JSON. */
 export async function send(method, path, body) {
   const json = { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
   const reply = await request(address(path), { method, ...(body instanceof Blob ? { body } : json) });

@@ -38,7 +38,7 @@ export const notificationState = () => globalThis.Notification?.permission ?? "u
 export const allowNotifications = () => Notification.requestPermission().then(() => changed());
 export const testSound = () => play("alarm", false);
 
-/** In this browser alone, and only until there is something new. */
+/** Silences the sound in this browser alone, and only until there is something new. */
 export function silence() {
   causes().forEach(({ key }) => silenced.add(key));
   changed();

@@ -11,7 +11,7 @@ export const clock = (time) => new Date(time).toLocaleTimeString();
 export const moment = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
-/** With its date only if that is not today's. */
+/** A time, with its date only if that is not today's. */
 export const when = (time) =>
   new Date(time).toDateString() === new Date().toDateString() ? clock(time) : moment(time);
 
@@ -37,5 +37,5 @@ export const ENDINGS = {
   drill_over: "the drill was over",
 };
 
-/** It ended because nothing watches its place any more, and not because its fire went out. */
+/** Whether an alert ended because its place is no longer watched, not because the fire is out. */
 export const mayStillBurn = (alert) => !alert.drill && ["camera_changed", "camera_deleted"].includes(alert.resolution);

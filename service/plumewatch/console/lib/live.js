@@ -1,4 +1,4 @@
-// How things stand now: who is signed in, the cameras, the alerts, and whether any of it is fresh.
+// The live state: who is signed in, the cameras, the alerts, and whether any of it is fresh.
 
 import { useEffect, useReducer } from "../vendor/hooks.js";
 import { address, get, request, send } from "./api.js";
@@ -13,15 +13,15 @@ const MANY_CAMERAS_MS = 10_000;
 const ROLES = ["viewer", "operator", "admin"];
 
 export const live = {
-  /** `undefined` until it is known, and `null` when signed out. */
+  /** The signed-in caller: `undefined` until it is known, and `null` when signed out. */
   me: undefined,
-  /** The session ended while this page was watching. */
+  /** Whether the session ended while this page was watching. */
   thrownOut: false,
   /** When the service was last heard, if it is lost. */
   lostSince: null,
   stats: null,
   cameras: null,
-  /** The unresolved ones, by id. */
+  /** The unresolved alerts, by id. */
   alerts: new Map(),
   /** Alarms that ended before anybody looked. */
   missed: [],
@@ -54,7 +54,7 @@ export function useLive() {
 
 export const may = (role) => ROLES.indexOf(live.me?.role) >= ROLES.indexOf(role);
 
-/** With a token, or with the code of a link. */
+/** Signs in with a token, or with the code of a link. */
 export async function signIn(secret) {
   const headers = { Authorization: `Bearer ${secret}` };
   await request(address("session"), { method: "POST", headers });
@@ -125,7 +125,7 @@ function connect() {
   triedAt = performance.now();
   const url = new URL(address("events", { since }), location.href);
   url.protocol = url.protocol.replace("http", "ws");
-  // Without `since` the service tells all that stands, which replaces what is shown once whole.
+  // Without `since` the service sends all open alerts, which replace those shown once all are in.
   const alerts = since === null ? new Map() : live.alerts;
   socket = new WebSocket(url);
   socket.onmessage = (message) => take(JSON.parse(message.data), alerts);
@@ -180,7 +180,7 @@ function takeStats(stats, alerts) {
   if (doubts > 5) startAfresh();
 }
 
-/** On a large site, each `stats` has the next 1,000 cameras. */
+/** Merges the cameras' statistics. On a large site, each `stats` has the next 1,000 cameras. */
 function withEarlier(part) {
   const listed = new Set(live.cameras?.map(({ id }) => id));
   const earlier = live.stats?.cameras.filter(({ id }) => listed.has(id)) ?? [];

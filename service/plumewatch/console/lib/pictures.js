@@ -32,7 +32,7 @@ async function fetchLook(id, query) {
   return { src: image.src, ratio, detections, takenAt: askedAt - 1000 * age_s };
 }
 
-/** `{src, ratio, detections, takenAt}`, or null before the first. `element` is a ref. */
+/** The newest `{src, ratio, detections, takenAt}`, or null before the first. `element` is a ref. */
 export function useLook(element, id, { width, watch, pauseMs, wanted }) {
   const [look, setLook] = useState(null);
   const [inView, setInView] = useState(false);

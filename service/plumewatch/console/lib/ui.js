@@ -82,7 +82,7 @@ export const Facts = ({ of }) => html`
       value || value === 0 ? html`<dt>${name}</dt><dd>${value}</dd>` : null)}
   </dl>`;
 
-/** `columns` has a function of a row for each heading. On a phone each row becomes a card. */
+/** A table, or cards on a phone. `columns` has a function of a row for each heading. */
 export const Table = ({ columns, rows }) => html`
   <div class="card table">
     <table>

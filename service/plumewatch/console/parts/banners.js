@@ -32,7 +32,7 @@ const Silence = () =>
   !isSoundBlocked() &&
   html`<button onClick=${silence} title="In this browser only"><${Icon} name="muted" /><span>Silence</span></button>`;
 
-/** These stay in view while the page scrolls. */
+/** The urgent banners, which stay in view while the page scrolls. */
 export function Urgent({ path }) {
   const { lostSince, thrownOut } = useLive();
   const open = alarms();

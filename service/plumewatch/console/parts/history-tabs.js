@@ -7,7 +7,7 @@ import { Badge, Heading, html } from "../lib/ui.js";
 
 const TABS = { history: "Alerts", "history/held-back": "Held back", "history/look-alikes": "Look-alikes" };
 
-/** The chosen camera goes along from tab to tab. */
+/** The tabs under History. The chosen camera goes along from tab to tab. */
 export function HistoryHeading({ tab, cameraId, children }) {
   const offered = useLive().stats.look_alikes_offered;
   const query = cameraId ? `?${new URLSearchParams({ camera_id: cameraId })}` : "";

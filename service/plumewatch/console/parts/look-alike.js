@@ -1,4 +1,4 @@
-// One look-alike: its crop, how it stands, and what an admin can do about it.
+// One look-alike: its crop, its state, and what an admin can do about it.
 
 import { address, get, send } from "../lib/api.js";
 import { when } from "../lib/format.js";
@@ -10,13 +10,13 @@ export const WHAT_LEARNING_DOES =
   "Once it is learnt, the same look in the same place stays quiet. " +
   "It still alarms if it grows or begins to flicker, and so does real smoke or flame there.";
 
-/** Changes whenever a look-alike is offered, learnt or deleted, in any browser. */
+/** A value that changes whenever a look-alike is offered, learnt or deleted, in any browser. */
 export function useLookAlikeNews() {
   const { stats, alertNews } = useLive();
   return `${stats.look_alikes_offered} ${stats.look_alikes_learnt} ${alertNews}`;
 }
 
-/** `children` say where it is from. */
+/** A look-alike's card. `children` say where it is from. */
 export function LookAlike({ item, onChange, children }) {
   const action = useAction();
   const [path, isLearnt] = [`look-alikes/${item.id}`, item.state === "learnt"];

@@ -4,7 +4,7 @@ import { capital, mayStillBurn, mutedText, sentence, VERDICTS, when, words } fro
 import { live } from "../lib/live.js";
 import { Badge, html, Note } from "../lib/ui.js";
 
-/** Lower is more pressing. */
+/** An alert's rank: the lower, the more pressing. */
 export const urgency = (alert) => (alert.muted ? 3 : alert.drill ? 2 : alert.state === "open" ? 0 : 1);
 
 export const alertsOf = (camera) =>
