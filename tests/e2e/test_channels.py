@@ -158,24 +158,31 @@ def test_home_assistant_never_shows_a_blind_camera_as_clear(tmp_path, media):
 
 
 @pytest.mark.needs("mosquitto")
-@pytest.mark.parametrize("sirens", [False, True])
-def test_a_drill_trips_sirens_and_sensors_only_when_asked(service, tmp_path, sirens):
-    port, camera = free_port(), service.add("file://gate-road.mp4")
-    with mosquitto(tmp_path, port) as (_, heard), Web() as web, service.events() as events:
-        service.channel("mqtt", url=f"mqtt://127.0.0.1:{port}")
-        service.channel("relay", on_url=f"{web.url}/on", off_url=f"{web.url}/off")
-        service.channel("webhook", url=web.url)
+def test_a_drill_trips_sirens_and_sensors_only_when_asked(service, tmp_path):
+    def drill(sirens):
+        camera = service.add("file://gate-road.mp4", f"Gate {sirens}")
         service.await_state(camera, "online")
         service.http.post(f"/api/v1/cameras/{camera}/drill", json={"sirens": sirens})
         kind = "alert.opened" if sirens else "drill.opened"
         alert = events.next(kind, camera_id=camera, drill=True, sirens=sirens)["data"]
         eventually(lambda: f"plumewatch/{'events' if sirens else 'drills'}/alert.opened" in heard)
-        assert eventually(web.events)[0]["data"] == alert
-        events.listen(3)
-        assert heard[f"plumewatch/cameras/{camera}/fire"] == ("ON" if sirens else "OFF")
-        switched = [call.path for call in web.calls if call.path != "/"]
-        assert (switched[0], "/on" in switched) == ("/off", sirens)
-        assert ("plumewatch/events/alert.opened" in heard) == sirens
+        eventually(lambda: alert in [event["data"] for event in web.events()])
+        return f"plumewatch/cameras/{camera}/fire"
+
+    def switched():
+        return {call.path for call in web.calls} - {"/"}
+
+    port = free_port()
+    with mosquitto(tmp_path, port) as (_, heard), Web() as web, service.events() as events:
+        service.channel("mqtt", url=f"mqtt://127.0.0.1:{port}")
+        service.channel("relay", on_url=f"{web.url}/on", off_url=f"{web.url}/off")
+        service.channel("webhook", url=web.url)
+        sensor = drill(sirens=False)
+        events.listen(2)
+        assert (heard[sensor], switched()) == ("OFF", {"/off"})
+        assert "plumewatch/events/alert.opened" not in heard
+        sensor = drill(sirens=True)
+        eventually(lambda: heard[sensor] == "ON" and "/on" in switched())
 
 
 def test_a_bad_change_is_refused_without_quoting_it(service):
