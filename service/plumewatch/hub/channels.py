@@ -27,8 +27,7 @@ from plumewatch.errors import (
     describe_invalid,
 )
 from plumewatch.hub.faults.registry import Faults
-from plumewatch.hub.schemas.channels import Channel as Channel
-from plumewatch.hub.schemas.channels import MadeChannel as MadeChannel
+from plumewatch.hub.schemas.channels import Channel, MadeChannel
 from plumewatch.store.event_log import EventLog
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.tables import ChannelRow

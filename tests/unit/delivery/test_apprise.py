@@ -44,13 +44,13 @@ def test_after_an_outage_alarms_whose_fires_are_over_wait_for_no_fault(site):
     with mailbox(refusal=lambda _: "451 Try again" if is_down else None) as (port, mails):
         site.add("apprise", url=mailto(port))
         site.record("camera.fault", *camera_faults(20))
-        for name in "abc":
+        for name in "abcdef":
             site.alert(name)
             site.resolve(name)
         site.run(8)
         is_down = False
         site.run(3)
-    assert [mail["Subject"] for mail in mails].count("FIRE at Yard") == 3
+    assert [mail["Subject"] for mail in mails].count("FIRE at Yard") == 6
 
 
 def test_a_late_alarm_that_is_never_taken_holds_up_no_fault(site):
