@@ -12,16 +12,34 @@ from plumewatch.container import forget_service_link
 from plumewatch.errors import PlumewatchError
 from plumewatch.logs import configure_logging
 
-# By name, since their packages build on this one. Each loads without the `train` extra.
-_TRAINING_COMMANDS = (
-    "plumewatch_models.commands.recipes:recipes",
-    "plumewatch_export.commands:train",
-    "plumewatch_export.verifier_command:train_verifier",
-    "plumewatch_models.commands.synth:synth",
-    "plumewatch_export.commands:export",
-    "plumewatch_models.commands.evaluate:evaluate",
-    "plumewatch_models.commands.ablate:ablate",
-)
+# By name, so that a command loads no other, and since the training packages build on this one.
+# Each loads without any extra.
+_COMMANDS = {
+    "serve": "plumewatch.cli.serve:serve",
+    "demo": "plumewatch.cli.demo:demo",
+    "sign-in": "plumewatch.cli.sign_in:sign_in",
+    "alerts": "plumewatch.cli.alerts:alerts",
+    "doctor": "plumewatch.cli.doctor:doctor",
+    "bench": "plumewatch.cli.bench:bench",
+    "detect": "plumewatch.cli.detect:detect",
+    "replay": "plumewatch.cli.replay:replay",
+    "dataset": "plumewatch.cli.dataset:dataset",
+    "backup": "plumewatch.cli.backup:backup",
+    "copy-database": "plumewatch.cli.copy_database:copy_database",
+    "forget-secrets": "plumewatch.cli.forget_secrets:forget_secrets",
+    "scan": "plumewatch.cli.scan:scan",
+    "bands": "plumewatch.cli.bands:bands",
+    "cut": "plumewatch.cli.cut:cut",
+    "recipes": "plumewatch_models.commands.recipes:recipes",
+    "train": "plumewatch_export.commands:train",
+    "train-verifier": "plumewatch_export.verifier_command:train_verifier",
+    "synth": "plumewatch_models.commands.synth:synth",
+    "export": "plumewatch_export.commands:export",
+    "evaluate": "plumewatch_models.commands.evaluate:evaluate",
+    "ablate": "plumewatch_models.commands.ablate:ablate",
+    "cameras": "plumewatch.cli.cameras:app",
+    "nodes": "plumewatch.cli.nodes:app",
+}
 
 
 def main() -> None:
@@ -35,26 +53,7 @@ def main() -> None:
 
 
 def _run() -> None:
-    # Imported here because a worker process imports this module too, and needs none of them.
-    from plumewatch.cli import (
-        alerts,
-        backup,
-        bands,
-        bench,
-        cameras,
-        copy_database,
-        cut,
-        dataset,
-        demo,
-        detect,
-        doctor,
-        forget_secrets,
-        nodes,
-        replay,
-        scan,
-        serve,
-        sign_in,
-    )
+    # Imported here because a worker process imports this module too, and does not need it.
     from plumewatch.cli.common import complain
 
     configure_logging()
@@ -62,28 +61,12 @@ def _run() -> None:
     # A traceback with its local variables could show a password.
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    for command in (
-        serve.serve,
-        demo.demo,
-        sign_in.sign_in,
-        alerts.alerts,
-        doctor.doctor,
-        bench.bench,
-        detect.detect,
-        replay.replay,
-        dataset.dataset,
-        backup.backup,
-        copy_database.copy_database,
-        forget_secrets.forget_secrets,
-        scan.scan,
-        bands.bands,
-        cut.cut,
-    ):
-        app.command()(command)
-    for name in _TRAINING_COMMANDS:
-        app.command()(pkgutil.resolve_name(name))
-    app.add_typer(cameras.app, name="cameras")
-    app.add_typer(nodes.app, name="nodes")
+    for name in [name for name in sys.argv[1:2] if name in _COMMANDS] or _COMMANDS:
+        command = pkgutil.resolve_name(_COMMANDS[name])
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     try:
         app(prog_name="plumewatch")
     except (PlumewatchError, OSError) as error:

@@ -16,7 +16,7 @@ def dataset(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Export the alerts that have a verdict as a dataset, to fine-tune on."""
-    # The database libraries take a while to load, which the other commands should not pay.
+    # The database libraries take a while to load, which `--help` should not pay.
     from plumewatch.offline.dataset import export_judged
     from plumewatch.store.folder import EVIDENCE_FOLDER, own_database
     from plumewatch.store.site import check_site

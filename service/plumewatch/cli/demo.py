@@ -11,7 +11,6 @@ import typer
 
 from plumewatch.assets import DEMO_FOOTAGE, SAMPLE_FIRE, SAMPLE_QUIET
 from plumewatch.cli.common import DeviceChoice, Host, Model, Port
-from plumewatch.hub.schemas.records import NewCamera
 from plumewatch.hub.settings import DEFAULTS, Settings
 
 if TYPE_CHECKING:
@@ -32,6 +31,7 @@ def demo(
 ) -> None:
     """Run the service with two looping sample cameras, one of which catches fire."""
     from plumewatch.api.server import open_service
+    from plumewatch.hub.schemas.records import NewCamera
 
     with tempfile.TemporaryDirectory(prefix="plumewatch-demo-") as scratch:
         settings = Settings(

@@ -25,7 +25,7 @@ def serve(**options: Any) -> None:
     """Run the service. PLUMEWATCH_TOKEN sets the API token; without it, one is made."""
     settings = Settings(**options, lost_leadership=_LOST_LEADERSHIP in os.environ)
     cluster = _on_ray(settings.ray.strip(), settings) if settings.ray else None
-    # The web stack takes a second to load, which the other commands should not pay.
+    # The web stack takes a second to load, which `--help` should not pay.
     from plumewatch.api.server import open_service
 
     try:

@@ -180,3 +180,11 @@ def test_stopping_a_service_that_is_still_starting_is_quiet(tmp_path):
         eventually((tmp_path / "plumewatch.db").exists)
         service.terminate()
         assert "Traceback" not in service.communicate(timeout=60)[1]
+
+
+def test_a_client_command_loads_neither_the_database_nor_the_web_stack():
+    heavy = ["sqlalchemy", "fastapi", "plumewatch_models"]
+    program = f"import sys; sys.modules.update(dict.fromkeys({heavy})); import plumewatch.cli as c"
+    command = [sys.executable, "-c", f"{program}; c.main()", "cameras", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
