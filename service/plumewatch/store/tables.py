@@ -32,7 +32,7 @@ def utc_now() -> datetime:
 
 
 class UtcTime(TypeDecorator[datetime]):
-    """Kept as UTC without a zone, which is all that SQLite can hold."""
+    """A time, kept as UTC without a zone, which is all that SQLite can hold."""
 
     impl = DateTime
     cache_ok = True
@@ -45,7 +45,7 @@ class UtcTime(TypeDecorator[datetime]):
 
 
 class SafeText(TypeDecorator[str]):
-    """PostgreSQL takes no NUL, and one in a camera's error message must not block the log."""
+    """Text in which NUL is replaced for PostgreSQL, so that one cannot block the log."""
 
     impl = Text
     cache_ok = True
@@ -55,6 +55,8 @@ class SafeText(TypeDecorator[str]):
 
 
 class Table(DeclarativeBase):
+    """The base of all rows."""
+
     metadata = MetaData(
         naming_convention={
             "pk": "pk_%(table_name)s",
@@ -65,7 +67,7 @@ class Table(DeclarativeBase):
     type_annotation_map: ClassVar[dict[Any, Any]] = {str: SafeText, datetime: UtcTime}
 
     def values(self) -> dict[str, Any]:
-        """Every column but the number that the database gives a row."""
+        """The values of every column but the number that the database gives a row."""
         table = self.metadata.tables[self.__tablename__]
         columns = (c for c in table.columns if c is not table.autoincrement_column)
         return {column.name: getattr(self, column.name) for column in columns}
@@ -76,6 +78,8 @@ class Table(DeclarativeBase):
 
 
 class CameraRow(Table):
+    """A camera. A new setting needs no column: `hub.cameras.rows` puts it in the options."""
+
     __tablename__ = "cameras"
     __table_args__ = _NEVER_REUSE
 
@@ -93,11 +97,15 @@ class CameraRow(Table):
     verify_tls: Mapped[bool] = mapped_column(server_default=true())
     ca_certificate: Mapped[str | None]
     node_label: Mapped[str | None]
+    options: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    """The settings that have no column of their own, by name."""
+    secret_options: Mapped[str | None] = mapped_column(SecretText)
+    """The secret ones among those, as the text of a JSON object."""
     created_at: Mapped[datetime]
 
 
 class AlertRow(Table):
-    """It names its camera by value, since history outlives the camera."""
+    """An alert. It has a copy of its camera's name, since history outlives the camera."""
 
     __tablename__ = "alerts"
     __table_args__ = _NEVER_REUSE
@@ -113,7 +121,7 @@ class AlertRow(Table):
     box: Mapped[Sequence[float]] = mapped_column(JSON)
     flames: Mapped[Sequence[Sequence[float]]] = mapped_column(JSON)
     baseline: Mapped[dict[str, Any]] = mapped_column(JSON)
-    """The watch's `Baseline`."""
+    """The `Baseline` from which its growth is counted."""
     muted: Mapped[bool] = mapped_column(server_default=false())
     drill: Mapped[bool] = mapped_column(server_default=false())
     sirens: Mapped[bool] = mapped_column(server_default=true())
@@ -134,9 +142,9 @@ class AlertRow(Table):
     verified: Mapped[bool] = mapped_column(server_default=false())
     peak_score: Mapped[float] = mapped_column(server_default="0")
     camera_changed: Mapped[bool] = mapped_column(server_default=false())
-    """Its camera's view or settings were changed, and its fire has not been seen since."""
+    """Whether its camera's view or settings were changed since its fire was last seen."""
     timeline: Mapped[list[dict[str, Any]]] = mapped_column(JSON, server_default="[]")
-    """`TimelineEntry`s. In the row, they are stored with it and kept as long as it is."""
+    """Its `TimelineEntry`s, which are here so that they are stored and deleted with it."""
 
 
 class LookAlikeRow(Table):
@@ -154,9 +162,9 @@ class LookAlikeRow(Table):
     liveliness: Mapped[float]
     logit: Mapped[float]
     features: Mapped[bytes]
-    """Little-endian float32."""
+    """The verifier's features, as little-endian float32."""
     verifier_sha256: Mapped[str]
-    """Of the file that gave the features."""
+    """The hash of the model file that gave the features."""
     jpeg: Mapped[bytes] = mapped_column(deferred=True)
     """Its crop, which is here since it outlasts its alert's evidence."""
     offered_at: Mapped[datetime]
@@ -165,13 +173,13 @@ class LookAlikeRow(Table):
 
 
 class FaultRow(Table):
-    """A fault that stands."""
+    """A fault that has not recovered yet."""
 
     __tablename__ = "faults"
 
     id: Mapped[str] = mapped_column(primary_key=True)
     camera_id: Mapped[str | None] = mapped_column(index=True)
-    """None for a fault of the service."""
+    """Its camera, or None for a fault of the service."""
     channel_id: Mapped[str | None]
     reason: Mapped[str]
     message: Mapped[str]
@@ -179,6 +187,8 @@ class FaultRow(Table):
 
 
 class EventRow(Table):
+    """An entry of the event log."""
+
     __tablename__ = "events"
     __table_args__ = _NEVER_REUSE
 
@@ -191,21 +201,25 @@ class EventRow(Table):
 
 
 class ChannelRow(Table):
+    """A channel, and how far it has got in the event log."""
+
     __tablename__ = "channels"
     __table_args__ = _NEVER_REUSE
 
     number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
     id: Mapped[str] = mapped_column(unique=True)
     settings: Mapped[dict[str, Any]] = mapped_column(SecretJson)
-    """With its secrets."""
+    """Its settings, with their secrets."""
     cursor: Mapped[int] = mapped_column(BigInteger)
-    """Every event up to this seq has been delivered, parked or passed over."""
+    """The seq up to which every event has been delivered, parked or passed over."""
     last_result: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
     parked: Mapped[list[dict[str, Any]]] = mapped_column(JSON)
     created_at: Mapped[datetime]
 
 
 class TokenRow(Table):
+    """An API token."""
+
     __tablename__ = "tokens"
     __table_args__ = _NEVER_REUSE
 
@@ -214,7 +228,7 @@ class TokenRow(Table):
     name: Mapped[str]
     role: Mapped[str]
     sha256: Mapped[str]
-    """A token is 256 random bits, so a quick hash is as safe as a slow one."""
+    """The token's hash. With 256 random bits, a quick hash is as safe as a slow one."""
     created_at: Mapped[datetime]
 
 
@@ -227,11 +241,11 @@ class SessionRow(Table):
     """The hash of its cookie."""
     token_sha256: Mapped[str]
     used_at: Mapped[datetime]
-    """To within a day."""
+    """When it was last used, to within a day."""
 
 
 class AuditRow(Table):
-    """Who changed what."""
+    """A record of who changed what."""
 
     __tablename__ = "audit"
     __table_args__ = _NEVER_REUSE
@@ -258,7 +272,7 @@ class SceneRow(Table):
     finished_at: Mapped[datetime | None]
     message: Mapped[str | None]
     plume_count: Mapped[int | None]
-    """None if it failed."""
+    """The number of plumes found, or None if the scan failed."""
     geojson: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
 
 
@@ -268,7 +282,7 @@ class DrainRow(Table):
     __tablename__ = "drains"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    """Its name."""
+    """The node's name."""
 
 
 class MarkRow(Table):

@@ -130,7 +130,7 @@ def test_the_audit_has_old_and_new_values_and_no_secret(scene):
         'snoozed_until: null → "2027-02-03T12:00:00Z"; sensitivity: "normal" → "low"'
     )
     assert 'url: "rtsp://127.0.0.1" → "rtsp://127.0.0.1:8554"' in details[2]
-    assert details[3] == "password: changed; url's path: changed"
+    assert details[3] == "url's path: changed; password: changed"
     assert "-secret" not in "".join(details)
 
 

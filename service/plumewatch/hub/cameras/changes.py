@@ -8,53 +8,54 @@ from functools import partial
 from typing import Any
 
 from plumewatch.hub.cameras.muting import Schedule, muting
-from plumewatch.hub.cameras.rows import stored_policy, without_path
+from plumewatch.hub.cameras.rows import SECRET_URLS, stored_policy, stored_settings, without_path
+from plumewatch.hub.schemas.derived import Trait, fields_with
+from plumewatch.hub.schemas.records import CameraSettings
 from plumewatch.store.journal import Transaction
 from plumewatch.store.tables import CameraRow
 
 log = logging.getLogger(__name__)
 
-_PLAIN = ("name", "username", "transport", "verify_tls", "node_label", "paused", "schedule")
+_WITHOUT_VALUES = fields_with(CameraSettings, Trait.SECRET, Trait.LONG)
 
 
 def changed_values(old: CameraRow, new: CameraRow) -> str:
-    """Each setting that differs, with its old and its new value, but for secrets."""
-    before, after = _shown(old), _shown(new)
-    changes = [
-        f"{name}: {_text(before[name])} → {_text(value)}"
-        for name, value in after.items()
-        if value != before[name]
-    ]
-    hidden = {
-        "password": (old.password, new.password),
-        "ca_certificate": (old.ca_certificate, new.ca_certificate),
-    }
-    if before["url"] == after["url"]:
-        hidden["url's path"] = (old.url, new.url)
-    for name, (was, now) in hidden.items():
-        if was != now:
-            changes.append(f"{name}: {'changed' if was and now else 'set' if now else 'removed'}")
-    return "; ".join(changes) or "nothing"
+    """The audit's text for a change: each setting that differs, with its old and its new value."""
+    before, after = _audited(old), _audited(new)
+    shown, hidden = [], []
+    for name, now in after.items():
+        if (was := before[name]) == now:
+            continue
+        if name in _WITHOUT_VALUES:
+            hidden.append(f"{name}: {'changed' if was and now else 'set' if now else 'removed'}")
+            continue
+        if name in SECRET_URLS:
+            was, now = (url and without_path(url) for url in (was, now))
+        if was == now:
+            hidden.append(f"{name}'s path: changed")
+        else:
+            shown.append(f"{name}: {_text(was)} → {_text(now)}")
+    return "; ".join(shown + hidden) or "nothing"
 
 
 def first_values(row: CameraRow) -> str:
-    """A new camera's name, and whatever mutes it from the start."""
-    shown = _shown(row)
+    """The audit's text for a new camera: its name, and whatever mutes it from the start."""
+    shown = _audited(row)
     mutings = (name for name in ("paused", "schedule", "snoozed_until") if shown[name])
     return "; ".join([row.name, *(f"{name}: {_text(shown[name])}" for name in mutings)])
 
 
 def announce_muting(tx: Transaction, old: CameraRow, new: CameraRow, by: str | None) -> None:
-    """An event for each way in which the camera now calls people less, or more, than before."""
+    """Record an event for each way in which the camera now calls people less, or more."""
     for mutes, reason, message in _mutings(old, new):
         if not mutes and (other := "pause" if new.paused else muting(new, tx.now)):
             message += f", but its {other} still keeps it from calling anybody"
         until = new.snoozed_until if reason == "snooze" else None
-        _tell(tx, new, mutes, reason, until, by, message)
+        _announce(tx, new, mutes, reason, until, by, message)
 
 
 def announce_deletion(tx: Transaction, row: CameraRow, by: str) -> None:
-    _tell(tx, row, True, "deleted", None, by, "it was deleted, and is no longer watched")
+    _announce(tx, row, True, "deleted", None, by, "it was deleted, and is no longer watched")
 
 
 def _mutings(old: CameraRow, new: CameraRow) -> Iterator[tuple[bool, str, str]]:
@@ -80,7 +81,7 @@ def _mutings(old: CameraRow, new: CameraRow) -> Iterator[tuple[bool, str, str]]:
         yield True, "labels", f"{label} no longer raises an alert"
 
 
-def _tell(
+def _announce(
     tx: Transaction,
     row: CameraRow,
     mutes: bool,
@@ -95,13 +96,8 @@ def _tell(
     tx.on_commit.append(partial(log.info, "%s on %r: %s", kind, row.name, message))
 
 
-def _shown(row: CameraRow) -> dict[str, Any]:
-    return {
-        **{name: getattr(row, name) for name in _PLAIN},
-        "url": without_path(row.url),
-        "snoozed_until": _stamp(row.snoozed_until),
-        **stored_policy(row).model_dump(mode="json"),
-    }
+def _audited(row: CameraRow) -> dict[str, Any]:
+    return {"snoozed_until": _stamp(row.snoozed_until), **stored_settings(row)}
 
 
 def _stamp(time: datetime | None) -> str | None:

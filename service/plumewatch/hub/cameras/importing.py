@@ -33,28 +33,35 @@ _HEADINGS = {
     "node_label": ("nodelabel",),
 }
 _COLUMNS = {heading: name for name, others in _HEADINGS.items() for heading in (name, *others)}
+_TEXTS = ("username", "password", "node_label")
 _CHOICES = ("preset", "sensitivity", "transport")
 # Cameras that are switched off say nothing of a password, so a few are asked, for a while.
-_MOST_TRIES, _TRYING_S, _TRIES_AT_ONCE = 3, 25.0, 8
+_MOST_TRIES = 3
+_TRYING_S = 25.0
+_TRIES_AT_ONCE = 8
 
-Knock = Callable[[NewCamera], Fault | None]
+CheckLogin = Callable[[NewCamera], Fault | None]
 
 
 class ImportedRow(Record):
+    """What became of one row of the sheet."""
+
     line: int
     name: str
     result: Literal["added", "present", "refused"]
-    """`present`: a camera has this URL already, and was left as it is."""
+    """The outcome. `present` means that a camera has this URL already, and was left as it is."""
     camera_id: str | None = None
     error: str | None = None
 
 
 class Imported(Record):
+    """What became of a sheet of cameras."""
+
     rows: list[ImportedRow]
     ignored_columns: list[str]
 
 
-def import_cameras(data: bytes, cameras: Cameras, check_login: Knock, by: str) -> Imported:
+def import_cameras(data: bytes, cameras: Cameras, check_login: CheckLogin, by: str) -> Imported:
     """Add the good rows. The same file can be sent again once the others are mended."""
     sheet = read_sheet(data, "the file", _COLUMNS, _is_header, "name and url, or name, make, host")
     if not 0 < len(sheet.rows) <= MAX_ROWS:
@@ -101,11 +108,7 @@ def _camera_of(row: Row) -> NewCamera:
     if row.overflows:
         raise InputError("it has more cells than the header: put a cell with a separator in quotes")
     cells = {column: cell for column, cell in row.cells.items() if cell}
-    fields: dict[str, str] = {
-        column: cells[column]
-        for column in ("username", "password", "node_label")
-        if column in cells
-    }
+    fields = {column: cells[column] for column in _TEXTS if column in cells}
     fields |= {column: cells[column].lower() for column in _CHOICES if column in cells}
     try:
         return NewCamera.model_validate(
@@ -126,8 +129,8 @@ def _url_by_make(cells: dict[str, str]) -> str:
     return stream_url(cells["make"], cells["host"], int(channel), sub=stream == "sub")
 
 
-def _try_passwords(cameras: dict[int, NewCamera], check_login: Knock) -> dict[int, str]:
-    """Why lines are refused. One mistyped password must not have a whole site block us."""
+def _try_passwords(cameras: dict[int, NewCamera], check_login: CheckLogin) -> dict[int, str]:
+    """The errors of lines whose password is wrong. Few try each, lest a whole site block us."""
     by_login: dict[tuple[str, ...], list[int]] = {}
     for line, camera in cameras.items():
         if login := _login(source_of(camera).address):

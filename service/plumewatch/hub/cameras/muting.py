@@ -26,7 +26,7 @@ def _known_zone(name: str) -> str:
 
 
 class Period(BaseModel):
-    """One that does not end after it starts runs on into the next day."""
+    """Hours of some days. If `end` is not after `start`, they run on into the next day."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

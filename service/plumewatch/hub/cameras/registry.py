@@ -8,7 +8,6 @@ from pathlib import Path
 from sqlalchemy import select
 
 from plumewatch.cameras.address import Address
-from plumewatch.cameras.source import Transport
 from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.fleet.backend import Workers
 from plumewatch.hub.alerts.lifecycle import Alerts
@@ -20,10 +19,12 @@ from plumewatch.hub.cameras.changes import (
     changed_values,
     first_values,
 )
-from plumewatch.hub.cameras.muting import Schedule, muting
+from plumewatch.hub.cameras.muting import muting
 from plumewatch.hub.cameras.rows import (
     changed_address,
-    set_judgement,
+    needs_restart,
+    set_settings,
+    shown_settings,
     source_of,
     stored_policy,
     stored_source,
@@ -49,7 +50,7 @@ from plumewatch.store.tables import CameraRow
 
 
 class Cameras:
-    """A change is stored first; only then do the copy in memory and the worker hear of it."""
+    """The site's cameras. A change is stored before memory and the worker are given it."""
 
     def __init__(
         self,
@@ -57,21 +58,21 @@ class Cameras:
         alerts: Alerts,
         faults: Faults,
         fleet: Workers,
-        outlines: SceneSignatures,
+        signatures: SceneSignatures,
         look_alikes: LookAlikes,
         media_dir: Path | None,
     ) -> None:
         self._journal, self._alerts, self._faults = journal, alerts, faults
         self._fleet, self._look_alikes, self._media_dir = fleet, look_alikes, media_dir
-        self._outlines = outlines
+        self._signatures = signatures
         with journal.read() as session:
             rows = session.scalars(select(CameraRow).order_by(CameraRow.number))
             self._rows = {row.id: row for row in rows}
-        outlines.load(self._rows)
-        self.assignments = Assignments(self._rows, alerts, faults, fleet, outlines, look_alikes)
+        signatures.load(self._rows)
+        self.assignments = Assignments(self._rows, alerts, faults, fleet, signatures, look_alikes)
         alerts.camera_of = self.row
         self._inherited = {row.id: row.snoozed_until for row in self._rows.values()}
-        """Snoozes from before this run, which a jump of its clock does not move."""
+        """The snoozes from before this run, which a jump of its clock does not move."""
 
     def page(self, cursor: int | None, limit: int) -> Page[Camera]:
         with self._journal.read() as session:
@@ -84,7 +85,7 @@ class Cameras:
         return len(self._rows)
 
     def summaries(self, part: slice = slice(None)) -> list[Summary]:
-        """What is asked for every second, at a small share of the cost of whole records."""
+        """The cameras' names and states, which cost far less than whole records."""
         now = self._journal.clock.now()
         return [
             Summary(
@@ -97,18 +98,14 @@ class Cameras:
         return self._show(self._require(camera_id))
 
     def add(self, new: NewCamera, by: str) -> Camera:
-        """Register a camera. This never connects: trouble shows later, as a fault."""
+        """Register a camera. This never connects: a problem shows later, as a fault."""
         address = source_of(new).address
         self._check_file(address)
         with self._journal.write() as tx:
             if len(self._rows) >= self._fleet.most_cameras:
                 raise ConflictError(f"a service takes {self._fleet.most_cameras} cameras at most")
-            row = CameraRow(id=uuid.uuid4().hex, name=new.name, created_at=tx.now)
-            row.transport, row.paused = new.transport.value, new.paused
-            row.policy, row.verify_tls, row.ca_certificate = {}, new.verify_tls, new.ca_certificate
-            row.node_label = new.node_label
-            set_judgement(row, new, tx.now)
-            _set_address(row, address)
+            row = CameraRow(id=uuid.uuid4().hex, policy={}, created_at=tx.now)
+            set_settings(row, new, address, tx.now)
             tx.audit(by, "camera.added", row.id, first_values(row))
             self._put(tx, row)
             self.assignments.place(tx, row)
@@ -121,16 +118,7 @@ class Cameras:
         with self._journal.write() as tx:
             old = self._require(camera_id)
             row = old.copy()
-            row.name = change.name or row.name
-            row.transport = (change.transport or Transport(row.transport)).value
-            row.paused = row.paused if change.paused is None else change.paused
-            row.verify_tls = row.verify_tls if change.verify_tls is None else change.verify_tls
-            if "ca_certificate" in change.model_fields_set:
-                row.ca_certificate = change.ca_certificate
-            if "node_label" in change.model_fields_set:
-                row.node_label = change.node_label
-            set_judgement(row, change, tx.now)
-            _set_address(row, changed_address(stored_source(row).address, change))
+            set_settings(row, change, changed_address(stored_source(old).address, change), tx.now)
             tx.audit(by, "camera.changed", row.id, changed_values(old, row))
             announce_muting(tx, old, row, by)
             self._put(tx, row)
@@ -139,11 +127,7 @@ class Cameras:
             same_view = (row.url, policy.preset) == (old.url, old_policy.preset)
             # Sending the password again is the way to have it retried at once.
             retry = change.password is not None and not self.assignments.is_online(camera_id)
-            before, now = (
-                (stored_source(r), r.paused, stored_policy(r).preset, r.node_label)
-                for r in (old, row)
-            )
-            restarts = now != before or retry
+            restarts = needs_restart(old, row) or not same_view or retry
             if policy != old_policy and not restarts:
                 self.assignments.set_policy(tx, row.id, policy)
             self._alerts.follow_muting(tx, {row.id: row}.get, by)
@@ -163,7 +147,7 @@ class Cameras:
             self._alerts.follow_view(tx, row.id, by)
             self._faults.set_picture(tx, row, None)
             accepted = Memory(is_accepted=True).to_bytes()
-            tx.on_commit.append(partial(self._outlines.keep, row.id, accepted))
+            tx.on_commit.append(partial(self._signatures.keep, row.id, accepted))
             self.assignments.place(tx, row)
         return self._show(row)
 
@@ -185,12 +169,11 @@ class Cameras:
         )
 
     def tick(self, tx: Transaction) -> None:
-        """What happens by itself: snoozes and isolation end, schedules turn, faults settle."""
+        """Do what time brings: snoozes end, schedules mute and unmute, and faults settle."""
+        longest = timedelta(seconds=MAX_SNOOZE_S)
         for old in list(self._rows.values()):
             # Longer than any snooze is a clock that is behind. It must not outlast being set.
-            if old.snoozed_until and not timedelta() < old.snoozed_until - tx.now <= timedelta(
-                seconds=MAX_SNOOZE_S
-            ):
+            if old.snoozed_until and not timedelta() < old.snoozed_until - tx.now <= longest:
                 row = old.copy()
                 row.snoozed_until = None
                 announce_muting(tx, old, row, None)
@@ -199,7 +182,7 @@ class Cameras:
         self._faults.settle(tx, self._rows)
 
     def follow_clock(self, tx: Transaction, jump: timedelta) -> None:
-        """A snooze lasts as long as it was asked to, whatever the wall clock does."""
+        """Move the ends of snoozes along with the wall clock, so that they keep their length."""
         for old in list(self._rows.values()):
             if old.snoozed_until and old.snoozed_until != self._inherited.get(old.id):
                 row = old.copy()
@@ -228,30 +211,20 @@ class Cameras:
         tx.on_commit.append(partial(self._rows.update, {row.id: row}))
 
     def _check_file(self, address: Address) -> None:
-        """It reads the disk, so call it before the journal is held."""
+        """Refuse a file outside `--media-dir`. It reads the disk, so call it before writing."""
         if address.is_file:
             address.file_in(self._media_dir)
 
     def _show(self, row: CameraRow) -> Camera:
-        faults, muted = self._faults.of_camera(row.id), muting(row, self._journal.clock.now())
+        muted = muting(row, self._journal.clock.now())
         return Camera(
-            **row.policy,
-            schedule=Schedule.model_validate(row.schedule) if row.schedule else None,
+            **shown_settings(row),
+            id=row.id,
+            node=self._fleet.node_of(row.id),
             snoozed_until=row.snoozed_until if muted == "snooze" else None,
             muted=muted,
-            id=row.id,
-            name=row.name,
-            url=stored_source(row).address.public_url,
-            username=row.username,
-            has_password=row.password is not None,
-            transport=Transport(row.transport),
-            verify_tls=row.verify_tls,
-            ca_certificate=row.ca_certificate,
-            paused=row.paused,
-            node_label=row.node_label,
-            node=self._fleet.node_of(row.id),
             state=self._state(row),
-            faults=faults,
+            faults=self._faults.of_camera(row.id),
             created_at=row.created_at,
         )
 
@@ -261,7 +234,3 @@ class Cameras:
         if self._faults.has_any(row.id):
             return "fault"
         return "online" if self.assignments.is_online(row.id) else "connecting"
-
-
-def _set_address(row: CameraRow, address: Address) -> None:
-    row.url, row.username, row.password = address.url, address.username, address.password

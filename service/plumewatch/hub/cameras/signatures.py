@@ -1,4 +1,4 @@
-"""The outline of each camera's usual view."""
+"""The signature of each camera's usual view."""
 
 import contextlib
 from collections.abc import Iterable
@@ -12,10 +12,10 @@ _CLOSE_TIMEOUT_S = 0.3
 
 
 class SceneSignatures:
-    """Keeps them in memory, and on disk as it can. Without that a view is only learnt anew."""
+    """Keeps the signatures in memory, and on disk if it can. A lost one is learnt anew."""
 
     def __init__(self, folder: DataFolder) -> None:
-        self._folder, self._disk = folder, DiskQueue("outlines")
+        self._folder, self._disk = folder, DiskQueue("scene signatures")
         self._known: dict[str, bytes] = {}
         self._unwritten: set[str] = set()
 
@@ -30,8 +30,8 @@ class SceneSignatures:
     def of(self, camera_id: str) -> bytes | None:
         return self._known.get(camera_id)
 
-    def keep(self, camera_id: str, outline: bytes) -> None:
-        self._known[camera_id] = outline
+    def keep(self, camera_id: str, signature: bytes) -> None:
+        self._known[camera_id] = signature
         self._write_soon(camera_id)
 
     def forget(self, camera_id: str) -> None:
@@ -46,7 +46,7 @@ class SceneSignatures:
     def _write(self, camera_id: str) -> None:
         self._unwritten.discard(camera_id)
         path = self._folder.outline_path(camera_id)
-        if outline := self._known.get(camera_id):
-            write_atomically(path, outline, 0o600)
+        if signature := self._known.get(camera_id):
+            write_atomically(path, signature, 0o600)
         else:
             path.unlink(missing_ok=True)

@@ -44,5 +44,5 @@ def suggest_zones(judged: Sequence[Alert], policy: Policy) -> list[SuggestedZone
 
 
 def _is_alike(a: Box, b: Box) -> bool:
-    """One large box over a lamp must not stretch the lamp's zone."""
+    """Whether two boxes have one place and size: a large one must not stretch a lamp's zone."""
     return overlap(a, b) >= _SAME_PLACE_OVERLAP and same_thing(a, b)

@@ -16,15 +16,8 @@ from pydantic import (
 from plumewatch.cameras.faults import FIXES, Fault
 from plumewatch.cameras.source import Transport
 from plumewatch.hub.cameras.muting import Muting, Schedule
-from plumewatch.judgement.policy import (
-    Label,
-    Labels,
-    MinSize,
-    Policy,
-    Polygons,
-    Preset,
-    Sensitivity,
-)
+from plumewatch.hub.schemas.derived import Trait, change_model, shown_model
+from plumewatch.judgement.policy import Label, Policy
 from plumewatch.judgement.zones import Polygon
 from plumewatch.records import Certificate, Name, Record, Url
 from plumewatch.vision.boxes import Box
@@ -32,7 +25,7 @@ from plumewatch.vision.boxes import Box
 AlertState = Literal["open", "acknowledged", "resolved"]
 Verdict = Literal["real", "false", "harmless"]
 Resolution = Literal["clear", "operator", "camera_changed", "camera_deleted", "drill_over"]
-"""Only `clear` means that the camera looked at the fire's place, and saw nothing more."""
+"""Why an alert ended. Only `clear` means that the camera saw nothing more in its place."""
 Happening = Literal[
     "opened",
     "announced",
@@ -48,7 +41,7 @@ Happening = Literal[
     "reopened",
 ]
 Moment = Literal["latest", "opening"]
-"""An alert's latest escalation, if it has had one; or its opening."""
+"""Which evidence of an alert: that of its latest escalation, if any, or of its opening."""
 CameraState = Literal["connecting", "online", "fault", "paused"]
 HeldBackReason = Literal["verifier", "look_alike"]
 LookAlikeState = Literal["offered", "learnt"]
@@ -69,27 +62,31 @@ Item = TypeVar("Item")
 
 
 class Page(Record, Generic[Item]):
+    """One page of a list."""
+
     items: list[Item]
     next: str | None
-    """Pass it as `cursor` for the following page."""
+    """The `cursor` of the following page, or `null` on the last."""
 
 
 class Connection(Record):
-    url: Url = Field(repr=False)
+    """How a camera's stream is reached."""
+
+    url: Annotated[Url, Trait.SECRET_URL, Trait.RESTARTS] = Field(repr=False)
     """`rtsp(s)://`, `http(s)://`, or `file://` inside `--media-dir`, perhaps with a login."""
-    username: str | None = None
-    password: SecretStr | None = None
-    """As it is typed into the camera, with no encoding. It is never given back."""
-    transport: Transport = Transport.TCP
-    verify_tls: StrictBool = True
-    ca_certificate: Certificate | None = None
-    """For a camera with a certificate of its own making: that, or its authority's, as PEM text."""
-    node_label: NodeLabel | None = None
-    """On Ray, only nodes with this label reach it, as in `site=north`."""
+    username: Annotated[str | None, Trait.RESTARTS] = None
+    password: Annotated[SecretStr | None, Trait.SECRET, Trait.RESTARTS] = None
+    """The password as it is typed into the camera, with no encoding. It is never given back."""
+    transport: Annotated[Transport, Trait.RESTARTS] = Transport.TCP
+    verify_tls: Annotated[StrictBool, Trait.RESTARTS] = True
+    ca_certificate: Annotated[Certificate | None, Trait.LONG, Trait.RESTARTS] = None
+    """A self-made certificate to trust, as PEM text: the camera's own, or its authority's."""
+    node_label: Annotated[NodeLabel | None, Trait.RESTARTS] = None
+    """On Ray, the label of the only nodes that reach the camera, as in `site=north`."""
 
 
 class Probe(Record):
-    """A fault, or else all the rest."""
+    """What trying a camera's stream found: a fault, or else all the other fields."""
 
     fault: Fault | None = None
     codec: str | None = None
@@ -97,26 +94,42 @@ class Probe(Record):
     height: int | None = None
     fps: float | None = None
     keyframe_gap_s: float | None = None
-    """`null` if it is longer than the probe waits."""
+    """The time between keyframes, or `null` if it is longer than the probe waits."""
     patrol_core_share: float | None = None
     """The share of one core that decoding takes while the camera is quiet, as measured now."""
     watch_core_share: float | None = None
     advice: str | None = None
     """How to mend the fault, or to lower the cost."""
     picture: str | None = None
-    """A JPEG, as a `data:` URL."""
+    """A frame of the stream, as a JPEG in a `data:` URL."""
 
 
 class AuditEntry(Record):
+    """One change that somebody made."""
+
     time: datetime
     by: str
-    """The name of the token."""
+    """The name of the token that made the change."""
     action: str
     subject_id: str
     detail: str
 
 
-class NewCamera(Policy, Connection):
+class CameraSettings(Policy, Connection):
+    """All that an admin sets for a camera.
+
+    A field that is declared here is taken by POST and PATCH, shown by GET, audited and stored.
+    A new one needs a default, and no migration. Its `Trait`s say what else it is.
+    """
+
+    name: Name
+    paused: Annotated[StrictBool, Trait.RESTARTS] = False
+    schedule: Schedule | None = None
+
+
+class NewCamera(CameraSettings):
+    """A camera to add."""
+
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -130,39 +143,19 @@ class NewCamera(Policy, Connection):
         }
     )
 
-    name: Name
-    paused: StrictBool = False
-    schedule: Schedule | None = None
     snooze_s: Snooze = 0
-    """Mute it for this long from now: 30 days at most."""
+    """How long to mute the camera from now: 30 days at most. 0 ends a snooze."""
 
 
-class CameraChange(Record):
-    """Fields that are left out stay as they are. `null` clears those that may be absent."""
+class CameraChange(change_model(NewCamera)):  # type: ignore[misc]
+    """A change to a camera. Fields that are left out stay; `null` clears an optional one."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"paused": True}]})
 
-    name: Name | None = None
-    url: Url | None = Field(default=None, repr=False)
-    username: str | None = None
-    password: SecretStr | None = None
-    transport: Transport | None = None
-    verify_tls: StrictBool | None = None
-    ca_certificate: Certificate | None = None
-    node_label: NodeLabel | None = None
-    paused: StrictBool | None = None
-    preset: Preset | None = None
-    sensitivity: Sensitivity | None = None
-    labels: Labels | None = None
-    include: Polygons | None = None
-    exclude: Polygons | None = None
-    min_size: MinSize | None = None
-    schedule: Schedule | None = None
-    snooze_s: Snooze | None = None
-    """Mute it for this long from now; 0 ends a snooze."""
-
 
 class StandingFault(Record):
+    """A fault that has not recovered yet."""
+
     reason: str
     message: str
     since: datetime
@@ -175,6 +168,8 @@ class StandingFault(Record):
 
 
 class Summary(NamedTuple):
+    """The few facts of a camera that are read every second."""
+
     id: str
     name: str
     state: CameraState
@@ -182,56 +177,49 @@ class Summary(NamedTuple):
     node: str | None
 
 
-class Camera(Policy, Record):
+class Camera(shown_model(CameraSettings, base=Policy)):  # type: ignore[misc]
+    """A camera's settings and its present state."""
+
     id: str
-    name: str
-    url: str
-    """Without its password. Only an admin gets its path and query, which may be a key."""
-    username: str | None
-    has_password: bool
-    transport: Transport
-    verify_tls: bool
-    ca_certificate: str | None
-    node_label: str | None
     node: str | None
-    """On Ray, the node that watches it."""
-    paused: bool
-    schedule: Schedule | None
+    """On Ray, the node that watches the camera."""
     snoozed_until: datetime | None
     muted: Muting | None
     """Why its alerts are only recorded now, if they are."""
     state: CameraState
-    """`online` once its frames are being analysed."""
+    """The camera's state, which is `online` once its frames are being analysed."""
     faults: list[StandingFault]
     created_at: datetime
 
 
 class Alert(Record):
+    """One fire or plume that a camera has seen."""
+
     id: str
     camera_id: str
     camera_name: str
-    """As it was when the alert opened."""
+    """The camera's name when the alert opened."""
     node: str | None
     """On Ray, the node that last reported it."""
     label: Label
     state: AlertState
     score: float
-    """The latest."""
+    """The latest score."""
     peak_score: float
     verified: bool
-    """The verifier has agreed, at the opening or since. An alert without that is as urgent."""
+    """Whether the verifier has agreed at any time. An alert without that is as urgent."""
     box: Box
     """`[x1, y1, x2, y2]` in 0..1 of the picture, around all of this fire's flames and smoke."""
     flames: tuple[Box, ...]
     """A box for each of its flames, where they were last seen."""
     drill: bool
-    """Nothing burns: a sample fire was played in this camera's name."""
+    """Whether it is a drill, in which a sample fire was played in this camera's name."""
     sirens: bool
-    """It may trip sirens and smoke sensors. False only for a drill that did not ask for that."""
+    """Whether it may trip sirens and smoke sensors: false only for a drill without sirens."""
     muted: bool
-    """It calls nobody now. A resolved alert that has called people is not muted."""
+    """Whether it calls nobody now. A resolved alert that has called people is not muted."""
     announced: bool
-    """It has called people at some time."""
+    """Whether it has called people at some time."""
     reminders: int
     began_as_smoke: bool
     verdict: Verdict | None
@@ -245,7 +233,7 @@ class Alert(Record):
     """The token that last changed its state or verdict."""
     resolved_at: datetime | None
     dismissed_until: datetime | None
-    """After a verdict of `false` or `harmless`, the same thing stays quiet until then."""
+    """Until when the same thing stays quiet, after a verdict of `false` or `harmless`."""
 
 
 class TimelineEntry(Record):
@@ -253,7 +241,7 @@ class TimelineEntry(Record):
 
     time: datetime
     what: Happening
-    """`announced` is the first call of an alert that opened muted."""
+    """What happened. `announced` is the first call of an alert that opened muted."""
     by: str | None
     """The token's name, if a person did it."""
     label: Label
@@ -262,11 +250,13 @@ class TimelineEntry(Record):
     verdict: Verdict | None
     resolution: Resolution | None
     count: int = 1
-    """Reminders in a row are one entry, from `time` to `last_time`."""
+    """The number of reminders in a row that it stands for, from `time` to `last_time`."""
     last_time: datetime | None = None
 
 
 class AlertFilter(Record):
+    """Which alerts to list."""
+
     camera_id: str | None = None
     state: AlertState | None = None
     label: Label | None = None
@@ -278,28 +268,32 @@ class AlertFilter(Record):
 
 
 class NewDrill(Record):
+    """A drill to start."""
+
     sirens: StrictBool = False
-    """Also switch relays and Home Assistant's sensors, and send with an alarm's priority."""
+    """Whether to switch relays and Home Assistant's sensors too, with an alarm's priority."""
     duration_s: float = Field(default=120, ge=10, le=1800, strict=True)
-    """It ends sooner if its alert is resolved. Give over 300 to try a second contact."""
+    """How long it lasts, unless its alert is resolved. Give over 300 to try a second contact."""
 
 
 class Drill(Record):
+    """A drill that is running."""
+
     camera_id: str
     sirens: bool
     left_s: int
     alert_id: str | None
-    """`null` until the sample fire has been found."""
+    """The drill's alert, or `null` until the sample fire has been found."""
 
 
 class AlertChange(Record):
-    """Fields that are left out stay as they are. `null` withdraws a verdict."""
+    """A decision on an alert. Fields that are left out stay; `null` withdraws a verdict."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"state": "acknowledged"}]})
 
     state: AlertState | None = None
     verdict: Verdict | None = None
-    """`false` and `harmless` also resolve it, unless `state` is given.
+    """What it really was. `false` and `harmless` also resolve it, unless `state` is given.
 
     Taking them back within an hour opens it again, unless `state` is `resolved`.
     """
@@ -319,16 +313,16 @@ class HeldBackCandidate(Record):
     id: str
     camera_id: str
     camera_name: str
-    """As it was at the time."""
+    """The camera's name at the time."""
     time: datetime
     label: Label
     score: float
-    """The detector's."""
+    """The detector's score."""
     box: Box
     probability: float
-    """That it is smoke or flame, by the verifier and the detectors together."""
+    """The probability that it is smoke or flame, by the verifier and the detectors together."""
     reason: HeldBackReason
-    """The `verifier` rejected it, or the camera has learnt it as a `look_alike`."""
+    """Why it was held back: the `verifier` rejected it, or it is a learnt `look_alike`."""
 
 
 class LookAlike(Record):
@@ -341,22 +335,26 @@ class LookAlike(Record):
     label: Label
     box: Box
     state: LookAlikeState
-    """Only one that is `learnt` keeps anything quiet."""
+    """Whether it is only `offered`, or is `learnt` and so keeps its thing quiet."""
     outdated: bool
-    """The verifier that saw it is not the one in use, so it has no effect."""
+    """Whether another verifier than the one in use saw it, in which case it has no effect."""
     offered_at: datetime
     learnt_at: datetime | None
     learnt_by: str | None
 
 
 class LookAlikeFilter(Record):
+    """Which look-alikes to list."""
+
     camera_id: str | None = None
     alert_id: str | None = None
     state: LookAlikeState | None = None
 
 
 class SuggestedZone(Record):
+    """A place in which alerts keep being judged false or harmless."""
+
     polygon: Polygon
-    """To add to the camera's `exclude`."""
+    """The zone to add to the camera's `exclude`."""
     alert_ids: list[str]
     """The alerts there that were judged false or harmless."""
