@@ -12,7 +12,7 @@ from tests.support.service import Service
 
 def test_reminders_acknowledgement_and_resolution(tmp_path, publish, media):
     camera = publish(media / "burning.mp4")
-    times = ("--remind-after-s", 2, "--acknowledge-for-s", 3, "--resolve-after-s", 3)
+    times = ("--remind-after-s", 2, "--resolve-after-s", 3)
     with Service(tmp_path, *times) as service, service.events() as events:
         service.add(camera.url)
         alert = events.next("alert.opened")["data"]["id"]
@@ -20,7 +20,6 @@ def test_reminders_acknowledgement_and_resolution(tmp_path, publish, media):
 
         assert service.patch(f"alerts/{alert}", state="acknowledged")["acknowledged_at"]
         events.next("alert.updated", id=alert, state="acknowledged")
-        events.next("alert.reminder", id=alert, state="open", acknowledged_by="owner")
 
         camera.clip = media / "calm.mp4"
         events.next("alert.resolved", id=alert, state="resolved", resolution="clear")
@@ -30,32 +29,6 @@ def test_reminders_acknowledgement_and_resolution(tmp_path, publish, media):
 
     seqs = [event["seq"] for event in events.stored()]
     assert seqs == list(range(1, len(seqs) + 1))
-
-
-def test_a_resolved_fire_alerts_again_unless_it_was_dismissed(service):
-    with service.events() as events:
-        camera = service.add("file://burning.mp4")
-        first = events.next("alert.opened", camera_id=camera)["data"]["id"]
-        service.patch(f"alerts/{first}", state="resolved")
-        second = events.next("alert.opened", camera_id=camera)["data"]["id"]
-
-        assert service.patch(f"alerts/{second}", state="resolved", verdict="harmless")[
-            "dismissed_until"
-        ]
-        events.listen(5)
-        # A new watch of the camera must be told of the dismissal too.
-        service.patch(f"cameras/{camera}", paused=True)
-        service.patch(f"cameras/{camera}", paused=False)
-        events.listen(5)
-        assert len(events.of("alert.opened")) == 2
-
-        service.patch(f"alerts/{second}", verdict=None)
-        events.next("alert.opened", id=second, state="open", dismissed_until=None)
-
-        service.http.delete(f"/api/v1/cameras/{camera}")
-        events.next("alert.resolved", id=second, resolution="camera_deleted")
-    history = service.get("alerts", camera_id=camera)["items"]
-    assert [alert["id"] for alert in history] == [second, first]
 
 
 def test_cameras_alerts_and_the_token_survive_a_kill(tmp_path, media):

@@ -1,7 +1,7 @@
 """A drill leaves no trace on what is real."""
 
 from tests.support.network import eventually
-from tests.support.service import Service, run
+from tests.support.service import run
 
 
 def drill(service, camera, **fields):
@@ -25,21 +25,3 @@ def test_a_real_fire_alerts_during_a_drill_and_after_its_verdict(service, publis
     assert len(service.get("alerts", camera_id=camera, drill=True)["items"]) == 2
     run("dataset", "--data-dir", service.data_dir, "--out", tmp_path)
     assert not list(tmp_path.rglob(f"{sample}*"))
-
-
-def test_a_drill_ends_by_itself_and_at_a_restart_and_needs_an_armed_camera(tmp_path, media):
-    service = Service(tmp_path, "--media-dir", media)
-    with service, service.events() as events:
-        camera = service.add("file://gate-road.mp4", paused=True, snooze_s=60)
-        assert "not being watched" in drill(service, camera).text
-        service.patch(f"cameras/{camera}", paused=False)
-        service.await_state(camera, "online")
-        assert "muted" in drill(service, camera).text
-        service.patch(f"cameras/{camera}", snooze_s=0)
-        drill(service, camera, duration_s=20).raise_for_status()
-        events.next("drill.resolved", resolution="drill_over")
-        drill(service, camera).raise_for_status()
-        seq = events.next("drill.opened")["seq"]
-        service.process.kill()
-    with service, service.events(seq) as events:
-        events.next("drill.resolved", resolution="drill_over")

@@ -1,83 +1,89 @@
-"""A scripted scene behind the hub's own cameras and alerts, on a clock that the test moves."""
+"""A scripted scene in front of a real judge, which plays the worker of an in-process hub."""
 
-from datetime import UTC, datetime, timedelta
+import time
 from itertools import count
 
-from plumewatch.hub.alerts.archive import Archive
-from plumewatch.hub.alerts.lifecycle import Alerts
-from plumewatch.hub.alerts.look_alikes import LookAlikes
-from plumewatch.hub.cameras.registry import Cameras
-from plumewatch.hub.cameras.signatures import SceneSignatures
-from plumewatch.hub.faults.registry import Faults
-from plumewatch.hub.schemas.records import AlertChange, CameraChange, NewCamera
-from plumewatch.hub.settings import AlertTimes
+from plumewatch.hub.schemas.records import AlertChange, CameraChange
 from plumewatch.judgement.judge import Judge
-from plumewatch.store.database import open_database
-from plumewatch.store.folder import DataFolder
-from plumewatch.store.journal import Journal
 from tests.support.scene import RULES, Scene
+from tests.unit.hub.played import Site
+
+_PATIENCE_S = 30
 
 
 class ManagedScene(Scene):
-    """It stands in for the workers: each assignment gives it a new watch."""
+    """Each assignment gives it a new judge, as a worker would. Only `wait` moves the clock."""
 
-    most_cameras = 1
-
-    def __init__(self, path, monkeypatch):
+    def __init__(self, site: Site, **settings):
+        self.site, self._numbers, self._seq = site, count(1), 0
         super().__init__()
-        self.now, self._numbers, self._seq = datetime(2027, 1, 4, 12, tzinfo=UTC), count(1), 0
-        monkeypatch.setattr("plumewatch.clock.Clock.monotonic", lambda _: self.clock())
-        monkeypatch.setattr("plumewatch.clock.Clock.now", lambda _: self.now)
-        self._folder = DataFolder(path)
-        self.journal = Journal(open_database(self._folder.database_url))
         self.reports, self.marks = True, {}
-        self.restart()
-        self.camera_id = self.cameras.add(NewCamera(name="Yard", url="rtsp://127.0.0.1/a"), "a").id
+        self._assignment = self._begin = None
+        self.camera_id = site.add(url="rtsp://127.0.0.1/a", **settings)
+        self._follow_hub()
 
-    def restart(self):
-        journal, folder = self.journal, self._folder
-        self.alerts = Alerts(
-            journal, Archive(folder), AlertTimes(), lambda _, alert: self.watch.review(alert)
-        )
-        faults, look_alikes = Faults(journal, self.node_of), LookAlikes(journal, None, print)
-        self.cameras = Cameras(
-            journal, self.alerts, faults, self, SceneSignatures(folder), look_alikes, None
-        )
-        with journal.write() as tx:
-            self.cameras.assignments.place_all(tx, lambda _: True)
+    @property
+    def alerts(self):
+        return self.site.hub.alerts
+
+    @property
+    def cameras(self):
+        return self.site.hub.cameras
+
+    @property
+    def journal(self):
+        return self.site.hub.journal
 
     def clock(self):
-        """Only `wait` moves it."""
-        return self.now.timestamp()
+        return self.site.clock.monotonic()
+
+    def show(self, duration_s, *detections):
+        self._follow_hub()
+        # One commit for all of its looks.
+        with self.journal.batch(time.monotonic()) as self._begin:
+            changes = super().show(duration_s, *detections)
+        self._begin = None
+        self.journal.retry(_PATIENCE_S)
+        return changes
 
     def look(self, time_s, *detections):
         findings = super().look(time_s, *detections)
         for finding in findings if self.reports else ():
-            self.report(finding)
+            self.report(finding, self.snapshot(finding, detections))
         return findings
 
-    def report(self, finding):
-        with self.journal.write() as tx:
-            self.alerts.apply(tx, self.cameras.row(self.camera_id), finding, None, **self.marks)
+    def snapshot(self, finding, detections):
+        return None
+
+    def report(self, finding, snapshot=None):
+        with (self._begin or self.journal.write)() as tx:
+            self.alerts.apply(tx, self.cameras.row(self.camera_id), finding, snapshot, **self.marks)
+        self._pass_calls_on()
 
     def wait(self, duration_s):
-        """Let this time pass with no look, and then do the hub's tasks."""
-        self.now += timedelta(seconds=duration_s)
-        for task in (self.cameras.tick, self.alerts.remind, self.alerts.forget_old):
-            with self.journal.write() as tx:
-                task(tx)
+        """Let this time pass with no look, and then have the hub do its periodic tasks."""
+        self.site.advance(duration_s, duration_s)
+        self._follow_hub()
+
+    def restart(self):
+        self.site.restart()
+        self._follow_hub()
 
     def set(self, **change):
         self.cameras.change(self.camera_id, CameraChange(**change), "admin")
+        self._follow_hub()
 
     def decide(self, alert_id="1", by="guard", **change):
-        return self.alerts.change(alert_id, AlertChange(**change), by)
+        alert = self.site.hub.change_alert(alert_id, AlertChange(**change), by)
+        self.journal.retry(_PATIENCE_S)
+        self._follow_hub()
+        return alert
 
     def events(self):
-        """Those since the last call."""
+        """The events about the camera and its alerts since the last call."""
         events = self.journal.events_after(self._seq, 1000)
         self._seq = events[-1].seq if events else self._seq
-        return events
+        return [event for event in events if not event.type.startswith("service.")]
 
     def heard(self):
         return [event.type for event in self.events() if event.type != "alert.updated"]
@@ -85,16 +91,19 @@ class ManagedScene(Scene):
     def story(self, alert_id="1"):
         return [entry.what for entry in self.alerts.timeline(alert_id)]
 
-    def set_camera(self, assignment):
-        self.time_s = 0.0
-        self.watch = Judge(RULES, assignment.policy, lambda: str(next(self._numbers)), self.clock)
-        for alert in assignment.alerts:
-            self.watch.restore(alert)
+    def _follow_hub(self):
+        assignment = self.site.worker.assignments.get(self.camera_id)
+        if assignment and assignment is not self._assignment:
+            self._assignment, (view,), self.time_s = assignment, assignment.views, 0.0
+            self.site.worker.calls.clear()
+            self.watch = Judge(RULES, view.policy, lambda: str(next(self._numbers)), self.clock)
+            for alert in view.alerts:
+                self.watch.restore(alert)
+            self.site.report_health(self.camera_id)
+        self._pass_calls_on()
 
-    def tell(self, _, method, *arguments):
-        getattr(self.watch, method)(*arguments)
-
-    def node_of(self, _):
-        return None
-
-    remove_camera = is_ready = node_of
+    def _pass_calls_on(self):
+        calls = self.site.worker.calls
+        while calls:
+            _, method, argument = calls.pop(0)
+            getattr(self.watch, "review" if method == "review_alert" else method)(argument)

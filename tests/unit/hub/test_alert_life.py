@@ -1,9 +1,8 @@
-"""Muting, timelines, changed cameras and undone verdicts, with a real watch and real cameras."""
+"""Muting, timelines, changed cameras and undone verdicts, with a real judge and a real hub."""
 
 import csv
 import io
 import random
-from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -16,6 +15,7 @@ from plumewatch.store.tables import AlertRow, AuditRow
 from plumewatch.vision.opinions import Opinion
 from tests.support.scene import ABOVE, FAR, LARGE, fire, smoke
 from tests.unit.hub.managed import ManagedScene
+from tests.unit.hub.played import Site
 
 CALLS = ("alert.opened", "alert.escalated", "alert.reminder")
 # The scene's clock starts at noon.
@@ -26,13 +26,78 @@ HOUR_S = 3600
 
 
 @pytest.fixture
-def scene(tmp_path, monkeypatch):
-    return ManagedScene(tmp_path, monkeypatch)
+def scene(data_dir):
+    with Site(data_dir) as site:
+        yield ManagedScene(site)
 
 
 def filed(scene):
     text = "".join(history_csv(scene.alerts, AlertFilter())).lstrip("\ufeff")
     return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_reminders_come_on_time_and_an_acknowledgement_only_puts_them_off(scene):
+    times = scene.site.settings.times
+    scene.show(10, fire())
+    assert scene.heard() == ["alert.opened"]
+    for wait_s in (times.remind_after_s, times.remind_after_s, times.acknowledge_for_s):
+        if wait_s == times.acknowledge_for_s:
+            scene.decide(state="acknowledged")
+        scene.wait(wait_s - 1)
+        assert scene.heard() == []
+        scene.wait(1)
+        assert scene.heard() == ["alert.reminder"]
+    assert (scene.alerts.get("1").state, scene.alerts.get("1").acknowledged_by) == ("open", "guard")
+
+
+def test_a_resolved_fire_alerts_again_unless_it_was_dismissed(scene):
+    scene.show(10, fire())
+    scene.decide(state="resolved")
+    assert scene.show(10, fire()) == ["opened 2"]
+    scene.wait(1)
+    assert scene.decide("2", state="resolved", verdict="harmless").dismissed_until
+    assert scene.show(10, fire()) == []
+    scene.set(paused=True)
+    scene.set(paused=False)
+    assert scene.show(10, fire()) == []
+    assert scene.decide("2", verdict=None).state == "open"
+    scene.cameras.delete(scene.camera_id, "admin")
+    history = scene.alerts.page(None, 9, AlertFilter(camera_id=scene.camera_id)).items
+    assert [(a.id, a.resolution) for a in history] == [("2", "camera_deleted"), ("1", "operator")]
+
+
+def test_memory_has_each_cameras_own_alerts_until_they_are_old(scene):
+    def known(camera_id):
+        with scene.journal.write() as tx:
+            return [alert.alert_id for alert in scene.alerts.known_to_worker(tx, camera_id)]
+
+    other = scene.site.add("Gate")
+    scene.show(10, fire())
+    assert (known(scene.camera_id), known(other)) == (["1"], [])
+    assert scene.alerts.cameras_with_unresolved() == {scene.camera_id}
+    scene.show(40)
+    assert (known(scene.camera_id), scene.alerts.cameras_with_unresolved()) == (["1"], set())
+    scene.wait(2 * HOUR_S)
+    assert known(scene.camera_id) == []
+
+
+def test_a_snooze_outlasts_a_restart_and_shows_until_it_ends(scene):
+    def shown():
+        camera, (summary,) = scene.cameras.get(scene.camera_id), scene.cameras.summaries()
+        return camera.muted, bool(camera.snoozed_until), summary.muted
+
+    scene.set(snooze_s=HOUR_S)
+    scene.show(10, fire())
+    scene.restart()
+    scene.wait(HOUR_S - 1)
+    assert (shown(), scene.heard()) == (("snooze", True, "snooze"), ["camera.muted", "alert.muted"])
+    metrics = scene.site.hub.metrics.render(scene.site.hub.stats()).decode()
+    assert f'camera_muted{{camera_id="{scene.camera_id}"}} 1.0' in metrics
+    scene.wait(1)
+    assert (shown(), scene.heard()) == ((None, False, None), ["camera.unmuted", "alert.opened"])
+    scene.set(schedule=NIGHTS)
+    scene.set(sensitivity="high")
+    assert (shown(), scene.alerts.get("1").muted) == (("schedule", False, "schedule"), False)
 
 
 def test_an_alarm_outlasts_the_schedules_end_and_a_snooze_answers_it(scene):
@@ -85,7 +150,10 @@ def test_only_a_drill_with_sirens_has_an_alarms_types(scene, sirens, family):
     scene.marks = {"drill": True, "sirens": sirens}
     scene.show(10, smoke())
     scene.show(10, smoke(), fire(LARGE))
-    scene.wait(HOUR_S)
+    # The hub's other periodic tasks would end a drill that it has not started.
+    scene.site.clock.advance(HOUR_S)
+    with scene.journal.write() as tx:
+        scene.alerts.remind(tx)
     scene.decide(state="acknowledged")
     scene.decide(verdict="false")
     scene.decide(verdict=None)
@@ -282,7 +350,7 @@ def test_findings_that_come_twice_change_nothing_and_a_lost_escalation_is_made_u
 def test_a_change_that_fails_leaves_nothing_in_memory(scene):
     scene.show(10, fire())
     scene.decide(state="resolved")
-    scene.now += timedelta(days=1)
+    scene.site.clock.advance(24 * HOUR_S)
     with pytest.raises(ZeroDivisionError), scene.journal.write() as tx:
         scene.alerts.forget_old(tx)
         raise ZeroDivisionError
@@ -300,7 +368,7 @@ def test_an_old_alert_is_read_before_the_journal_is_held(scene, monkeypatch):
             scene.journal, name, lambda name=name, real=real, **k: steps.append(name) or real(**k)
         )
     scene.decide(verdict="real")
-    assert steps[:2] == ["read", "write"]
+    assert set(steps[:-1]) == {"read"} and steps[-1] == "write"
 
 
 def test_a_deleted_alert_stays_deleted_and_keeps_nothing_quiet(scene):

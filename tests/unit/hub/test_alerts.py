@@ -91,10 +91,10 @@ steps = st.sampled_from(Change) | st.builds(
 
 
 @settings(max_examples=40)
-@given(st.lists(steps, max_size=10))
-def test_the_log_always_tells_the_alerts_whole_story(script):
+@given(script=st.lists(steps, max_size=10))
+def test_the_log_always_tells_the_alerts_whole_story(migrated, script):
     with tempfile.TemporaryDirectory() as folder:
-        desk = Desk(folder)
+        desk = Desk(shutil.copytree(migrated, folder, dirs_exist_ok=True))
         for step in script:
             alert = desk.do(step)
             assert desk.events()[-1].data == alert.model_dump(mode="json")

@@ -1,4 +1,4 @@
-"""Look-alikes from a verdict to the camera's watch, in a hub whose workers are scripted."""
+"""Look-alikes from a verdict to the camera's worker, in a hub whose workers are scripted."""
 
 from itertools import count
 
@@ -72,8 +72,8 @@ class Site(played.Site):
 
 
 @pytest.fixture
-def site(tmp_path):
-    with Site(tmp_path, None) as site:
+def site(data_dir):
+    with Site(data_dir, None) as site:
         yield site
 
 

@@ -1,16 +1,17 @@
 import pytest
 
-from plumewatch.store.tables import utc_now
 from tests.support.scene import ABOVE, BESIDE, FAR, HERE, LARGE, RULES, Still, fire, smoke
 from tests.unit.hub.attended import AttendedScene
+from tests.unit.hub.played import Site
 
 STEAM, PLUME = smoke((0.1, 0.2, 0.4, 0.7)), smoke((0.55, 0.5, 0.7, 0.7))
 FALSE, SEEN = {"verdict": "false"}, {"state": "acknowledged"}
 
 
 @pytest.fixture
-def scene(tmp_path):
-    return AttendedScene(tmp_path)
+def scene(data_dir):
+    with Site(data_dir) as site:
+        yield AttendedScene(site)
 
 
 @pytest.mark.parametrize(("nuisance", "real"), [(STEAM, PLUME), (fire(), fire(BESIDE))])
@@ -86,7 +87,7 @@ def test_a_puff_that_was_judged_once_it_had_faded_stays_quiet_at_each_of_its_siz
 @pytest.mark.parametrize("decisions", [[{}], [FALSE, {"verdict": None}]])
 def test_a_stream_that_lags_alerts_again_at_once_unless_it_is_dismissed(scene, decisions):
     scene.show(10, fire())
-    scene.lag_s = 600
+    scene.site.clock.advance(600)
     for decision in decisions:
         scene.decide(state="resolved", **decision)
     assert scene.show(5, fire()) == ["opened 2"]
@@ -96,7 +97,7 @@ def test_a_dismissal_ends_by_the_clock_and_not_by_the_streams_time(scene):
     scene.show(10, fire())
     scene.decide(**FALSE)
     assert scene.show(10, fire()) == []
-    scene.lag_s = 3600
+    scene.site.clock.advance(3600)
     assert scene.show(5, fire()) == ["opened 2"]
 
 
@@ -107,7 +108,7 @@ def test_a_real_fire_ends_the_quiet_in_its_own_place_alone(scene, restarts):
         scene.decide(str(number), **FALSE)
     assert scene.show(10, fire(LARGE)) + scene.show(10, fire()) == ["opened 3"]
     scene.decide("3", verdict="real", state="resolved")
-    assert scene.alerts.get("2").dismissed_until <= utc_now()
+    assert scene.alerts.get("2").dismissed_until <= scene.site.clock.now()
     if restarts:
         scene.restart()
     assert scene.show(10, fire(FAR)) == []
