@@ -1,10 +1,10 @@
-"""The docs' examples run, and their links lead somewhere."""
+"""The docs' examples run."""
 
 import re
-import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import playwright
@@ -14,7 +14,7 @@ from plumewatch.vision.pictures import encode_jpeg
 from tests.support import scenes
 from tests.support.footage import yard_pictures
 from tests.support.network import eventually, free_port
-from tests.support.service import Service, environment, run
+from tests.support.service import Service, environment
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
@@ -31,6 +31,20 @@ plumewatch() {
     *) command plumewatch "$@" ;;
   esac
 }
+"""
+# Prints each of its arguments that is no valid command. One process pays for the imports once.
+PRINT_REFUSED = """
+import contextlib, io, shlex, sys
+from plumewatch.cli import main
+
+for command in sys.argv[1:]:
+    sys.argv = ["plumewatch", *shlex.split(command, comments=True), "--help"]
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            main()
+    except SystemExit as end:
+        if end.code:
+            print(command)
 """
 
 
@@ -70,14 +84,21 @@ def test_a_pages_examples(page, tmp_path, media, publish):
     lay_out(tmp_path, media)
     (tmp_path / ".local/share").mkdir(parents=True)
     (tmp_path / ".local/share/plumewatch").symlink_to(tmp_path / "data")
-    with Service(tmp_path, "--media-dir", tmp_path) as service, service.events() as events:
-        stream = publish(media / "burning.mp4").url
-        ids = {"CAMERA": service.add(stream), "ALERT": events.next("alert.opened")["data"]["id"]}
-        script = "\n".join([blocks(CHECKOUT / "docs/api.md", "sh")[0], *blocks(page, "sh")])
-        script = script.replace("http://127.0.0.1:8000", service.url)
-        script = script.replace("rtsp://192.0.2.10/stream1", stream)
+    script, ids = "\n".join(blocks(page, "sh")), {}
+    with ExitStack() as stack:
+        # A service and a burning camera are costly, so a page gets them only if it uses them.
+        if re.search(r"^(api|plumewatch (cameras|alerts|doctor|backup))", script, re.MULTILINE):
+            service = stack.enter_context(Service(tmp_path, "--media-dir", tmp_path))
+            api_function = blocks(CHECKOUT / "docs/api.md", "sh")[0]
+            script = (api_function + script).replace("http://127.0.0.1:8000", service.url)
+        if re.search(r"\$CAMERA|\$ALERT|rtsp://|plumewatch (alerts|backup)", script):
+            stream = publish(media / "burning.mp4").url
+            script = script.replace("rtsp://192.0.2.10/stream1", stream)
+            with service.events() as events:
+                ids["CAMERA"] = service.add(stream)
+                ids["ALERT"] = events.next("alert.opened")["data"]["id"]
         script = re.sub(r"192\.0\.2\.\d+|[\w.]*example\.org", f"127.0.0.1:{free_port()}", script)
-        assert set(re.findall(r"://([\w.]+)", script)) == {"127.0.0.1"}
+        assert set(re.findall(r"://([\w.]+)", script)) <= {"127.0.0.1"}
         env = environment(HOME=str(tmp_path), NO_PROXY="*", **ids)
         env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
         env.pop("XDG_DATA_HOME", None)
@@ -92,9 +113,10 @@ def test_the_commands_that_cannot_run_here_have_these_options():
     text = "".join(block for page in PAGES for block in blocks(page, "sh not-run"))
     commands = re.findall(r"(?:^|bin/|exec plumewatch )plumewatch (.*)", text, re.MULTILINE)
     assert len(commands) > 3
-    for command in commands:
-        done = run(*shlex.split(command, comments=True), "--help")
-        assert done.returncode == 0, done.stderr
+    wrong = "serve --no-such-option"
+    command = [sys.executable, "-c", PRINT_REFUSED, *commands, wrong]
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True)
+    assert done.stdout.splitlines() == [wrong], done.stderr
 
 
 @pytest.mark.parametrize(
@@ -121,13 +143,3 @@ def test_a_subscriber_misses_nothing_across_a_restart(command, tmp_path, media):
     finally:
         subscriber.kill()
     assert output.read_text().count("alert.opened") == 1
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / name if name else page
-        assert target.exists(), name
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor

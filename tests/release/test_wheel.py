@@ -25,10 +25,12 @@ def venv(tmp_path_factory):
     """A new environment with the wheel alone."""
     folder = tmp_path_factory.mktemp("wheel")
     venv = folder / "venv"
-    for arguments in (["build", "--wheel", "--outdir", folder, CHECKOUT], ["venv", venv]):
-        subprocess.run([sys.executable, "-m", *arguments], check=True, capture_output=True)
+    # uv takes a fraction of pip's time. The Dockerfile's test builds and installs with pip.
+    uv = [sys.executable, "-m", "uv", "--quiet", "--no-python-downloads"]
+    subprocess.run([*uv, "build", "--wheel", "--out-dir", folder, CHECKOUT], check=True)
     (wheel,) = folder.glob("*.whl")
-    subprocess.run([venv / "bin/pip", "install", "--quiet", "--no-compile", wheel], check=True)
+    subprocess.run([*uv, "venv", "--python", sys.executable, venv], check=True)
+    subprocess.run([*uv, "pip", "install", "--python", venv, wheel], check=True)
     assert not list(venv.glob("lib/*/site-packages/torch"))
     return venv
 
