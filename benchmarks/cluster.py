@@ -22,10 +22,11 @@ import psutil
 from sqlalchemy import insert
 from websockets.sync.client import connect
 
+from plumewatch.clock import Clock
 from plumewatch.judgement.policy import Policy
 from plumewatch.store.database import open_database
 from plumewatch.store.keys import KEY_FILE
-from plumewatch.store.tables import CameraRow, utc_now
+from plumewatch.store.tables import CameraRow
 from tests.support.network import eventually, free_port
 from tests.support.postgres import Postgres
 from tests.support.service import environment
@@ -38,7 +39,7 @@ _TITLES = (
 
 
 def register(url: str, key_file: Path, count: int) -> None:
-    shared = {"transport": "tcp", "paused": False, "created_at": utc_now()}
+    shared = {"transport": "tcp", "paused": False, "created_at": Clock().now()}
     shared["policy"] = Policy().model_dump(mode="json")
     rows = [
         {"id": uuid.uuid4().hex, "name": f"Camera {n}", "url": f"rtsp://192.0.2.1/{n}", **shared}

@@ -47,10 +47,10 @@ def serve(**options: Any) -> None:
 
 
 def _on_ray(address: str, settings: Settings) -> "MakeWorkers":
-    from plumewatch.cluster.fleet import RayFleet
+    from plumewatch.cluster.backend import RayBackend
 
     check_address(address)
     if not importlib.util.find_spec("ray"):
         raise InputError(missing_extra("--ray", "cluster"))
     cluster = ClusterSettings(address, settings.worker_cores, settings.worker_cameras)
-    return partial(RayFleet, cluster)
+    return partial(RayBackend, cluster)

@@ -7,6 +7,9 @@ import socket
 from dataclasses import dataclass
 
 from plumewatch.errors import InputError
+from plumewatch.fleet.backend import WorkerSlot
+from plumewatch.hub.settings import DEFAULTS
+from plumewatch.vision.devices import Device
 
 NO_TOKEN = (
     "Ray is not on loopback, and camera passwords would cross it: "
@@ -17,15 +20,20 @@ NO_TOKEN = (
 @dataclass(frozen=True)
 class ClusterSettings:
     address: str
-    """Of Ray's head, as host:port."""
-    worker_cores: int = 4
-    """A worker's Python keeps about this many busy. A node with more gets several workers."""
+    """The host and port of Ray's head."""
+    worker_cores: int = DEFAULTS.worker_cores
+    """The cores that one worker keeps busy. A node with more gets several workers."""
     worker_cameras: int | None = None
-    """The most that a worker takes. Its load and its node's memory limit them too."""
+    """The most cameras of a worker. Its load and its node's memory limit them too."""
+
+
+def device_in(slot: WorkerSlot, wanted: Device) -> Device:
+    """The device to ask for. Ray hides no GPU from an actor without one: `auto` would take it."""
+    return Device.CPU if wanted is Device.AUTO and not slot.gpus else wanted
 
 
 def check_address(address: str) -> None:
-    """Ray turns `localhost` into the machine's address, so each node is checked again later."""
+    """Refuse a malformed or unsafe address. Each node is checked again, by its own address."""
     if not (parts := re.fullmatch(r"([\w.-]+|\[[\w:]+\]):\d{1,5}", address)):
         raise InputError("--ray is the head's host and port, as in 10.0.0.2:6379")
     if not (has_token() or is_loopback(parts[1])):

@@ -1,164 +1,138 @@
-"""The seam between a hub and its workers, whether they are its own children or a cluster's."""
+"""What the fleet needs of a back end, which runs workers as child processes or as Ray actors."""
 
-import threading
-from collections.abc import Callable, Collection, Container, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, NamedTuple, Protocol, TypeVar, TypeVarTuple
 
-from plumewatch.cameras.faults import Fault
-from plumewatch.fleet.events import (
-    CameraCrashed,
-    EventQueue,
-    WorkerGone,
-    WorkerLost,
-    WorkerMeasured,
-    WorkerReady,
-)
-from plumewatch.records import Record
-from plumewatch.worker.messages import Assignment, Engine, Statistics, WorkerConfig
+from plumewatch.errors import InputError, UnavailableError
+from plumewatch.vision.devices import Device
+from plumewatch.worker.interface import WorkerCalls
+from plumewatch.worker.messages import Engine, Report, WorkerConfig
 
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
 
-class Node(Record):
-    name: str
-    state: Literal["starting", "ready", "fault", "draining", "drained"]
-    """One that is `drained` has no camera, and can be stopped."""
-    problem: str | None = None
-    labels: tuple[str, ...] = ()
-    workers: int = 0
-    cores: float = 0
-    cores_used: float = 0
-    """What its cameras cost while they are quiet, as measured."""
-    cameras: int = 0
-
-
-class Listener:
-    """Puts what the workers say on the queue."""
-
-    def __init__(self, events: EventQueue) -> None:
-        self.on_report, self._put, self.step_down = (
-            events.put,
-            events.put,
-            events.leadership_lost.set,
-        )
-
-    def on_statistics(self, worker: int, statistics: Statistics) -> None:
-        self._put(WorkerMeasured(worker, statistics))
-
-    def on_worker_ready(self, is_its: Callable[[str], bool]) -> None:
-        self._put(WorkerReady(is_its))
-
-    def on_worker_lost(self, message: str, culprit: str | None, *, anew: bool = False) -> None:
-        self._put(WorkerLost(message, anew))
-        if culprit:
-            self.on_culprit(culprit)
-
-    def on_culprit(self, camera_id: str) -> None:
-        self._put(CameraCrashed(camera_id))
-
-    def on_worker_gone(self, worker: int) -> None:
-        self._put(WorkerGone(worker))
+RESTARTING = "the worker is being restarted"
 
 
 @dataclass(frozen=True)
-class LeaderTerm:
-    """Of hubs that share a database, the one with the highest `term` has the workers."""
+class WorkerSlot:
+    """One worker's share of a machine, whichever process fills it."""
+
+    id: str
+    cores: int
+    gpus: int = 0
+    node: str | None = None
+    """The name of its node in a cluster."""
+    labels: frozenset[str] = frozenset()
+    """Its node's labels, each as `key=value`."""
+    most_cameras: int | None = None
+    """Its limit. A slot without one refuses no camera, whatever its load."""
+
+
+class SlotJoined(NamedTuple):
+    slot: WorkerSlot
+
+
+class SlotLeft(NamedTuple):
+    slot_id: str
+
+
+class ClusterState(NamedTuple):
+    """Why the cluster cannot be used, or None if it can."""
+
+    problem: str | None
+    is_lost: bool = False
+    """Whether all of its slots have gone."""
+    refusal: InputError | None = None
+    """An error that no further try will mend, such as a wrong token."""
+
+
+class Superseded:
+    """A hub of a later term has workers in the cluster."""
+
+
+BackendMessage = SlotJoined | SlotLeft | ClusterState | Superseded | Report
+
+
+class Started(NamedTuple):
+    engine: Engine
+    culprit: str | None = None
+    """The camera that crashed the slot's last worker, if only the new one can find that out."""
+
+
+class Ended(NamedTuple):
+    detail: str = ""
+    """What to add to the fault's message."""
+    culprit: str | None = None
+
+
+class Wording(NamedTuple):
+    """A back end's messages for the ways in which a worker fails. Each `{}` is filled in."""
+
+    ended: str
+    silent: str
+    late: str
+    not_started: str
+
+
+class Backend(Protocol):
+    """Offers slots, and starts, calls and ends the worker in each. Only `stop` blocks."""
+
+    is_cluster: bool
+    most_cameras: int
+    wording: Wording
+    model_name: str
+
+    def start(self, on_message: Callable[[BackendMessage], None]) -> None:
+        """Begin to pass on the slots that come and go, and the workers' reports."""
+
+    def stop(self) -> None:
+        """End every worker."""
+
+    def device_of(self, slot: WorkerSlot) -> Device:
+        """The device that the slot's next worker will be asked to use."""
+
+    def launch(self, slot: WorkerSlot) -> Future[Started]:
+        """Start a worker in an empty slot."""
+
+    def kill(self, slot: WorkerSlot) -> Future[Ended]:
+        """Empty a slot. No report of its worker comes after the result."""
+
+    def send(self, slot: WorkerSlot, method: str, *arguments: object) -> Future[Any]:
+        """Carry a call to the slot's worker. Callers use `call`, which is type-checked."""
+
+    def call(
+        self,
+        slot: WorkerSlot,
+        method: Callable[[WorkerCalls, *Arguments], Result],
+        *arguments: *Arguments,
+    ) -> Future[Result]:
+        return self.send(slot, method.__name__, *arguments)
+
+
+def refused(message: str) -> Future[Result]:
+    """A call that has failed already, for want of a worker."""
+    future: Future[Result] = Future()
+    future.set_exception(UnavailableError(message))
+    return future
+
+
+class LeaderTerm(NamedTuple):
+    """A hub's turn as the leader. Of a site's hubs, that with the highest has the workers."""
 
     site: int
     term: int
 
 
-class Workers:
-    """The methods that have a body here concern a cluster alone."""
-
-    most_cameras: int
-    usual_cost: float | None = None
-    """The cores that a camera is taken to need, until it has been measured."""
-
-    @property
-    def engine(self) -> Engine:
-        raise NotImplementedError
-
-    @property
-    def cores(self) -> int:
-        raise NotImplementedError
-
-    def __len__(self) -> int:
-        raise NotImplementedError
-
-    def start(self, interrupted: threading.Event) -> None:
-        raise NotImplementedError
-
-    def stop(self) -> None:
-        raise NotImplementedError
-
-    def problem(self) -> str | None:
-        """Why `/readyz` must fail."""
-        raise NotImplementedError
-
-    def is_ready(self, camera_id: str) -> bool:
-        raise NotImplementedError
-
-    def set_camera(self, assignment: Assignment, beside: str | None = None) -> None:
-        """With `beside`, on the same worker as that camera."""
-        raise NotImplementedError
-
-    def remove_camera(self, camera_id: str) -> None:
-        raise NotImplementedError
-
-    def strand(self) -> Collection[str]:
-        """The cameras that have lost their worker, and should now be set again."""
-        raise NotImplementedError
-
-    def tell(self, camera_id: str, method: str, *arguments: Any) -> Future[Any]:
-        """Call a method that takes a camera's id first."""
-        raise NotImplementedError
-
-    def ask_any(self, method: str, *arguments: Any, node_label: str | None = None) -> Future[Any]:
-        raise NotImplementedError
-
-    def worker_problem(self) -> str | None:
-        """Why the fault of a lost worker must stand, though its cameras may be watched again."""
-        return self.problem()
-
-    def cluster_problem(self) -> str | None:
-        """Why Ray itself cannot be used."""
-        return None
-
-    def left_over(self) -> Mapping[str, Fault]:
-        """The cameras for which there has turned out to be no worker, since the last call."""
-        return {}
-
-    def node_of(self, camera_id: str) -> str | None:
-        return None
-
-    def nodes(self) -> list[Node]:
-        return []
-
-    def measured_cost(self) -> float | None:
-        """The mean of the cameras that have been measured."""
-        return None
-
-    def set_drains(self, names: Collection[str]) -> None:
-        """These nodes get no camera, and give up those that they have."""
-
-    def plan_moves(self, seen: Container[str]) -> Collection[str]:
-        """Cameras that another worker should take. Each needs a `begin_move` and an `end_move`.
-
-        One that is not `seen` cannot be tried on the other, so it leaves only a drained node.
-        """
-        return ()
-
-    def begin_move(self, assignment: Assignment) -> None:
-        """Have the other worker watch it too."""
-
-    def end_move(self, camera_id: str, *, moved: bool, failure: str | None = None) -> bool:
-        """One of the two lets go; true if the new one has it. A `failure` is not soon repeated."""
-        return False
-
-    def is_moving(self, camera_id: str) -> bool:
-        """It stops being so by itself when either worker is lost."""
-        return False
+MakeWorkers = Callable[[WorkerConfig, LeaderTerm], Backend]
 
 
-MakeWorkers = Callable[[WorkerConfig, Listener, LeaderTerm], Workers]
+def __getattr__(name: str) -> Any:
+    """Names that have moved, until their last users follow."""
+    if name not in ("Workers", "Node"):
+        raise AttributeError(name)
+    from plumewatch.fleet import fleet, nodes
+
+    return fleet.Fleet if name == "Workers" else nodes.Node

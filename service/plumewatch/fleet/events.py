@@ -1,9 +1,8 @@
-"""What the fleet has to tell the hub, and the queue that carries it to the hub's writer."""
+"""The fleet's events, and the queue that carries them to the hub's writer."""
 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,24 +19,29 @@ class WorkerMeasured:
 
 
 @dataclass(frozen=True)
+class FleetStarted:
+    """The fleet is ready to be given the site's cameras."""
+
+
+@dataclass(frozen=True)
 class WorkerReady:
-    is_its: Callable[[str], bool]
+    """A new worker has its model, and no camera."""
+
+    culprit: str | None
+    """The camera that crashed the worker before it, if that is known only now."""
 
 
 @dataclass(frozen=True)
 class WorkerLost:
-    message: str
-    anew: bool = False
+    """A worker has ended or failed to start. Its last reports are ahead of this event."""
 
-
-@dataclass(frozen=True)
-class WorkerGone:
     worker: int
-
-
-@dataclass(frozen=True)
-class CameraCrashed:
-    camera_id: str
+    fault: str | None
+    """The message of the service's fault, unless it was an empty worker on a drained node."""
+    is_new_fault: bool
+    """Whether to announce it even while another node's fault lasts."""
+    culprit: str | None
+    """The camera that crashed it or made it hang."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +49,14 @@ class PlacementDue:
     """More cameras wait for a worker than were placed at once."""
 
 
-FleetEvent = (
-    Report | WorkerMeasured | WorkerReady | WorkerLost | WorkerGone | CameraCrashed | PlacementDue
-)
+WorkerChange = FleetStarted | WorkerReady | WorkerLost
+FleetEvent = Report | WorkerMeasured | WorkerChange | PlacementDue
 
 
 class Queued(NamedTuple):
     event: FleetEvent
     received_at: float
-    """On the machine's monotonic clock, since it measures a real delay."""
+    """When it was put, on the machine's monotonic clock, since it measures a real delay."""
 
 
 class EventQueue:

@@ -4,11 +4,10 @@ Both watch it for a while, and only the old one counts. The first to raise or es
 keeps the camera, since the other has not heard of that alert and would raise it again.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from plumewatch.fleet.backend import Workers
+from plumewatch.fleet.placement import Placement
 from plumewatch.judgement.episodes import Change
 from plumewatch.worker.messages import AlertReport, Assignment, CameraReport, HealthReport
 
@@ -23,28 +22,30 @@ class _Move:
     lease: int
     began_at: float
     seeing_since: float | None = None
-    unheard: dict[object, CameraReport] = field(default_factory=dict)
-    """The latest of each kind that the new worker will not say again."""
+    deferred: dict[object, CameraReport] = field(default_factory=dict)
+    """The new worker's latest report of each kind, which counts once it has the camera."""
 
 
 class Moves:
+    """The hand-overs that are under way."""
+
     def __init__(
-        self, workers: Workers, on_moved: Callable[[str, int, list[CameraReport]], object]
+        self, placement: Placement, on_moved: Callable[[str, int, list[CameraReport]], object]
     ) -> None:
-        """`on_moved` gets the camera, the lease that now counts, and its unheard reports."""
-        self._workers, self._on_moved = workers, on_moved
+        """`on_moved` gets the camera, the lease that now counts, and its deferred reports."""
+        self._placement, self._clock, self._on_moved = placement, placement.clock, on_moved
         self._moves: dict[str, _Move] = {}
 
     def begin(self, assignment: Assignment) -> None:
-        self._moves[assignment.camera_id] = _Move(assignment.lease, time.monotonic())
-        self._workers.begin_move(assignment)
+        self._moves[assignment.camera_id] = _Move(assignment.lease, self._clock.monotonic())
+        self._placement.begin_move(assignment)
 
     def cancel(self, camera_id: str, failure: str | None = None) -> None:
         if self._moves.pop(camera_id, None):
-            self._workers.end_move(camera_id, moved=False, failure=failure)
+            self._placement.end_move(camera_id, moved=False, failure=failure)
 
-    def hear(self, report: CameraReport, lease: int | None) -> None:
-        """Call it before the report's lease is checked against `lease`, the one that counts."""
+    def observe(self, report: CameraReport, lease: int | None) -> None:
+        """Let a report advance its camera's move, before it is checked against today's `lease`."""
         if not (move := self._moves.get(report.camera_id)):
             return
         alarms = isinstance(report, AlertReport) and report.finding.change in (
@@ -60,16 +61,16 @@ class Moves:
         elif isinstance(report, HealthReport) and report.fault:
             self.cancel(report.camera_id, report.fault.message)
         elif isinstance(report, HealthReport):
-            move.seeing_since, move.unheard[HealthReport] = time.monotonic(), report
+            move.seeing_since, move.deferred[HealthReport] = self._clock.monotonic(), report
         elif not isinstance(report, AlertReport):
-            move.unheard[type(report)] = report
+            move.deferred[type(report)] = report
         elif report.finding.change is Change.ENDED:
-            move.unheard[report.finding.alert_id] = report
+            move.deferred[report.finding.alert_id] = report
 
     def tick(self) -> None:
-        now = time.monotonic()
+        now = self._clock.monotonic()
         for camera_id, move in list(self._moves.items()):
-            if not self._workers.is_moving(camera_id):
+            if not self._placement.is_moving(camera_id):
                 self.cancel(camera_id)
             elif move.seeing_since is None:
                 if now - move.began_at > _PATIENCE_S:
@@ -79,5 +80,5 @@ class Moves:
 
     def _finish(self, camera_id: str) -> None:
         move = self._moves.pop(camera_id)
-        if self._workers.end_move(camera_id, moved=True):
-            self._on_moved(camera_id, move.lease, list(move.unheard.values()))
+        if self._placement.end_move(camera_id, moved=True):
+            self._on_moved(camera_id, move.lease, list(move.deferred.values()))

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 from plumewatch.cameras.faults import Fault, Reason
 
-_STRIKES, _WITHIN_S = 3, 3600.0
-_FIRST_TERM_S, _LONGEST_TERM_S = 600.0, 6 * 3600.0
+_STRIKES = 3
+_WITHIN_S = 3600.0
+_FIRST_TERM_S = 600.0
+_LONGEST_TERM_S = 6 * 3600.0
 
 
 @dataclass
@@ -16,7 +18,7 @@ class _Record:
 
 
 class Quarantine:
-    """Times are on the monotonic clock."""
+    """Counts each camera's crashes, and isolates it after too many. Times are monotonic."""
 
     def __init__(self) -> None:
         self._records: dict[str, _Record] = {}
@@ -39,7 +41,7 @@ class Quarantine:
         return camera_id in self._records and self._records[camera_id].until is not None
 
     def due(self, now: float) -> list[str]:
-        """Those whose term has just ended. One more crash isolates them again."""
+        """The cameras whose term has just ended. One more crash isolates them again."""
         ended = [key for key, r in self._records.items() if r.until is not None and r.until <= now]
         for camera_id in ended:
             self._records[camera_id] = _Record(

@@ -1,131 +1,123 @@
-"""Keeping one worker alive."""
+"""Keeping a worker alive in one slot, as a state machine that never blocks."""
 
-import logging
-import threading
-import time
+from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import replace
-from typing import Any, Protocol
+from functools import partial
+from typing import NamedTuple
 
-from plumewatch.errors import PlumewatchError, UnavailableError
-from plumewatch.fleet.link import WorkerLink, refused
+from plumewatch.clock import Clock
+from plumewatch.errors import UnavailableError
+from plumewatch.fleet.backend import Backend, Ended, Started, WorkerSlot
 from plumewatch.vision.devices import Device
-from plumewatch.worker.messages import Engine, Report, Statistics, WorkerConfig
-
-log = logging.getLogger(__name__)
+from plumewatch.worker.interface import WorkerCalls
+from plumewatch.worker.messages import Statistics
 
 POLL_INTERVAL_S = 1.0
 HUNG_AFTER_S = 6.0
+_CPU_START_TIMEOUT_S = 60.0
 # A GPU is warmed for every shape first, and TensorRT may build an engine.
-_START_TIMEOUT_S, _GPU_TIMEOUT_S = 60.0, 1200.0
+_GPU_START_TIMEOUT_S = 1200.0
+_DELAY_PER_FAILED_START_S = 2.0
 _LONGEST_RESTART_DELAY_S = 10.0
+# Time in which the hub itself did not run is not held against a worker.
+_LONGEST_STEP_S = 1.0
 
 
-def start_timeout_s(device: Device) -> float:
-    return _START_TIMEOUT_S if device is Device.CPU else _GPU_TIMEOUT_S
+class Failure(NamedTuple):
+    """Why a slot has no worker."""
+
+    message: str
+    culprit: str | None = None
+    """The camera that is to blame."""
+    start_error: BaseException | None = None
 
 
-def ailment(statistics: Statistics) -> tuple[str, str | None] | None:
-    """Why a worker that still answers must be replaced, and the camera that is to blame."""
+Outcome = Started | Statistics | Failure | None
+
+
+def ailment(statistics: Statistics) -> Failure | None:
+    """Why a worker that still answers must be replaced."""
     if statistics.batch_running_s > HUNG_AFTER_S:
-        return f"the device did not finish a batch in {HUNG_AFTER_S:g} s", None
-    return ("a decoder is stuck", statistics.stuck_camera) if statistics.stuck_camera else None
-
-
-class Listener(Protocol):
-    def on_report(self, report: Report) -> None: ...
-    def on_statistics(self, statistics: Statistics) -> None: ...
-    def on_worker_ready(self) -> None: ...
-    def on_worker_lost(self, message: str, culprit: str | None) -> None: ...
+        return Failure(f"the device did not finish a batch in {HUNG_AFTER_S:g} s")
+    stuck = statistics.stuck_camera
+    return Failure("a decoder is stuck", stuck) if stuck else None
 
 
 class Supervisor:
-    """Polls the worker for statistics, and replaces it when it dies or stops answering."""
+    """Starts a worker, polls it for statistics, and replaces it when it ends or hangs.
 
-    def __init__(self, config: WorkerConfig, listener: Listener) -> None:
-        self._config, self._listener = config, listener
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="supervisor", daemon=True)
-        self._link: WorkerLink | None = None
-        self.engine = Engine(Device.AUTO, "not started")
-        self.ready = False
-        self._stuck: str | None = None
+    Each state is a method, which runs at every step until it enters the next.
+    """
 
-    def launch(self, interrupted: threading.Event) -> None:
-        """Start the first worker. A model or device that fails now is the caller's error."""
-        self.engine = self._launch(interrupted)
-        log.info("Running %(model)s on %(device)s (%(reason)s)", vars(self.engine))
-        # A replacement gets the same device or none: never a silent change to the CPU.
-        self._config = replace(self._config, device=self.engine.device)
+    def __init__(self, slot: WorkerSlot, backend: Backend, clock: Clock) -> None:
+        self._slot, self._backend, self._clock = slot, backend, clock
+        self._stepped_at, self._failed_starts = clock.monotonic(), 0
+        self._state: Callable[[], Outcome] = self._waiting_to_start
+        self._in_state_s = 0.0
 
-    def supervise(self) -> None:
-        """Give the first worker its cameras, and keep one running from now on."""
-        self._listener.on_worker_ready()
-        self._thread.start()
+    def step(self) -> Outcome:
+        """Do what is due, and give what has become of the worker, if anything has."""
+        before, self._stepped_at = self._stepped_at, self._clock.monotonic()
+        self._in_state_s += min(self._stepped_at - before, _LONGEST_STEP_S)
+        return self._state()
 
-    def stop(self) -> None:
-        self._stop.set()
-        if self._link:
-            self._link.kill()
-        if self._thread.is_alive():
-            self._thread.join()
-        elif self._link:
-            self._link.close()
+    def _enter(self, state: Callable[[], Outcome]) -> None:
+        self._state, self._in_state_s = state, 0.0
 
-    def call(self, method: str, *arguments: Any) -> Future[Any]:
-        """Call the worker. Between workers this fails, and the next one is set up afresh."""
-        if self._link and self.ready:
-            return self._link.call(method, *arguments)
-        return refused("the worker is being restarted")
-
-    def _launch(self, give_up: threading.Event) -> Engine:
-        self._link = WorkerLink(self._listener.on_report)
-        started = self._link.call("start", self._config)
-        timeout_s = start_timeout_s(self._config.device)
-        deadline = time.monotonic() + timeout_s
-        while not started.done():
-            if give_up.is_set():
-                raise UnavailableError("stopped before the worker was ready")
-            if time.monotonic() > deadline:
-                raise UnavailableError(f"the worker was not ready in {timeout_s:g} s")
-            # Not `give_up.wait`: a signal handler that set it could meet its lock held.
-            time.sleep(0.05)
-        engine: Engine = started.result()
-        self.ready = True
-        return engine
-
-    def _run(self) -> None:
-        failed_starts = 0
-        problem = self._poll_until_trouble()
-        while True:
-            assert self._link is not None
-            self.ready = False
-            exit_code = self._link.close()
-            if self._stop.is_set():
-                return
-            culprit, self._stuck = self._stuck or self._link.crash_log.culprit(), None
-            message = f"{problem} (exit code {exit_code}); starting another"
-            self._listener.on_worker_lost(message, culprit)
-            if self._stop.wait(min(2.0 * failed_starts, _LONGEST_RESTART_DELAY_S)):
-                return
+    def _waiting_to_start(self) -> Outcome:
+        delay_s = min(_DELAY_PER_FAILED_START_S * self._failed_starts, _LONGEST_RESTART_DELAY_S)
+        if self._in_state_s >= delay_s:
+            on_cpu = self._backend.device_of(self._slot) is Device.CPU
+            timeout_s = _CPU_START_TIMEOUT_S if on_cpu else _GPU_START_TIMEOUT_S
             try:
-                self._launch(self._stop)
-                failed_starts = 0
-                self._listener.on_worker_ready()
-                problem = self._poll_until_trouble()
-            except Exception as error:  # Whatever it was, giving up would leave all cameras blind.
-                problem, failed_starts = f"a new worker failed to start: {error}", failed_starts + 1
+                self._enter(partial(self._starting, self._backend.launch(self._slot), timeout_s))
+            except Exception as error:  # Whatever it was, giving up would leave cameras blind.
+                self._fail_start(error)
+        return None
 
-    def _poll_until_trouble(self) -> str:
-        while not self._stop.wait(POLL_INTERVAL_S):
-            try:
-                statistics: Statistics = self.call("statistics").result(HUNG_AFTER_S)
-            except TimeoutError:
-                return f"the worker did not answer for {HUNG_AFTER_S:g} s"
-            except PlumewatchError:
-                return "the worker ended"
-            if found := ailment(statistics):
-                problem, self._stuck = found
-                return problem
-            self._listener.on_statistics(statistics)
-        return "the service is stopping"
+    def _starting(self, started: Future[Started], timeout_s: float) -> Outcome:
+        if not started.done():
+            if self._in_state_s > timeout_s:
+                self._fail_start(UnavailableError(self._backend.wording.late.format(timeout_s)))
+        elif error := started.exception():
+            self._fail_start(error)
+        else:
+            self._failed_starts = 0
+            self._enter(self._running)
+            return started.result()
+        return None
+
+    def _running(self) -> Outcome:
+        if self._in_state_s >= POLL_INTERVAL_S:
+            answer = self._backend.call(self._slot, WorkerCalls.statistics)
+            self._enter(partial(self._polled, answer))
+        return None
+
+    def _polled(self, answer: Future[Statistics]) -> Outcome:
+        if not answer.done():
+            if self._in_state_s >= HUNG_AFTER_S:
+                self._fail(Failure(self._backend.wording.silent.format(HUNG_AFTER_S)))
+        elif answer.exception():
+            self._fail(Failure(self._backend.wording.ended))
+        elif failure := ailment(answer.result()):
+            self._fail(failure)
+        else:
+            # The interval runs on from the poll, so the time in this state is kept.
+            self._state = self._running
+            return answer.result()
+        return None
+
+    def _stopping(self, failure: Failure, killed: Future[Ended]) -> Outcome:
+        if not killed.done():
+            return None
+        ended = Ended() if killed.exception() else killed.result()
+        self._enter(self._waiting_to_start)
+        message, culprit = failure.message + ended.detail, failure.culprit or ended.culprit
+        return Failure(message, culprit, failure.start_error)
+
+    def _fail_start(self, error: BaseException) -> None:
+        self._failed_starts += 1
+        self._fail(Failure(self._backend.wording.not_started.format(error), start_error=error))
+
+    def _fail(self, failure: Failure) -> None:
+        self._enter(partial(self._stopping, failure, self._backend.kill(self._slot)))

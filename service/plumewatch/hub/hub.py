@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from plumewatch.fleet.backend import Workers
 from plumewatch.fleet.events import EventQueue
+from plumewatch.fleet.fleet import Fleet
 from plumewatch.hub.alerts.archive import Archive
 from plumewatch.hub.alerts.held_back import HeldBackArchive
 from plumewatch.hub.alerts.lifecycle import Alerts
@@ -41,6 +41,7 @@ from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.pages import read_page
 from plumewatch.store.tables import AuditRow
+from plumewatch.worker.interface import WorkerCalls
 from plumewatch.worker.looks import pace_of
 
 log = logging.getLogger(__name__)
@@ -85,7 +86,7 @@ class Hub:
         url: str,
         folder: DataFolder,
         journal: Journal,
-        fleet: Workers,
+        fleet: Fleet,
         events: EventQueue,
         media_dir: Path | None = None,
         verifier_sha256: str | None = None,
@@ -99,20 +100,22 @@ class Hub:
         self.event_log, self.tokens = EventLog(journal), Tokens(journal)
         self.sessions = Sessions(journal, self.tokens)
         self.faults = faults = Faults(journal, fleet.node_of)
-        self.nodes = Nodes(journal, fleet)
+        self.nodes = Nodes(journal, fleet.placement)
         self.scenes = Scenes(journal, media_dir, settings.scene_model)
 
-        self.archive = archive = Archive(folder, verifier_sha256)
+        self.archive = archive = Archive(folder, verifier_sha256, journal.clock)
         journal.before_commit = partial(archive.await_snapshots, _SNAPSHOT_WAIT_S)
         self.held_back = held_back = HeldBackArchive(folder.held_back)
         self.look_alikes = look_alikes = LookAlikes(
-            journal, verifier_sha256, lambda key, learnt: fleet.tell(key, "set_learnt", learnt)
+            journal,
+            verifier_sha256,
+            lambda key, learnt: fleet.call(WorkerCalls.set_learnt, key, learnt),
         )
         self.alerts = alerts = Alerts(
             journal,
             archive,
             settings.times,
-            lambda camera_id, alert: fleet.tell(camera_id, "review_alert", alert),
+            lambda camera_id, alert: fleet.call(WorkerCalls.review_alert, camera_id, alert),
             fleet.node_of,
             look_alikes.follow_verdict,
         )
@@ -223,7 +226,7 @@ class Hub:
     def change_alert(self, alert_id: str, change: AlertChange, by: str) -> Alert:
         """Apply an operator's decision, and then offer the look-alikes of a new `false` verdict."""
         was_false = self.alerts.get(alert_id).verdict == "false"
-        alert = self.alerts.change(alert_id, change, by)
+        alert = self.alerts.change(alert_id, change, by, self.cameras.row)
         is_newly_false = alert.verdict == "false" and not (was_false or alert.drill)
         # The crops are cut between the two writes, where neither a siren nor an alarm waits.
         if is_newly_false and (offers := self.archive.offers(alert.id)):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from plumewatch.cameras.faults import Fault, Reason
-from plumewatch.fleet.backend import Workers
+from plumewatch.fleet.fleet import Fleet
 from plumewatch.hub.alerts.lifecycle import Alerts
 from plumewatch.hub.cameras.registry import Cameras
 from plumewatch.hub.faults.registry import Faults
@@ -15,6 +15,7 @@ from plumewatch.judgement.episodes import Change, Finding
 from plumewatch.judgement.judge import AlertState, KnownAlert
 from plumewatch.judgement.policy import Preset
 from plumewatch.store.journal import Transaction
+from plumewatch.worker.interface import WorkerCalls
 from plumewatch.worker.messages import (
     AlertReport,
     CameraStatus,
@@ -54,7 +55,7 @@ class Reconciler:
         cameras: Cameras,
         alerts: Alerts,
         faults: Faults,
-        fleet: Workers,
+        fleet: Fleet,
         frame_gap_s: Mapping[Preset, float],
     ) -> None:
         self._cameras, self._alerts, self._faults, self._fleet = cameras, alerts, faults, fleet
@@ -75,7 +76,7 @@ class Reconciler:
 
     def compare(self, tx: Transaction, statistics: Statistics) -> None:
         """Take one worker's statistics, and mend what has differed twice in a row."""
-        leases, burning = self._assignments.leases, {a.camera_id for a in self._alerts.standing()}
+        leases, burning = self._assignments.leases, self._alerts.cameras_with_unresolved()
         for camera_id, status in statistics.statuses.items():
             if leases.lease_of(camera_id) != status.lease:
                 continue
@@ -102,7 +103,7 @@ class Reconciler:
         silent = set()
         for camera_id, lease in leases.all().items():
             # Without a worker, the service's own fault speaks for the camera.
-            if not self._fleet.is_ready(camera_id) or self._is_known_blind(camera_id):
+            if not self._fleet.placement.is_ready(camera_id) or self._is_known_blind(camera_id):
                 continue
             known = silences.get(camera_id)
             silence = known if known and known.lease == lease else _Silence(lease)
@@ -130,7 +131,9 @@ class Reconciler:
         return is_analysed and camera_id not in self._assignments.leases.online
 
     def _differing_alerts(self, tx: Transaction, camera_id: str, status: CameraStatus) -> set[str]:
-        ours = {a.alert_id: a for a in self._alerts.known_to_worker(tx, camera_id) if _stands(a)}
+        ours = {
+            a.alert_id: a for a in self._alerts.known_to_worker(tx, camera_id) if _is_unresolved(a)
+        }
         theirs = {finding.alert_id: finding for finding in status.alerts}
         both = ours.keys() & theirs.keys()
         escalated = {key for key in both if _has_escalated(theirs[key], ours[key])}
@@ -155,17 +158,21 @@ class Reconciler:
             known, finding = ours.get(alert_id), theirs.get(alert_id)
             if finding and not known:
                 change = Change.OPENED
-            elif finding and known and _stands(known) and _has_escalated(finding, known):
+            elif finding and known and _is_unresolved(known) and _has_escalated(finding, known):
                 change = Change.ESCALATED
             else:
                 # An alert that the worker has lost is given back, and ends only if it sees no fire.
-                tx.on_commit.append(partial(self._fleet.tell, camera_id, "review_alert", known))
+                if known:
+                    tx.on_commit.append(partial(self._review, camera_id, known))
                 continue
             snapshot = self._snapshots.get(alert_id)
             self._alerts.apply(tx, row, replace(finding, change=change), snapshot)
 
+    def _review(self, camera_id: str, alert: KnownAlert) -> None:
+        self._fleet.call(WorkerCalls.review_alert, camera_id, alert)
 
-def _stands(alert: KnownAlert) -> bool:
+
+def _is_unresolved(alert: KnownAlert) -> bool:
     return alert.standing is not AlertState.RESOLVED
 
 

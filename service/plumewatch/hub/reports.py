@@ -4,17 +4,17 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-from plumewatch.fleet.backend import Workers
 from plumewatch.fleet.events import (
-    CameraCrashed,
     EventQueue,
+    FleetStarted,
     PlacementDue,
     Queued,
-    WorkerGone,
+    WorkerChange,
     WorkerLost,
     WorkerMeasured,
     WorkerReady,
 )
+from plumewatch.fleet.fleet import Fleet
 from plumewatch.hub.alerts.archive import Archive
 from plumewatch.hub.alerts.held_back import HeldBackArchive, reason_of
 from plumewatch.hub.alerts.lifecycle import Alerts
@@ -37,7 +37,7 @@ _LONGEST_RECOVERY_S = 20.0
 class ReportHandler:
     """Hands each event to the part of the hub that it concerns, on the writer's thread."""
 
-    fleet: Workers
+    fleet: Fleet
     events: EventQueue
     cameras: Cameras
     drills: Drills
@@ -70,17 +70,8 @@ class ReportHandler:
                 self.metrics.add(statistics)
                 self.health.add(worker, statistics)
                 self.reconciler.compare(tx, statistics)
-            case WorkerReady(is_its):
-                # Behind the old worker's last reports, or a fire that it had seen would open twice.
-                assignments.place_all(tx, is_its)
-                self._recovered_by = tx.monotonic_s + _LONGEST_RECOVERY_S
-            case WorkerLost(message, anew):
-                self.faults.set_service(tx, "worker", message, anew=anew)
-                self._recovered_by = None
-            case WorkerGone(worker):
-                self.health.forget(worker)
-            case CameraCrashed(camera_id):
-                assignments.blame(tx, camera_id)
+            case FleetStarted() | WorkerReady() | WorkerLost():
+                self._record_change(tx, event)
             case PlacementDue():
                 self.tick_placement(tx)
             case _:
@@ -88,7 +79,7 @@ class ReportHandler:
                     assignments.apply(tx, camera, event)
 
     def tick_placement(self, tx: Transaction) -> None:
-        if self.cameras.assignments.place_stranded(tx):
+        if self.cameras.assignments.place_waiting(tx):
             # Behind the reports that have come meanwhile.
             self.events.put(PlacementDue())
         else:
@@ -97,13 +88,29 @@ class ReportHandler:
     def check_recovery(self, tx: Transaction) -> None:
         """End the fault of a lost worker once each camera is watched, or has a fault of its own."""
         by = self._recovered_by
-        if by is None or (tx.monotonic_s <= by and self.cameras.assignments.any_undecided()):
+        if by is None or self.fleet.unrecorded_changes:
+            return
+        if tx.monotonic_s <= by and self.cameras.assignments.any_undecided():
             return
         # In a cluster, one node's fault may stand for good while the others watch every camera.
         self.has_started |= not self.fleet.problem()
         if not self.fleet.worker_problem():
             self.faults.set_service(tx, "worker", None)
             self._recovered_by = None
+
+    def _record_change(self, tx: Transaction, change: WorkerChange) -> None:
+        self.fleet.confirm_change()
+        self._recovered_by = tx.monotonic_s + _LONGEST_RECOVERY_S
+        if isinstance(change, FleetStarted):
+            self.cameras.assignments.place_all(tx, lambda _: True)
+            return
+        if isinstance(change, WorkerLost):
+            self.health.forget(change.worker)
+            if change.fault:
+                self.faults.set_service(tx, "worker", change.fault, anew=change.is_new_fault)
+        if change.culprit:
+            self.cameras.assignments.blame(tx, change.culprit)
+        self.events.put(PlacementDue())
 
     def _record_alert(self, tx: Transaction, report: AlertReport, received_at: float) -> None:
         self.reconciler.remember(report)

@@ -11,9 +11,10 @@ from sqlalchemy.exc import DBAPIError
 
 from plumewatch.clock import Clock
 from plumewatch.errors import InputError
-from plumewatch.fleet.backend import LeaderTerm, Listener, MakeWorkers
+from plumewatch.fleet.backend import LeaderTerm, MakeWorkers
 from plumewatch.fleet.events import EventQueue
-from plumewatch.fleet.local import Fleet
+from plumewatch.fleet.fleet import STEP_INTERVAL_S, Fleet
+from plumewatch.fleet.local import LocalBackend
 from plumewatch.hub.hub import Hub
 from plumewatch.hub.monitoring.disk import try_writing
 from plumewatch.hub.monitoring.heartbeat import Heartbeat
@@ -64,11 +65,12 @@ def open_hub(
             if lock:
                 events.leadership_lost = lock.leadership_lost
             term = LeaderTerm(lock.site, lock.term) if lock else LeaderTerm(secrets.randbits(62), 1)
-            fleet = (
-                make_workers(config, Listener(events), term)
+            backend = (
+                make_workers(config, term)
                 if make_workers
-                else Fleet(config, settings.workers, Listener(events))
+                else LocalBackend(config, settings.workers)
             )
+            fleet = Fleet(backend, events, journal.clock)
             verifier_sha256 = config.verifier.verifier_sha256() if config.verifier else None
             hub = Hub(
                 settings, url, folder, journal, fleet, events, config.media_dir, verifier_sha256
@@ -82,6 +84,7 @@ def open_hub(
         hub.channels.start()
         stack.callback(fleet.stop)
         fleet.start(interrupted)
+        stack.enter_context(repeating("supervisor", STEP_INTERVAL_S, fleet.step))
         stack.callback(hub.scenes.stop)
         hub.scenes.start()
         stack.enter_context(

@@ -1,7 +1,7 @@
 """Finding the camera on whose thread a worker crashed.
 
 Python's fault handler names the thread, by its number, on a pipe of its own. Each camera's thread
-has said its own number there before.
+has written its own number there before.
 """
 
 import faulthandler
@@ -15,11 +15,11 @@ from typing import TextIO
 
 log = logging.getLogger(__name__)
 
-_TOLD_LINES = 8
+_LOGGED_LINES = 8
 
 
 class CrashReporter:
-    """The worker's end."""
+    """Writes the crash log: which camera each thread works for, and the stacks at a crash."""
 
     def __init__(self, pipe: Connection | TextIO) -> None:
         self._pipe = pipe
@@ -27,41 +27,21 @@ class CrashReporter:
 
     def on_behalf(self, camera_id: str, work: Callable[[], None]) -> None:
         """Run `work` on this thread, which belongs to the camera until then."""
-        self._say(camera_id)
+        self._write_owner(camera_id)
         try:
             work()
         finally:
-            self._say("")
+            self._write_owner("")
 
-    def _say(self, camera_id: str) -> None:
+    def _write_owner(self, camera_id: str) -> None:
         os.write(self._pipe.fileno(), f"owner {threading.get_ident():#x} {camera_id}\n".encode())
 
 
-class CrashLog:
-    """The hub's end."""
-
-    def __init__(self, pipe: Connection) -> None:
-        self._culprit: str | None = None
-        self._thread = threading.Thread(
-            target=self._listen, args=(pipe,), name="crash_log", daemon=True
-        )
-        self._thread.start()
-
-    def culprit(self) -> str | None:
-        """The camera whose thread crashed, if one did. Call it once the worker has ended."""
-        self._thread.join(1.0)
-        return self._culprit
-
-    def _listen(self, pipe: Connection) -> None:
-        with pipe, open(pipe.fileno(), errors="replace", closefd=False) as lines:
-            self._culprit = find_culprit(lines)
-
-
-def find_culprit(last_words: Iterable[str]) -> str | None:
-    """From all that a witness has written."""
+def find_culprit(crash_log: Iterable[str]) -> str | None:
+    """The camera whose thread crashed, if one did, from all that a `CrashReporter` has written."""
     owners: dict[int, str] = {}
     culprit, stack = None, list[str]()
-    for line in last_words:
+    for line in crash_log:
         if owned := re.match(r"owner (0x\w+) (\w*)", line):
             owners[int(owned[1], 16)] = owned[2]
         elif crashed := re.match(r"Current thread (0x\w+)", line):
@@ -69,5 +49,5 @@ def find_culprit(last_words: Iterable[str]) -> str | None:
         elif stack:
             stack.append(line)
     if stack:
-        log.error("The worker crashed in:\n%s", "".join(stack[:_TOLD_LINES]).rstrip())
+        log.error("The worker crashed in:\n%s", "".join(stack[:_LOGGED_LINES]).rstrip())
     return culprit

@@ -13,13 +13,13 @@ _M_ARENA_MAX = -8
 
 
 def share_heaps() -> None:
-    """Call it before threads start. glibc would make 8 heaps a core, each keeping its own peak."""
+    """Limit glibc's heaps, before threads start. It would make 8 a core, each keeping its peak."""
     if _GLIBC:
         _GLIBC.mallopt(_M_ARENA_MAX, max(1, usable_cores() // 2))
 
 
 def keep_returning_memory() -> None:
-    """Python counts objects, not bytes, so it may keep a deleted camera's frames for hours."""
+    """Collect garbage regularly, or Python may keep a deleted camera's frames for hours."""
     # What is loaded by now stays, and need not be searched each time.
     gc.freeze()
     while True:

@@ -3,6 +3,7 @@
 import contextlib
 import queue
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any
@@ -24,12 +25,21 @@ class Reply:
     error: PlumewatchError | None = None
 
 
+def received(pipe: Connection) -> Iterator[Any]:
+    """Each message that comes, until the peer is gone."""
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            yield pipe.recv()
+
+
 class Outbox:
     """Sends from a thread of its own, so that nobody waits for a peer that has stopped reading."""
 
     def __init__(self, pipe: Connection) -> None:
         self._queue: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, args=(pipe,), name="outbox", daemon=True)
+
+    def start(self) -> None:
         self._thread.start()
 
     def put(self, message: object) -> None:

@@ -1,4 +1,4 @@
-"""The worker's whole interface. It knows nothing of how calls and reports travel."""
+"""The worker, which watches cameras. It knows nothing of how calls and reports travel."""
 
 import logging
 import math
@@ -27,16 +27,17 @@ from plumewatch.vision.stills import verify_best
 from plumewatch.vision.uploads import detect_in_upload
 from plumewatch.vision.verifier import Verifier
 from plumewatch.worker.batcher import Batcher, Job
-from plumewatch.worker.camera import Camera, Shared
+from plumewatch.worker.camera import LiveCamera
+from plumewatch.worker.interface import WorkerCalls
 from plumewatch.worker.messages import (
     Assignment,
-    CameraStatus,
     Engine,
     LivePicture,
     Report,
     Statistics,
     WorkerConfig,
 )
+from plumewatch.worker.shared import Shared
 from plumewatch.worker.stats import StatsCollector
 from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.verifier_queue import Limits, VerifierQueue
@@ -46,7 +47,7 @@ log = logging.getLogger(__name__)
 # Generous, since one look may have to decode a minute of 4K from its keyframe.
 _LOOK_HUNG_AFTER_S = 60.0
 # Each costs as much as a burning camera. Any further ones are shown at their patrol's pace.
-_MOST_OPEN_VIEWS = 2
+_MOST_OPEN_PREVIEWS = 2
 _UNVERIFIED = "the verifier cannot be used, so the detector decides alone"
 
 
@@ -95,24 +96,24 @@ def _require(file: ModelFile | ModelError) -> ModelFile:
     return file
 
 
-class Worker:
-    """`snapshot` and the methods after it take time, on any thread. The rest share one."""
+class Worker(WorkerCalls):
+    """The cameras of one process, with the detector and the verifier that they share."""
 
     def __init__(
         self,
         config: WorkerConfig,
         report: Callable[[Report], None],
-        on_behalf: Callable[[str, Callable[[], None]], None],
+        run_for_camera: Callable[[str, Callable[[], None]], None],
     ) -> None:
         # Cameras already keep the cores busy side by side.
         cv2.setNumThreads(0)
-        detector, self._tally = load_alarm_detector(config), StatsCollector()
+        detector, self._stats = load_alarm_detector(config), StatsCollector()
         runtime = detector.runtime
         gpus = cuda.count_gpus() if runtime.on_gpu else 0
         self._models = load_verifier(config.verifier, detector)
         verifier, limits = self._models.verifier, Limits.for_cores(config.cores or 1)
         self._verifier_queue = (
-            VerifierQueue(verifier, self._tally, limits, on_gpu=runtime.on_gpu)
+            VerifierQueue(verifier, self._stats, limits, on_gpu=runtime.on_gpu)
             if verifier
             else None
         )
@@ -121,23 +122,23 @@ class Worker:
         # Or at a quick patrol each frame would give way to the next before its batch has left.
         deadline_s = min(config.batching.deadline_s, (config.patrol_s or math.inf) / 4)
         self._batcher = Batcher(
-            detector, replace(config.batching, deadline_s=deadline_s), self._tally
+            detector, replace(config.batching, deadline_s=deadline_s), self._stats
         )
         budget = threading.Semaphore(config.cores or 1)
         gate, clip_pool = PasswordGate(), ThreadPoolExecutor(1, "clips")
         self._shared = Shared(
             config,
             self._batcher,
-            self._tally,
+            self._stats,
             gate,
             budget,
             clip_pool,
             report,
-            on_behalf,
+            run_for_camera,
             self._verifier_queue,
             self._models.changes,
         )
-        self._cameras: dict[str, Camera] = {}
+        self._cameras: dict[str, LiveCamera] = {}
 
     def run(self) -> None:
         """Drive the device. It ends only by raising the device's failure."""
@@ -147,7 +148,7 @@ class Worker:
 
     def set_camera(self, assignment: Assignment) -> None:
         self.remove_camera(assignment.camera_id)
-        camera = self._cameras[assignment.camera_id] = Camera(assignment, self._shared)
+        camera = self._cameras[assignment.camera_id] = LiveCamera(assignment, self._shared)
         camera.start()
 
     def remove_camera(self, camera_id: str) -> None:
@@ -167,14 +168,9 @@ class Worker:
             camera.review(alert)
 
     def statistics(self) -> Statistics:
-        statistics = self._tally.collect()
+        statistics = self._stats.collect()
         statistics.modes = {key: camera.mode for key, camera in self._cameras.items()}
-        statistics.statuses = {
-            key: CameraStatus(
-                c.lease, c.open_alerts, c.health.fault if c.health else None, c.trouble
-            )
-            for key, c in self._cameras.items()
-        }
+        statistics.statuses = {key: camera.status for key, camera in self._cameras.items()}
         statistics.batch_running_s = self._batcher.running_s
         cause = self._verifier_queue.problem() if self._verifier_queue else None
         statistics.verifier_problem = f"{_UNVERIFIED}: {cause}" if cause else self._models.problem
@@ -185,7 +181,7 @@ class Worker:
         return statistics
 
     def _try_device(self) -> None:
-        """A GPU that has failed decodes nothing, so no camera's batch would ever show it."""
+        """Run a blank frame. A failed GPU decodes nothing, so no camera's batch would show it."""
         fit = self._batcher.detector.fit(1080, 1920)
         blank = Job(self._batcher.detector.blank(fit), fit, None, lambda _: None)
         self._batcher.submit("device", [blank])
@@ -195,9 +191,12 @@ class Worker:
         cameras = self._cameras.copy()
         if (camera := cameras.pop(camera_id, None)) is None:
             raise UnavailableError("the camera has no live picture now")
-        if opened and sum(other.view.is_open for other in cameras.values()) < _MOST_OPEN_VIEWS:
-            camera.view.open()
-        return camera.view.picture(most_px)
+        if (
+            opened
+            and sum(other.preview.is_open for other in cameras.values()) < _MOST_OPEN_PREVIEWS
+        ):
+            camera.preview.open()
+        return camera.preview.picture(most_px)
 
     def check_login(self, source: Source) -> Fault | None:
         return check_login(source)

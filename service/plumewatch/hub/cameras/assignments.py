@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from plumewatch.fleet.backend import Workers
+from plumewatch.fleet.fleet import Fleet
 from plumewatch.fleet.leases import Describe, Leases
 from plumewatch.fleet.quarantine import Quarantine
 from plumewatch.hub.alerts.lifecycle import Alerts
@@ -15,6 +15,7 @@ from plumewatch.judgement.judge import KnownAlert
 from plumewatch.judgement.policy import Policy
 from plumewatch.store.journal import Transaction
 from plumewatch.store.tables import CameraRow
+from plumewatch.worker.interface import WorkerCalls
 from plumewatch.worker.messages import (
     AlertReport,
     Assignment,
@@ -34,16 +35,16 @@ class Assignments:
         rows: Mapping[str, CameraRow],
         alerts: Alerts,
         faults: Faults,
-        fleet: Workers,
+        fleet: Fleet,
         signatures: SceneSignatures,
         look_alikes: LookAlikes,
     ) -> None:
         self._rows, self._alerts, self._faults, self._fleet = rows, alerts, faults, fleet
         self._signatures, self._look_alikes = signatures, look_alikes
-        self.leases, self._quarantine = Leases(fleet), Quarantine()
+        self.leases, self._quarantine = Leases(fleet.placement), Quarantine()
 
     def is_online(self, camera_id: str) -> bool:
-        return camera_id in self.leases.online and self._fleet.is_ready(camera_id)
+        return camera_id in self.leases.online and self._fleet.placement.is_ready(camera_id)
 
     def restart(self, tx: Transaction, row: CameraRow, *, keep_view: bool, retry: bool) -> None:
         """Start a camera anew after its settings have changed, even one that is in quarantine."""
@@ -51,36 +52,36 @@ class Assignments:
         self.place(tx, row, keep_view=keep_view, retry=retry)
 
     def set_policy(self, tx: Transaction, camera_id: str, policy: Policy) -> None:
-        tx.on_commit.append(partial(self._fleet.tell, camera_id, "set_policy", policy))
+        tx.on_commit.append(lambda: self._fleet.call(WorkerCalls.set_policy, camera_id, policy))
 
     def remove(self, tx: Transaction, camera_id: str) -> None:
         steps = (self._signatures.forget, self._quarantine.release, self.leases.withdraw)
         tx.on_commit += [partial(step, camera_id) for step in steps]
 
     def blame(self, tx: Transaction, camera_id: str) -> None:
-        """The worker died of this camera. After too many times, no worker gets it for a while."""
+        """Count a crash against a camera. After too many, no worker gets it for a while."""
         row = self._rows.get(camera_id)
         if row and (fault := self._quarantine.strike(camera_id, tx.monotonic_s)):
             self._faults.expect_news(camera_id)
             self._faults.set_link(tx, row, fault)
             tx.on_commit.append(partial(self.leases.withdraw, camera_id))
 
-    def place_all(self, tx: Transaction, is_its: Callable[[str], bool]) -> None:
-        """Give a new worker its cameras."""
+    def place_all(self, tx: Transaction, is_wanted: Callable[[str], bool]) -> None:
+        """Start the wanted cameras anew, unless they are paused."""
         for row in self._rows.values():
-            if not row.paused and is_its(row.id):
+            if not row.paused and is_wanted(row.id):
                 self.place(tx, row)
 
-    def place_stranded(self, tx: Transaction) -> bool:
+    def place_waiting(self, tx: Transaction) -> bool:
         """Find workers for some of the cameras that have none. True if there may be more."""
-        stranded = [self._rows[key] for key in self._fleet.strand() if key in self._rows]
-        for row in stranded:
+        placed = [self._rows[key] for key in self._fleet.place_waiting() if key in self._rows]
+        for row in placed:
             self.place(tx, row)
-        return bool(stranded)
+        return bool(placed)
 
     def tick(self, tx: Transaction) -> None:
         """Report the cameras for which there is no room, and move those that should move."""
-        for camera_id, fault in self._fleet.left_over().items():
+        for camera_id, fault in self._fleet.placement.left_over().items():
             tx.on_commit.append(partial(self.leases.online.discard, camera_id))
             self._faults.expect_news(camera_id)
             self._faults.set_link(tx, self._rows[camera_id], fault)
@@ -105,7 +106,7 @@ class Assignments:
         self._faults.set_link(tx, row, report.fault)
 
     def any_undecided(self) -> bool:
-        """Whether one is neither watched yet nor known to be blind."""
+        """Whether some camera is neither watched yet nor known to be blind."""
         return not all(map(self._faults.has_any, self.leases.unseen()))
 
     def any_sighted(self) -> bool:
@@ -116,12 +117,12 @@ class Assignments:
             self._assign(self._rows[camera_id], self._alerts.known_to_worker(tx, camera_id), False)
 
     def _begin_moves(self, tx: Transaction) -> None:
-        for camera_id in self._fleet.plan_moves(self.leases.online):
+        for camera_id in self._fleet.placement.plan_moves(self.leases.online):
             alerts = self._alerts.known_to_worker(tx, camera_id)
             self.leases.move(self._describe(self._rows[camera_id], alerts, False))
 
     def _catch_up(self, tx: Transaction) -> None:
-        for report in self.leases.take_unheard():
+        for report in self.leases.take_deferred():
             row = self._rows[report.camera_id]
             if isinstance(report, AlertReport):
                 self._alerts.apply(tx, row, report.finding, None)

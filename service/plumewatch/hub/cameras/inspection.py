@@ -2,20 +2,25 @@
 
 import base64
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from plumewatch.cameras.faults import FIXES, Fault
+from plumewatch.cameras.source import Source
 from plumewatch.errors import UnavailableError
-from plumewatch.fleet.backend import Workers
+from plumewatch.fleet.fleet import Fleet
 from plumewatch.hub.cameras.importing import Imported, import_cameras
 from plumewatch.hub.cameras.registry import Cameras
 from plumewatch.hub.cameras.rows import source_of
 from plumewatch.hub.schemas.records import Connection, Probe
 from plumewatch.vision.boxes import Detection
+from plumewatch.worker.interface import WorkerCalls
 from plumewatch.worker.messages import LivePicture
+
+T = TypeVar("T")
 
 _CALL_TIMEOUT_S = 20.0
 _PROBE_TIMEOUT_S = 50.0
@@ -25,17 +30,16 @@ _PROBES_AT_ONCE = 2
 class Inspector:
     """Puts a client's request to a worker, and waits for the answer."""
 
-    def __init__(self, cameras: Cameras, fleet: Workers) -> None:
+    def __init__(self, cameras: Cameras, fleet: Fleet) -> None:
         self._cameras, self._fleet = cameras, fleet
         self._probes, self._importing = threading.Semaphore(_PROBES_AT_ONCE), threading.Lock()
 
     def snapshot(self, camera_id: str, most_px: int | None, opened: bool) -> LivePicture:
         camera_id = self._cameras.get(camera_id).id
-        live: LivePicture = _answer(self._fleet.tell(camera_id, "snapshot", most_px, opened))
-        return live
+        return _answer(self._fleet.call(WorkerCalls.snapshot, camera_id, most_px, opened))
 
     def import_cameras(self, data: bytes, by: str) -> Imported:
-        check_login = partial(self._ask_camera, "check_login")
+        check_login = partial(self._ask_camera, WorkerCalls.check_login)
         # One at a time, or a double click would add every camera twice.
         if not self._importing.acquire(blocking=False):
             raise UnavailableError("another import is running; wait for it to end")
@@ -45,14 +49,13 @@ class Inspector:
             self._importing.release()
 
     def detect(self, picture: bytes, min_score: float | None) -> list[Detection]:
-        detections: list[Detection] = _answer(self._fleet.ask_any("detect", picture, min_score))
-        return detections
+        return _answer(self._fleet.call_any(None, WorkerCalls.detect, picture, min_score))
 
     def probe(self, connection: Connection) -> Probe:
         if not self._probes.acquire(blocking=False):
             raise UnavailableError(f"{_PROBES_AT_ONCE} probes are running; wait for one to end")
         try:
-            found = self._ask_camera("probe", connection)
+            found = self._ask_camera(WorkerCalls.probe, connection)
         finally:
             self._probes.release()
         if isinstance(found, Fault):
@@ -61,12 +64,12 @@ class Inspector:
         picture = f"data:image/jpeg;base64,{base64.b64encode(facts.pop('jpeg')).decode()}"
         return Probe(**facts, picture=picture)
 
-    def _ask_camera(self, method: str, camera: Connection) -> Any:
-        call = self._fleet.ask_any(method, source_of(camera), node_label=camera.node_label)
+    def _ask_camera(self, method: Callable[[WorkerCalls, Source], T], camera: Connection) -> T:
+        call = self._fleet.call_any(camera.node_label, method, source_of(camera))
         return _answer(call, _PROBE_TIMEOUT_S)
 
 
-def _answer(call: Future[Any], timeout_s: float = _CALL_TIMEOUT_S) -> Any:
+def _answer(call: Future[T], timeout_s: float = _CALL_TIMEOUT_S) -> T:
     try:
         return call.result(timeout_s)
     except TimeoutError:

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from plumewatch.fleet.backend import Workers
+from plumewatch.fleet.fleet import Fleet
 from plumewatch.hub.faults.registry import Faults
 from plumewatch.hub.monitoring.disk import Disk
 from plumewatch.store.damage import DAMAGED
@@ -44,7 +44,7 @@ class _WorkerHealth:
 class Health:
     """Finds the service's own problems, and keeps a service fault standing for each."""
 
-    def __init__(self, journal: Journal, disk: Disk, fleet: Workers, faults: Faults) -> None:
+    def __init__(self, journal: Journal, disk: Disk, fleet: Fleet, faults: Faults) -> None:
         self._journal, self._disk, self._fleet, self._faults = journal, disk, fleet, faults
         self._workers: dict[int, _WorkerHealth] = {}
 

@@ -1,0 +1,33 @@
+"""The calls that a worker answers.
+
+A caller names one by its function, as in `call(WorkerCalls.remove_camera, camera_id)`, so that its
+arguments and its result are type-checked.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from plumewatch.cameras.faults import Fault
+from plumewatch.cameras.probe import Findings
+from plumewatch.cameras.source import Source
+from plumewatch.judgement.appearances import Appearance
+from plumewatch.judgement.judge import KnownAlert
+from plumewatch.judgement.policy import Policy
+from plumewatch.vision.boxes import Detection
+from plumewatch.worker.messages import Assignment, LivePicture, Statistics
+
+SLOW_CALLS = {"snapshot": 2, "detect": 2, "probe": 2, "check_login": 8}
+"""The calls that take time, and how many of each run at once. The rest run singly, in order."""
+
+
+class WorkerCalls(Protocol):
+    def set_camera(self, assignment: Assignment, /) -> None: ...
+    def remove_camera(self, camera_id: str, /) -> None: ...
+    def set_policy(self, camera_id: str, policy: Policy, /) -> None: ...
+    def set_learnt(self, camera_id: str, appearances: Sequence[Appearance], /) -> None: ...
+    def review_alert(self, camera_id: str, alert: KnownAlert, /) -> None: ...
+    def statistics(self) -> Statistics: ...
+    def snapshot(self, camera_id: str, most_px: int | None, opened: bool, /) -> LivePicture: ...
+    def check_login(self, source: Source, /) -> Fault | None: ...
+    def probe(self, source: Source, /) -> Findings | Fault: ...
+    def detect(self, data: bytes, min_score: float | None, /) -> list[Detection]: ...
