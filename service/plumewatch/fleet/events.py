@@ -49,8 +49,13 @@ class PlacementDue:
     """More cameras wait for a worker than were placed at once."""
 
 
+@dataclass(frozen=True)
+class RecoveryCheckDue:
+    """Cameras have reported since a worker was replaced, so that its fault may be over."""
+
+
 WorkerChange = FleetStarted | WorkerReady | WorkerLost
-FleetEvent = Report | WorkerMeasured | WorkerChange | PlacementDue
+FleetEvent = Report | WorkerMeasured | WorkerChange | PlacementDue | RecoveryCheckDue
 
 
 class Queued(NamedTuple):

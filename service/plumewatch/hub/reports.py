@@ -9,6 +9,7 @@ from plumewatch.fleet.events import (
     FleetStarted,
     PlacementDue,
     Queued,
+    RecoveryCheckDue,
     WorkerChange,
     WorkerLost,
     WorkerMeasured,
@@ -52,6 +53,7 @@ class ReportHandler:
     has_started: bool = False
     """Whether a first worker has had the time to watch each camera, or to say why not."""
     _recovered_by: float | None = None
+    _is_check_due: bool = False
 
     def handle(self, queued: Queued, tx: Transaction) -> None:
         assignments = self.cameras.assignments
@@ -74,9 +76,16 @@ class ReportHandler:
                 self._record_change(tx, event)
             case PlacementDue():
                 self.tick_placement(tx)
+            case RecoveryCheckDue():
+                self._is_check_due = False
+                self.check_recovery(tx)
             case _:
                 if camera := assignments.reporter(tx, event):
                     assignments.apply(tx, camera, event)
+                # Sooner than the next tick, and once for a whole batch of reports.
+                if self._recovered_by and not self._is_check_due:
+                    self._is_check_due = True
+                    self.events.put(RecoveryCheckDue())
 
     def tick_placement(self, tx: Transaction) -> None:
         if self.cameras.assignments.place_waiting(tx):

@@ -130,6 +130,9 @@ def test_a_lost_workers_last_alert_is_known_to_the_next_and_its_culprit_is_isola
         crash()
         assert [alert.alert_id for alert in site.worker.assignments[camera].alerts] == ["a" * 32]
         assert len(site.events("service.fault", reason="worker")) == 1
+        assert site.events("service.recovered") == []
+        site.report_health(camera)
+        assert site.events("service.recovered", reason="worker")
         crash()
         crash()
         assert site.worker.watchers(camera) == set()
