@@ -5,27 +5,25 @@ from typing import Annotated
 
 import typer
 
-from plumewatch.cli.common import DatabaseUrl, DataDir, KeyFile
+from plumewatch.cli.common import with_settings
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import DEFAULTS
+from plumewatch.hub.settings import Settings
 
 
+@with_settings("data_dir", "database_url", "key_file")
 def backup(
     out: Annotated[Path, typer.Option(help="A new folder for the copy.", file_okay=False)],
-    data_dir: DataDir = DEFAULTS.data_dir,
-    database_url: DatabaseUrl = None,
-    key_file: KeyFile = None,
+    settings: Settings,
 ) -> None:
     """Copy the data folder, safely even while it is in use. `serve --data-dir` runs on the copy."""
     from plumewatch.store.backup import back_up
     from plumewatch.store.folder import own_database
 
-    folder = data_dir.expanduser().absolute()
-    if database_url and not database_url.startswith("sqlite:///"):
+    folder, url = settings.data_dir.expanduser().absolute(), settings.database_url
+    if url and not url.startswith("sqlite:///"):
         raise InputError(
             "only SQLite is backed up; use the database's own tools, and copy the folder"
         )
-    database = (
-        database_url.removeprefix("sqlite:///") if database_url else own_database(folder).database
-    )
-    print(f"{out}: {back_up(folder, Path(database or ''), out.absolute(), key_file)} files")
+    database = url.removeprefix("sqlite:///") if url else own_database(folder).database
+    count = back_up(folder, Path(database or ""), out.absolute(), settings.key_file)
+    print(f"{out}: {count} files")

@@ -10,7 +10,8 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict
-from inspect import Parameter, Signature
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -23,6 +24,8 @@ from plumewatch.vision.devices import Device
 from plumewatch.vision.pictures import files_in
 
 log = logging.getLogger(__name__)
+
+Command = Callable[..., None]
 
 # What a folder is searched for. A file that is named is tried whatever its suffix.
 _VIDEO_KINDS = (
@@ -58,27 +61,31 @@ def option_of(name: str) -> Any:
     )
 
 
-def takes_every_setting(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command of `**keywords` one option for each field of `Settings`."""
-    options = [
-        Parameter(
-            name,
-            Parameter.KEYWORD_ONLY,
-            default=field.default,
-            annotation=Annotated[field.annotation, option_of(name)],
-        )
-        for name, field in Settings.model_fields.items()
-        if not field.exclude
-    ]
-    command.__signature__ = Signature(options)  # type: ignore[attr-defined]
-    return command
+def with_settings(*names: str) -> Callable[[Command], Command]:
+    """Replace a command's parameter `settings` by the options for these fields of `Settings`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            command(settings=Settings(**{name: given.pop(name) for name in names}), **given)
+
+        own = [p.replace(kind=p.KEYWORD_ONLY) for p in signature(command).parameters.values()]
+        at = [parameter.name for parameter in own].index("settings")
+        own[at : at + 1] = map(_parameter_of, names)
+        run.__signature__ = Signature(own)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
 
 
-Host = Annotated[str, option_of("host")]
-Port = Annotated[int, option_of("port")]
+def _parameter_of(name: str) -> Parameter:
+    field = Settings.model_fields[name]
+    annotation = Annotated[field.annotation, option_of(name)]  # type: ignore[name-defined]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation)
+
+
+EVERY_SETTING = [name for name, field in Settings.model_fields.items() if not field.exclude]
 DataDir = Annotated[Path, option_of("data_dir")]
-DatabaseUrl = Annotated[str | None, option_of("database_url")]
-KeyFile = Annotated[Path | None, option_of("key_file")]
 Model = Annotated[Path, option_of("model")]
 VerifierFile = Annotated[Path | None, option_of("verifier")]
 Verify = Annotated[bool, option_of("verify")]

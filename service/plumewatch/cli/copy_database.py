@@ -5,18 +5,18 @@ from typing import Annotated
 
 import typer
 
-from plumewatch.cli.common import DataDir, KeyFile, variable_of
+from plumewatch.cli.common import variable_of, with_settings
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import DEFAULTS
+from plumewatch.hub.settings import Settings
 
 
+@with_settings("data_dir", "key_file")
 def copy_database(
     database_url: Annotated[
         str,
         typer.Option(envvar=variable_of("database_url"), help="A new, empty PostgreSQL database."),
     ],
-    data_dir: DataDir = DEFAULTS.data_dir,
-    key_file: KeyFile = None,
+    settings: Settings,
 ) -> None:
     """Copy a stopped site's SQLite database into PostgreSQL. The data folder stays in use."""
     from plumewatch.store import copying
@@ -26,10 +26,10 @@ def copy_database(
 
     if not database_url.startswith("postgres"):
         raise InputError("--database-url must look like postgresql://user:password@host/database")
-    if not (file := data_dir.expanduser() / DATABASE_FILE).is_file():
+    if not (file := settings.data_dir.expanduser() / DATABASE_FILE).is_file():
         raise InputError(f"there is no database {file}")
-    with closing(DataFolder(data_dir)) as folder:
-        key_file = key_path(folder.path, key_file)
+    with closing(DataFolder(settings.data_dir)) as folder:
+        key_file = key_path(folder.path, settings.key_file)
         check_site(folder.path, folder.database_url, key_file)
         counts = copying.copy_database(
             open_database(folder.database_url, key_file), make_engine(database_url, key_file)

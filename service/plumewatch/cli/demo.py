@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from plumewatch.assets import DEMO_FOOTAGE, SAMPLE_FIRE, SAMPLE_QUIET
-from plumewatch.cli.common import DeviceChoice, Host, Model, Port
-from plumewatch.hub.settings import DEFAULTS, Settings
+from plumewatch.cli.common import with_settings
+from plumewatch.hub.settings import Settings
 
 if TYPE_CHECKING:
     from plumewatch.api.server import Service
@@ -19,30 +19,21 @@ if TYPE_CHECKING:
 _CAMERAS = {"Timber yard": SAMPLE_FIRE.name, "Gate road": SAMPLE_QUIET.name}
 
 
+@with_settings("host", "port", "model", "device")
 def demo(
-    host: Host = DEFAULTS.host,
-    port: Port = DEFAULTS.port,
+    settings: Settings,
     # No variable stands in for this one: the samples must not land in a real site's database.
     data_dir: Annotated[
         Path | None, typer.Option(help="Keep the demo's data here.", show_default="thrown away")
     ] = None,
-    model: Model = DEFAULTS.model,
-    device: DeviceChoice = DEFAULTS.device,
 ) -> None:
     """Run the service with two looping sample cameras, one of which catches fire."""
     from plumewatch.api.server import open_service
     from plumewatch.hub.schemas.records import NewCamera
 
     with tempfile.TemporaryDirectory(prefix="plumewatch-demo-") as scratch:
-        settings = Settings(
-            host=host,
-            port=port,
-            data_dir=data_dir or Path(scratch),
-            model=model,
-            device=device,
-            media_dir=DEMO_FOOTAGE,
-        )
-        with open_service(settings) as service:
+        folders = {"data_dir": data_dir or Path(scratch), "media_dir": DEMO_FOOTAGE}
+        with open_service(settings.model_copy(update=folders)) as service:
             print(_welcome(service, kept=data_dir is not None), flush=True)
             threading.Thread(target=_print_alerts, args=(service,), daemon=True).start()
             cameras = service.hub.cameras

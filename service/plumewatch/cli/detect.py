@@ -12,15 +12,12 @@ from plumewatch.cameras.recordings import every_frame
 from plumewatch.cli.common import (
     VIDEO_SUFFIXES,
     AsJson,
-    DeviceChoice,
     MinScore,
-    Model,
-    VerifierFile,
-    Verify,
     for_each_file,
     new_file,
+    with_settings,
 )
-from plumewatch.hub.settings import DEFAULTS
+from plumewatch.hub.settings import Settings
 from plumewatch.vision.boxes import Detection, Picture
 from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.devices import usable_cores
@@ -32,12 +29,10 @@ from plumewatch.worker.verifier_files import VerifierFiles
 from plumewatch.worker.worker import load_verifier
 
 
+@with_settings("model", "verifier", "verify", "device")
 def detect(
     paths: Annotated[list[Path], typer.Argument(help="Pictures, videos, or folders of them.")],
-    model: Model = DEFAULTS.model,
-    verifier: VerifierFile = DEFAULTS.verifier,
-    verify: Verify = DEFAULTS.verify,
-    device: DeviceChoice = DEFAULTS.device,
+    settings: Settings,
     min_score: MinScore = None,
     as_json: AsJson = False,
     save: Annotated[
@@ -48,9 +43,9 @@ def detect(
 
     The three best boxes of a still picture also go to the verifier.
     """
-    detector = Detector(ModelFile.read(model), device)
+    detector = Detector(ModelFile.read(settings.model), settings.device)
     detector.require_photos()
-    files = VerifierFiles.read(verifier if verify else None)
+    files = VerifierFiles.read(settings.verifier)
     loaded = load_verifier(files, detector, usable_cores()).verifier
     direct = DirectVerifier(loaded) if loaded else None
 

@@ -11,34 +11,19 @@ from plumewatch.cameras.address import Address
 from plumewatch.cameras.source import Source
 from plumewatch.cli import checks, device_checks
 from plumewatch.cli.client import ServiceUrl
-from plumewatch.cli.common import (
-    AsJson,
-    DatabaseUrl,
-    DataDir,
-    DeviceChoice,
-    KeyFile,
-    Model,
-    Username,
-    VerifierFile,
-    Verify,
-    ask_password,
-)
+from plumewatch.cli.common import AsJson, Username, ask_password, with_settings
 from plumewatch.cli.diagnosis import Diagnosis
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import DEFAULTS
+from plumewatch.hub.settings import Settings
 from plumewatch.net import guard_connections
 
 
+@with_settings("model", "verifier", "verify", "device", "data_dir", "database_url", "key_file")
 def doctor(
     camera: Annotated[str | None, typer.Option(help="Also try this camera's URL.")] = None,
     username: Username = None,
-    model: Model = DEFAULTS.model,
-    verifier: VerifierFile = DEFAULTS.verifier,
-    verify: Verify = DEFAULTS.verify,
-    device: DeviceChoice = DEFAULTS.device,
-    data_dir: DataDir = DEFAULTS.data_dir,
-    database_url: DatabaseUrl = None,
-    key_file: KeyFile = None,
+    *,
+    settings: Settings,
     url: ServiceUrl = None,
     as_json: AsJson = False,
 ) -> None:
@@ -50,11 +35,12 @@ def doctor(
 
     def diagnoses() -> Iterator[Diagnosis]:
         yield device_checks.runtime()
-        yield from device_checks.gpus(model, device)
-        yield from checks.model(model, verifier if verify else None, device)
-        yield from checks.disk(data_dir.expanduser().absolute())
-        yield from checks.database(data_dir.expanduser().absolute(), database_url, key_file)
-        yield from checks.service(url, data_dir)
+        yield from device_checks.gpus(settings.model, settings.device)
+        yield from checks.model(settings.model, settings.verifier, settings.device)
+        folder = settings.data_dir.expanduser().absolute()
+        yield from checks.disk(folder)
+        yield from checks.database(folder, settings.database_url, settings.key_file)
+        yield from checks.service(url, settings.data_dir)
         if source:
             yield from checks.camera(source)
 

@@ -4,16 +4,13 @@ from contextlib import closing
 
 import typer
 
-from plumewatch.cli.common import DatabaseUrl, DataDir, KeyFile
+from plumewatch.cli.common import with_settings
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import DEFAULTS
+from plumewatch.hub.settings import Settings
 
 
-def forget_secrets(
-    data_dir: DataDir = DEFAULTS.data_dir,
-    database_url: DatabaseUrl = None,
-    key_file: KeyFile = None,
-) -> None:
+@with_settings("data_dir", "database_url", "key_file")
+def forget_secrets(settings: Settings) -> None:
     """After a stopped site's key is lost, give up what it encrypted and keep all else."""
     from sqlalchemy.exc import DBAPIError
 
@@ -22,10 +19,11 @@ def forget_secrets(
     from plumewatch.store.forgetting import find_unreadable, forget
     from plumewatch.store.site import check_site
 
-    if not (data_dir.expanduser() / EVIDENCE_FOLDER).is_dir():
-        raise InputError(f"{data_dir} is not a service's data folder")
-    with closing(DataFolder(data_dir)) as folder:
-        url, key_file = database_url or own_database(folder.path), key_path(folder.path, key_file)
+    if not (settings.data_dir.expanduser() / EVIDENCE_FOLDER).is_dir():
+        raise InputError(f"{settings.data_dir} is not a service's data folder")
+    with closing(DataFolder(settings.data_dir)) as folder:
+        url = settings.database_url or own_database(folder.path)
+        key_file = key_path(folder.path, settings.key_file)
         check_site(folder.path, url, None)
         engine = make_engine(url, key_file)
         try:

@@ -5,9 +5,9 @@ import logging
 import os
 import sys
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from plumewatch.cli.common import takes_every_setting
+from plumewatch.cli.common import EVERY_SETTING, with_settings
 from plumewatch.cluster.settings import ClusterSettings, check_address
 from plumewatch.errors import InputError, missing_extra
 from plumewatch.hub.settings import Settings
@@ -20,10 +20,10 @@ log = logging.getLogger(__name__)
 _LOST_LEADERSHIP = "_PLUMEWATCH_LOST_LEADERSHIP"
 
 
-@takes_every_setting
-def serve(**options: Any) -> None:
+@with_settings(*EVERY_SETTING)
+def serve(settings: Settings) -> None:
     """Run the service. PLUMEWATCH_TOKEN sets the API token; without it, one is made."""
-    settings = Settings(**options, lost_leadership=_LOST_LEADERSHIP in os.environ)
+    settings = settings.model_copy(update={"lost_leadership": _LOST_LEADERSHIP in os.environ})
     cluster = _on_ray(settings.ray.strip(), settings) if settings.ray else None
     # The web stack takes a second to load, which `--help` should not pay.
     from plumewatch.api.server import open_service

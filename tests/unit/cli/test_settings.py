@@ -7,7 +7,7 @@ import typer
 from pydantic import ValidationError
 from typer.testing import CliRunner
 
-from plumewatch.cli.common import takes_every_setting
+from plumewatch.cli.common import EVERY_SETTING, with_settings
 from plumewatch.errors import InputError
 from plumewatch.hub.settings import DEFAULTS, AlertTimes, Retention, Settings
 from plumewatch.worker.messages import Batching
@@ -23,7 +23,7 @@ def parse(monkeypatch):
 
     def read(line="", **variables):
         app, made = typer.Typer(), []
-        app.command()(takes_every_setting(lambda **options: made.append(Settings(**options))))
+        app.command()(with_settings(*EVERY_SETTING)(lambda settings: made.append(settings)))
         result = CliRunner().invoke(app, line, env=variables | {"COLUMNS": "200"})
         return made[0] if made else f"{result.output}{result.exception}"
 
