@@ -20,7 +20,7 @@ from plumewatch.api.roles import ADMIN, OPERATOR, VIEWER
 from plumewatch.cameras.makes import MAKES, Make
 from plumewatch.hub.auth.tokens import Caller, Role
 from plumewatch.hub.cameras.importing import Imported
-from plumewatch.hub.cameras.rows import without_path
+from plumewatch.hub.cameras.rows import without_paths
 from plumewatch.hub.schemas.records import (
     Camera,
     CameraChange,
@@ -136,6 +136,4 @@ def accept_view(hub: TheHub, who: Who, camera_id: str) -> Camera:
 
 def _shown_to(who: Caller, camera: Camera) -> Camera:
     """The camera as this caller may see it: a URL's path can hold a secret."""
-    if who.role.covers(Role.ADMIN):
-        return camera
-    return camera.model_copy(update={"url": without_path(camera.url)})
+    return camera if who.role.covers(Role.ADMIN) else without_paths(camera)
