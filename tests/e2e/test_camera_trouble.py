@@ -11,8 +11,24 @@ import pytest
 from tests.support.mediamtx import PASSWORDS
 from tests.support.network import eventually, free_port
 from tests.support.publisher import Publisher
+from tests.support.service import Service
 
 WRONG = "wr0ng@/#pass"
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory, media):
+    with Service(tmp_path_factory.mktemp("service"), "--media-dir", media) as service:
+        yield service
+
+
+@pytest.fixture
+def reused(running):
+    """A service with no cameras, for tests that an earlier one's alerts and logins cannot upset."""
+    yield running
+    for camera in running.get("cameras")["items"]:
+        running.http.delete(f"/api/v1/cameras/{camera['id']}").raise_for_status()
+    assert "Traceback" not in running.log()
 
 
 def test_each_fault_names_its_cause_and_no_password(service, rtsp, publish, media):
@@ -77,54 +93,54 @@ def test_a_wrong_password_is_not_hammered_and_a_new_one_is_tried_at_once(
         events.next("camera.recovered", 30, camera_id=camera, reason="wrong_password")
 
 
-def test_passwords_reach_the_camera_as_typed(service, publish, media):
+def test_passwords_reach_the_camera_as_typed(reused, publish, media):
     url, password = publish(media / "calm.mp4", "locked").url, PASSWORDS["guard"]
     cameras = [
-        service.add(url, username="odd", password=PASSWORDS["odd"]),
-        service.add(url.replace("://", f"://guard:{password}@")),
-        service.add(url.replace("://", f"://guard:{quote(password, '')}@")),
+        reused.add(url, username="odd", password=PASSWORDS["odd"]),
+        reused.add(url.replace("://", f"://guard:{password}@")),
+        reused.add(url.replace("://", f"://guard:{quote(password, '')}@")),
     ]
-    assert [service.await_state(camera, "online")["url"] for camera in cameras] == [url] * 3
+    assert [reused.await_state(camera, "online")["url"] for camera in cameras] == [url] * 3
 
 
-def test_a_lost_camera_is_reconnected_and_keeps_its_one_alert(service, rtsp, media):
+def test_a_lost_camera_is_reconnected_and_keeps_its_one_alert(reused, rtsp, media):
     url, clip = rtsp.url("open-comes-and-goes"), media / "burning.mp4"
-    with service.events() as events:
+    with reused.events() as events:
         with Publisher(clip, url):
-            camera = service.add(url)
+            camera = reused.add(url)
             alert = events.next("alert.opened", camera_id=camera)["data"]
         events.next("camera.fault", camera_id=camera)
         with Publisher(clip, url):
             events.next("camera.recovered", camera_id=camera)
-            seen = service.camera_stats(camera)["frames_analysed"]
-            eventually(lambda: service.camera_stats(camera)["frames_analysed"] > seen + 20)
+            seen = reused.camera_stats(camera)["frames_analysed"]
+            eventually(lambda: reused.camera_stats(camera)["frames_analysed"] > seen + 20)
 
-    assert [(a["id"], a["state"]) for a in service.get("alerts", camera_id=camera)["items"]] == [
+    assert [(a["id"], a["state"]) for a in reused.get("alerts", camera_id=camera)["items"]] == [
         (alert["id"], "open")
     ]
-    assert service.camera_stats(camera)["reconnects"] >= 1
+    assert reused.camera_stats(camera)["reconnects"] >= 1
 
 
 def test_a_wrong_clock_changes_nothing_and_a_stream_that_falls_behind_is_a_fault(
-    service, rtsp, media
+    reused, rtsp, media
 ):
     with (
         Publisher(media / "burning.mp4", rtsp.url("open-slow-clock"), clock=0.1) as slow_clock,
         Publisher(media / "calm.mp4", rtsp.url("open-fast-clock"), clock=10) as fast_clock,
         Publisher(media / "calm.mp4", rtsp.url("open-late"), speed=0.25) as late,
-        service.events() as events,
+        reused.events() as events,
     ):
-        burning, calm, behind = (service.add(p.url) for p in (slow_clock, fast_clock, late))
+        burning, calm, behind = (reused.add(p.url) for p in (slow_clock, fast_clock, late))
         alert = events.next("alert.opened", camera_id=burning)["data"]
         events.next("camera.fault", 20, camera_id=behind, reason="behind")
-        with av.open(io.BytesIO(service.await_clip(alert["id"]))) as clip:
+        with av.open(io.BytesIO(reused.await_clip(alert["id"]))) as clip:
             frames = list(clip.decode(video=0))
         assert frames[-1].time - frames[0].time == pytest.approx(len(frames) / 15, abs=1.5)
-        eventually(lambda: service.camera_stats(behind)["reconnects"])
-        assert service.get(f"cameras/{behind}")["faults"][0]["reason"] == "behind"
+        eventually(lambda: reused.camera_stats(behind)["reconnects"])
+        assert reused.get(f"cameras/{behind}")["faults"][0]["reason"] == "behind"
         # A patrol looks every 2 s, and by the timestamps this one would look five times a second.
-        assert service.camera_stats(calm)["frames_analysed"] < 40
-        assert [service.get(f"cameras/{c}")["state"] for c in (burning, calm)] == ["online"] * 2
+        assert reused.camera_stats(calm)["frames_analysed"] < 40
+        assert [reused.get(f"cameras/{c}")["state"] for c in (burning, calm)] == ["online"] * 2
 
 
 def test_removed_cameras_leave_no_threads_or_sockets(service, publish, media):
@@ -141,7 +157,7 @@ def test_removed_cameras_leave_no_threads_or_sockets(service, publish, media):
     eventually(lambda: worker.num_threads() <= threads and not worker.net_connections("tcp"))
 
 
-def test_a_playlist_in_the_media_folder_opens_nothing_else(service, media):
+def test_a_playlist_in_the_media_folder_opens_nothing_else(reused, media):
     (media / "list.mp4").write_text("ffconcat version 1.0\nfile calm.mp4\n")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setblocking(False)
@@ -150,7 +166,7 @@ def test_a_playlist_in_the_media_folder_opens_nothing_else(service, media):
             f"#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{segment}\n#EXT-X-ENDLIST\n"
         )
         for name in ("list.mp4", "list.m3u8"):
-            camera = service.await_state(service.add(f"file://{name}"), "fault")
+            camera = reused.await_state(reused.add(f"file://{name}"), "fault")
             assert camera["faults"][0]["reason"] == "undecodable"
         with pytest.raises(BlockingIOError):
             listener.accept()

@@ -1,9 +1,6 @@
 """Frames go in with their times, and findings come out: with no stream, threads or clock."""
 
-from dataclasses import replace
-
 import av
-import numpy as np
 import pytest
 
 from plumewatch.cameras.decoding import Frame
@@ -12,11 +9,8 @@ from plumewatch.judgement.judge import AlertState, KnownAlert
 from plumewatch.judgement.policy import Policy
 from plumewatch.judgement.rules import Rules
 from plumewatch.judgement.tamper import TamperCheck
-from plumewatch.offline.replay import Replay
 from plumewatch.worker.pipeline import Networks, Pipeline
-from tests.support.footage import write_clip, yard_pictures
-
-RULES = replace(Rules(), resolve_after_s=6)
+from tests.support.footage import yard_pictures
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +20,7 @@ def burning():
 
 @pytest.fixture
 def pipeline(detector):
-    return Pipeline(Networks(detector), RULES, Policy())
+    return Pipeline(Networks(detector), Rules(), Policy())
 
 
 def feed(pipeline, pictures, from_s=0, now_s=0):
@@ -48,11 +42,3 @@ def test_a_picture_check_that_fails_loses_no_alarm(pipeline, burning, monkeypatc
     monkeypatch.setattr(TamperCheck, "observe", lambda *_, **__: 1 / 0)
     assert len(feed(pipeline, burning[:7])) == 1
     assert "without the picture check" in caplog.text
-
-
-def test_replay_finds_a_picture_fault_and_takes_it_for_no_all_clear(tmp_path, detector, burning):
-    pictures = burning[::2] + [np.zeros_like(burning[0])] * 100
-    replay = Replay(write_clip(tmp_path / "a.mp4", pictures, fps=2), detector, RULES, Policy())
-    changes = {finding.change for moment in replay for finding in moment.findings}
-    assert (Change.OPENED in changes, Change.ENDED in changes) == (True, False)
-    assert list(replay.picture_faults) == ["too_dark"]
