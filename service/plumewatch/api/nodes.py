@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from plumewatch.api.parameters import TheHub, Who
 from plumewatch.api.roles import ADMIN, VIEWER
-from plumewatch.fleet.backend import Node
+from plumewatch.fleet.nodes import Node
 from plumewatch.hub.nodes import NodeChange
 from plumewatch.hub.schemas.records import Page
 
