@@ -130,7 +130,7 @@ class Chooser:
 
     def choose(self, camera: CameraLoad) -> WorkerState | None:
         if camera.label not in self._heaps:
-            suited = [(b.share, n) for n, b in enumerate(self._workers) if b.suits(camera.label)]
+            suited = [(w.share, n) for n, w in enumerate(self._workers) if w.suits(camera.label)]
             self._heaps[camera.label] = sorted(suited)
         heap, passed, chosen = self._heaps[camera.label], [], None
         while heap and not chosen:
@@ -140,9 +140,8 @@ class Chooser:
                 heapq.heappush(heap, (worker.share, number))
             elif worker.has_room(_LEAST_COST):
                 passed.append((share, number))
-                chosen = (
-                    worker if worker.has_room(camera.cost) and worker is not camera.home else None
-                )
+                if worker.has_room(camera.cost) and worker is not camera.home:
+                    chosen = worker
         for entry in passed:
             heapq.heappush(heap, entry)
         return chosen
@@ -165,7 +164,7 @@ def plan_moves(
     waiting: Iterable[CameraLoad],
     may_move: Callable[[CameraLoad, bool], bool],
 ) -> Iterator[CameraLoad]:
-    """Give a target to each camera that should move, and yield it.
+    """Give a target to each camera of these ready workers that should move, and yield it.
 
     Cameras move to finish a drain, to even out the load, or to make room for a labelled one.
     """
@@ -176,26 +175,19 @@ def plan_moves(
     emptiest = min((worker.share for worker in workers if worker.is_open), default=math.inf)
     for worker in sorted(workers, key=lambda worker: (not worker.is_drained, -worker.share)):
         is_drained, needed = worker.is_drained, sum(wanted[label] for label in worker.slot.labels)
-        if not (
-            is_drained or (worker.is_open and (needed or worker.share - emptiest > _WORTH_MOVING))
-        ):
+        if not (is_drained or needed or worker.share - emptiest > _WORTH_MOVING):
             continue
         leaving = [camera for camera in worker.cameras if camera.target and camera.home is worker]
         load, room = worker.load - sum(camera.cost for camera in leaving), len(leaving)
-        for camera in sorted(
-            worker.cameras, key=lambda camera: (camera.label is not None, camera.id)
-        ):
+        for camera in sorted(worker.cameras, key=lambda c: (c.label is not None, c.id)):
             if camera.target or not may_move(camera, is_drained):
                 continue
             if not (target := (anywhere if is_drained else unwanted).choose(camera)):
                 continue
             makes_way = camera.label is None and needed > room
             gain = load / worker.slot.cores - (target.load + camera.cost) / target.slot.cores
-            evens_out = (
-                gain > _WORTH_MOVING / 2
-                and (load - camera.cost) / worker.slot.cores >= target.share
-            )
-            if is_drained or makes_way or evens_out:
+            stays_fuller = (load - camera.cost) / worker.slot.cores >= target.share
+            if is_drained or makes_way or (gain > _WORTH_MOVING / 2 and stays_fuller):
                 camera.settle(worker, target)
                 load, room = load - camera.cost, room + 1
                 yield camera

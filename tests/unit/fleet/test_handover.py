@@ -34,10 +34,10 @@ def rig():
 def test_the_old_worker_lets_go_only_when_the_new_one_has_seen_for_a_while(rig):
     assert not rig.leases.counts(HealthReport("c", NEW, None))
     rig.clock.advance(10)
-    rig.leases.moves.tick()
+    rig.leases.tick()
     assert (rig.backend.watchers("c"), rig.fleet.node_of("c")) == ({"old", "new"}, "old")
     rig.clock.advance(1)
-    rig.leases.moves.tick()
+    rig.leases.tick()
     assert (rig.backend.watchers("c"), rig.fleet.node_of("c")) == ({"new"}, "new")
     assert rig.leases.take_deferred() == [HealthReport("c", NEW, None)]
     assert [rig.leases.counts(alarm(lease)) for lease in (OLD, NEW)] == [False, True]
@@ -64,6 +64,15 @@ def test_a_camera_that_the_new_node_cannot_reach_stays_for_five_minutes_and_the_
     assert old.problem == "a camera cannot leave: on another node, no route"
     rig.clock.advance(1)
     assert rig.placement.plan_moves({"c"}) == ["c"]
+
+
+def test_a_blind_camera_leaves_a_drained_node_at_once():
+    rig = Rig(node("old"), node("new"))
+    rig.add("c")
+    rig.placement.set_drains(frozenset({"old"}))
+    assert rig.placement.plan_moves(()) == ["c"]
+    rig.leases.move(describe("c"))
+    assert (rig.backend.watchers("c"), rig.leases.lease_of("c")) == ({"new"}, NEW)
 
 
 def test_a_node_that_is_drained_takes_none_of_the_cameras_on_their_way_to_it(rig):

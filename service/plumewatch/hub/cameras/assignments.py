@@ -85,7 +85,7 @@ class Assignments:
             tx.on_commit.append(partial(self.leases.online.discard, camera_id))
             self._faults.expect_news(camera_id)
             self._faults.set_link(tx, self._rows[camera_id], fault)
-        self.leases.moves.tick()
+        self.leases.tick()
         self._catch_up(tx)
         tx.on_commit += [partial(self._begin_moves, tx), partial(self._end_isolations, tx)]
 
