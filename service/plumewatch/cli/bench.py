@@ -91,17 +91,17 @@ def _free_bytes() -> int:
 
 
 def _describe(capacity: Capacity) -> str:
-    from plumewatch.fleet.local import Fleet
+    from plumewatch.fleet.local import LocalBackend
 
     quiet, burning = capacity.quiet, capacity.burning
     costliest = max(("decoding", "receiving", "detecting"), key=quiet.cores.__getitem__)
     cause = costliest if capacity.limit == "the processor" else capacity.limit
     limit = f"{capacity.limit}, mostly by {costliest}" if cause == costliest else capacity.limit
     many = " Give `serve` a worker for every two cores, with --workers." * (usable_cores() > 4)
+    most = LocalBackend.most_cameras
     lines = [
         f"About {capacity.cameras} such cameras, while one of them burns."
-        + f" One service takes {Fleet.most_cameras} at most."
-        * (capacity.cameras > Fleet.most_cameras),
+        + f" One service takes {most} at most." * (capacity.cameras > most),
         f"The limit is {limit}. {_ADVICE[cause]}{many}",
         "",
         f"{'Share of a core':18}{'quiet':>8}{'burning':>9}",

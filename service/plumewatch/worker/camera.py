@@ -15,13 +15,12 @@ from plumewatch.cameras.sampler import Looks, Sampler
 from plumewatch.judgement.appearances import Appearance
 from plumewatch.judgement.judge import KnownAlert
 from plumewatch.judgement.policy import Policy
-from plumewatch.judgement.tamper import TamperKind
 from plumewatch.vision.boxes import Detection
 from plumewatch.worker.batcher import Job
 from plumewatch.worker.looks import Look, pace_of
 from plumewatch.worker.messages import Assignment, CameraStatus, HealthReport, Mode, StreamRole
 from plumewatch.worker.preview import Preview
-from plumewatch.worker.shared import Shared as Shared
+from plumewatch.worker.shared import Shared
 from plumewatch.worker.stream import Connection, LiveStream
 from plumewatch.worker.view import LiveView
 
@@ -45,16 +44,16 @@ class LiveCamera:
         self.stream = LiveStream(self, self._pace, shared.clock, nvdec=nvdec)
         self._view = LiveView(assignment, state, shared)
         self._judge = self._view.pipeline.judge
-        self.preview = self.view = Preview(shared.clock)
+        self.preview = Preview(shared.clock)
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._stop = threading.Event()
         self._look_is_posted = False
         self._wide_looks = 0
         """How many looks of several parts are still being analysed."""
         self._busy_since: float | None = None
-        self.lease, self.open_alerts = assignment.lease, self._judge.open_alerts
+        self._open_alerts = self._judge.open_alerts
         """The open alerts after the judging thread's last task, for other threads to read."""
-        self.health: HealthReport | None = None
+        self._health: HealthReport | None = None
         """The last report of health that was sent."""
         self._health_lock = threading.Lock()
 
@@ -89,15 +88,11 @@ class LiveCamera:
         return Mode(self.watching, connection.sampler.decoder.name if connection else None)
 
     @property
-    def trouble(self) -> TamperKind | None:
-        return self._view.pipeline.picture_check.trouble
-
-    @property
     def status(self) -> CameraStatus:
         """The alerts and faults that the hub should know of."""
-        fault = self.health.fault if self.health else None
+        fault = self._health.fault if self._health else None
         picture_fault = self._view.pipeline.picture_check.trouble
-        return CameraStatus(self._assignment.lease, self.open_alerts, fault, picture_fault)
+        return CameraStatus(self._assignment.lease, self._open_alerts, fault, picture_fault)
 
     @property
     def is_recording(self) -> bool:
@@ -155,7 +150,7 @@ class LiveCamera:
             # If this goes on, no frame is analysed, and the stream's health says so.
             trace = self._source.address.redact(traceback.format_exc())
             log.error("Looking at camera %s failed:\n%s", self._id, trace)
-        self.open_alerts, self._busy_since = self._judge.open_alerts, None
+        self._open_alerts, self._busy_since = self._judge.open_alerts, None
 
     def _post_look(self) -> None:
         if not self._look_is_posted:
@@ -233,9 +228,6 @@ class LiveCamera:
             health = HealthReport(self._id, self._assignment.lease, self.stream.health.fault)
             if health.fault:
                 self.preview.clear()
-            if health != self.health:
-                self.health = health
+            if health != self._health:
+                self._health = health
                 self._shared.report(health)
-
-
-Camera = LiveCamera

@@ -102,10 +102,6 @@ class Assignment:
     """The label that a cluster's node must have to be given it."""
 
     @property
-    def policy(self) -> Policy:
-        return self.views[0].policy
-
-    @property
     def alerts(self) -> tuple[KnownAlert, ...]:
         return self.views[0].alerts
 
