@@ -128,7 +128,8 @@ def test_a_lost_workers_last_alert_is_known_to_the_next_and_its_culprit_is_isola
         camera = site.worker.culprit = site.add()
         site.worker.emit(AlertReport(camera, site.lease(camera), fire(), None, 0, 0))
         crash()
-        assert [alert.alert_id for alert in site.worker.assignments[camera].alerts] == ["a" * 32]
+        (view,) = site.worker.assignments[camera].views
+        assert [alert.alert_id for alert in view.alerts] == ["a" * 32]
         assert len(site.events("service.fault", reason="worker")) == 1
         assert site.events("service.recovered") == []
         site.report_health(camera)
