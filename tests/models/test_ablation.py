@@ -2,7 +2,7 @@ import json
 
 import yaml
 
-from tests.support.service import run
+from tests.support.commands import run_here
 from tests.support.squares import TINY, write_squares
 
 
@@ -15,8 +15,8 @@ def test_ablate_resumes_keeps_one_budget_and_marks_what_was_not_run(tmp_path):
     command = ["ablate", tmp_path / "grid.yaml", "--data", data, "--out", out, "--narrow"]
     command += ["--row", "giou", "--set"]
 
-    assert "unknown" in run(*command, "schedule.epochs=15", "--seeds", "1").stdout
-    second = run(*command, "schedule.epochs=15")
+    assert "unknown" in run_here(*command, "schedule.epochs=15", "--seeds", "1").stdout
+    second = run_here(*command, "schedule.epochs=15")
     assert ("seed 0" in second.stderr, "seed 1" in second.stderr) == (False, True)
     assert second.stdout == (out / "table.md").read_text()
     files = sorted(out.glob("giou-*/seed-*/outcome.json"))
@@ -29,8 +29,8 @@ def test_ablate_resumes_keeps_one_budget_and_marks_what_was_not_run(tmp_path):
     for file, outcome, map50 in zip(files, outcomes, (0.7, 0.4), strict=True):
         outcome["scores"]["map50"] = map50
         file.write_text(json.dumps(outcome))
-    lines = run(*command, "schedule.epochs=15").stdout.splitlines()
+    lines = run_here(*command, "schedule.epochs=15").stdout.splitlines()
     table = {line.split(" | ")[0]: line.split(" | ") for line in lines}
     assert table["| giou"][2:5] == ["0.550", "0.700, 0.400", "0.300"]
     assert table["| diou"][2] == "not run"
-    assert "other data, options or minutes" in run(*command, "schedule.epochs=16").stderr
+    assert "other data, options or minutes" in run_here(*command, "schedule.epochs=16").stderr

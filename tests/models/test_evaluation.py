@@ -15,6 +15,9 @@ from plumewatch_models.evaluation.mistakes import find_mistakes
 from plumewatch_models.evaluation.results import Result
 from tests.support.service import run
 
+# One process runs them all, so that `on_val` is made once.
+pytestmark = pytest.mark.xdist_group("evaluation")
+
 LEFT, RIGHT, TINY = (0.0, 0.0, 0.25, 0.5), (0.5, 0.5, 1.0, 1.0), (0.3, 0.3, 0.35, 0.35)
 CLASSES = ("smoke", "fire")
 INFO = ModelInfo(classes=CLASSES, size_px=320, min_score=0.25, nms_iou=0.5)

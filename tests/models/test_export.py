@@ -1,4 +1,5 @@
 import copy
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,18 @@ from plumewatch_models.networks.detector import Network, TopCandidates
 from plumewatch_models.networks.predictions import Output
 from plumewatch_models.recipes import load_recipe, shipped_recipes
 from plumewatch_models.training.learner import Learner
-from tests.support.service import run
+from tests.support.commands import run_here
 
 CLASSES = ("fire", "steam", "smoke")
+# An export takes time by the layer. So of the recipes that differ only in size or in bands, one is
+# exported, with few repeats of its layers.
+EXPORTED = {
+    "plume-n": [],
+    "plume-s2": [],
+    "yolov5n": [],
+    "yolov5m-smoke": ["width=0.25", "depth=0.33"],
+    "yolov5s-vit-reduced": ["backbone.layers=2"],
+}
 # What no shipped recipe has, all at once.
 OPTIONS = [
     "backbone={name: mobilenetv3_small_100}",
@@ -57,9 +67,20 @@ def after_one_step(name, overrides):
     return Checkpoint(header, {"model": after})
 
 
-@pytest.mark.parametrize(
-    ("name", "overrides"), [*((n, []) for n in shipped_recipes()), ("yolov5n", OPTIONS)]
-)
+@cache
+def layer_kinds(name):
+    with torch.device("meta"):
+        network = Network(load_recipe(name), len(CLASSES))
+    return {type(part) for part in network.modules()}
+
+
+@pytest.mark.parametrize("name", sorted(set(shipped_recipes()) - set(EXPORTED)))
+def test_a_recipe_learns_and_has_the_layers_of_one_that_is_exported(name):
+    after_one_step(name, [])
+    assert layer_kinds(name) in map(layer_kinds, EXPORTED)
+
+
+@pytest.mark.parametrize(("name", "overrides"), [*EXPORTED.items(), ("yolov5n", OPTIONS)])
 def test_a_recipe_builds_learns_exports_and_is_served_at_two_sizes(name, overrides, tmp_path):
     checkpoint = after_one_step(name, overrides)
     info, top = checkpoint.header.describe(), TopCandidates(checkpoint.network())
@@ -83,7 +104,7 @@ def test_a_recipe_builds_learns_exports_and_is_served_at_two_sizes(name, overrid
             np.testing.assert_allclose(
                 *([(d.score, *d.box) for d in x] for x in (served, own)), atol=2e-3
             )
-    if overrides:
+    if overrides is OPTIONS:
         with pytest.raises(ModelError, match="takes uint16 bands B4"):
             detector.require_photos()
 
@@ -121,7 +142,7 @@ def test_a_smaller_format_is_really_used_and_still_sees_the_fire(
     precision, weights, shared_data, detector, fire_picture, tmp_path
 ):
     out, data = tmp_path / "m.onnx", shared_data / "photos/data.yaml"
-    done = run(
+    done = run_here(
         "export", "shipped", "--out", out, "--precision", precision, "--data", data, "--tensorrt"
     )
     largest = max(onnx.load(out).graph.initializer, key=lambda tensor: np.prod(tensor.dims))
@@ -139,7 +160,7 @@ def test_a_smaller_format_is_really_used_and_still_sees_the_fire(
 def test_int8_needs_data(tmp_path):
     assert (
         "needs --data"
-        in run("export", "shipped", "--out", tmp_path / "m", "--precision", "int8").stderr
+        in run_here("export", "shipped", "--out", tmp_path / "m", "--precision", "int8").stderr
     )
 
 

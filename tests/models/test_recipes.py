@@ -14,7 +14,7 @@ from plumewatch_models.networks.predictions import cell_centres
 from plumewatch_models.recipes import load_recipe, shipped_recipes
 from plumewatch_models.recipes.schema import AnchorSpec
 from plumewatch_models.training.clustering import fit_anchors
-from tests.support.service import run
+from tests.support.commands import run_here
 
 
 @pytest.mark.parametrize(
@@ -26,10 +26,10 @@ def test_sizes_are_those_of_the_papers(name, millions):
 
 
 def test_recipes_lists_each_by_name_and_prints_one_that_can_be_copied(tmp_path):
-    lines = run("recipes").stdout.splitlines()
+    lines = run_here("recipes").stdout.splitlines()
     assert [line.split()[0] for line in lines] == list(shipped_recipes())
     assert all("GFLOPs" in line for line in lines)
-    (tmp_path / "mine.yaml").write_text(run("recipes", "yolov5m-smoke").stdout)
+    (tmp_path / "mine.yaml").write_text(run_here("recipes", "yolov5m-smoke").stdout)
     assert load_recipe(str(tmp_path / "mine.yaml")) == load_recipe("yolov5m-smoke")
 
 

@@ -13,8 +13,8 @@ from plumewatch_models.synth.photos.plumes import draw_plume
 from plumewatch_models.synth.photos.scene import Canvas
 from plumewatch_models.synth.photos.stock import Stock, gather_backgrounds
 from plumewatch_models.synth.photos.video import cut_smoke
+from tests.support.commands import run_here
 from tests.support.footage import write_clip, yard_pictures
-from tests.support.service import run
 from tests.support.squares import write_squares
 
 
@@ -86,7 +86,7 @@ def test_synth_writes_the_same_dataset_again_compressed_like_its_background(yard
     for number in range(3):
         Image.fromarray(yard[:, number * 50 :]).save(tmp_path / f"in/{number}.jpg", quality=40)
     for name in ("a", "b"):
-        done = run("synth", tmp_path / "in", "--out", tmp_path / name, "--count", 20)
+        done = run_here("synth", tmp_path / "in", "--out", tmp_path / name, "--count", 20)
         assert done.returncode == 0, done.stderr
     train, val, again = (
         Dataset(tmp_path / n).examples(s, may_be_empty=True)
@@ -98,4 +98,4 @@ def test_synth_writes_the_same_dataset_again_compressed_like_its_background(yard
     assert not {e.read().shape for e in train} & {e.read().shape for e in val}
     with Image.open(train[0].path) as made, Image.open(tmp_path / "in/0.jpg") as source:
         assert made.quantization == source.quantization
-    assert "is not empty" in run("synth", tmp_path / "in", "--out", tmp_path / "a").stderr
+    assert "is not empty" in run_here("synth", tmp_path / "in", "--out", tmp_path / "a").stderr

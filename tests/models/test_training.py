@@ -14,6 +14,7 @@ from plumewatch_models.recipes import load_recipe
 from plumewatch_models.training import run as training
 from plumewatch_models.training.clustering import fit_anchors
 from plumewatch_models.training.material import Material
+from tests.support.commands import run_here
 from tests.support.service import run
 from tests.support.squares import NARROW, TINY, write_squares
 
@@ -36,6 +37,7 @@ def start(data, folder, *overrides, name="plume-n", init=None):
 def trained(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     options = [f"--set={override}" for override in [*TINY, "schedule.epochs=100"]]
+    # A process of its own shows that the command needs nothing that only the tests have loaded.
     result = run("train", "plume-n", "--data", data, "--out", folder, *options)
     assert result.returncode == 0, result.stderr
     assert "16 of 16 val pictures are also in train" in result.stderr
@@ -46,7 +48,7 @@ def test_train_learns_and_leaves_a_model_that_the_service_runs(data, trained):
     best = Checkpoint.load(trained / "best.safetensors").header.best_map50
     assert best > 0.9
     for name in ("model.onnx", "best.safetensors"):
-        served = run("evaluate", "--data", data, "--model", trained / name, "--json")
+        served = run_here("evaluate", "--data", data, "--model", trained / name, "--json")
         assert json.loads(served.stdout)["map50"] == pytest.approx(best, abs=0.01)
     assert all(read_picture(trained / name).std() > 10 for name in ("curves.png", "samples.jpg"))
 

@@ -18,8 +18,8 @@ from plumewatch.vision.detector import Detector, ModelFile
 from plumewatch.vision.pictures import read_picture
 from plumewatch_models.data.dataset import Dataset
 from tests.support import scenes
+from tests.support.commands import run_here
 from tests.support.scenes import BRIGHT, CRS, FOUR, NORTH, WEST, ground, write_raster
-from tests.support.service import run
 
 COVERS = ("Smoke", "Cloud", "Background", "Water")
 # Paper 3's table 3: each cover's mean and deviation, in hundredths of reflectance.
@@ -78,7 +78,7 @@ def test_the_papers_separability_from_its_table_3(tmp_path, kind):
         lines = [",".join(map(str, place)) for place in places]
         (tmp_path / "scene.csv").write_text("\n".join(["label,column,row", *lines]))
 
-    done = run("bands", tmp_path / "scene", "--json", "--plot", tmp_path / "curves.png")
+    done = run_here("bands", tmp_path / "scene", "--json", "--plot", tmp_path / "curves.png")
     found = {line["band"]: line for line in map(json.loads, done.stdout.splitlines())}
     assert list(found) == list(TABLE_3), done.stderr
     h = found["B8A"]["h"]
@@ -208,7 +208,7 @@ def test_a_feature_is_one_plume_and_a_cloud_is_none_whatever_the_field_is_called
 def test_bands_takes_those_of_a_real_scene_that_are_there(tmp_path, shared_data, scene, count):
     rows = [f"{cover},{500 + n},{y}" for cover, y in (("smoke", 9), ("soil", 99)) for n in range(9)]
     (tmp_path / "a.csv").write_text("\n".join(["label,column,row", *rows]))
-    done = run(
+    done = run_here(
         "bands", shared_data / "satellite" / scene, "--samples", tmp_path / "a.csv", "--json"
     )
     assert len(done.stdout.splitlines()) == count, done.stderr
@@ -226,19 +226,24 @@ def test_from_labelled_scenes_to_a_model_that_scans(tmp_path):
         paths.append(safe)
     for resolution in (10, 20, 60):
         options = ["--bands", "RGB+B6", "--resolution", resolution, "--size-px", 128]
-        done = run("cut", *paths, *options, "--out", tmp_path / f"sets/{resolution}m")
+        done = run_here("cut", *paths, *options, "--out", tmp_path / f"sets/{resolution}m")
         assert "split by scene; train 5 plumes" in done.stdout, done.stderr
     tiny = ["--set=size_px=64", "--set=width=0.125", "--set=schedule.epochs=1"]
     data, model = tmp_path / "sets/20m", tmp_path / "run/model.onnx"
-    trained = run("train", "yolov5s-sentinel2", "--data", data, "--out", model.parent, *tiny)
+    trained = run_here("train", "yolov5s-sentinel2", "--data", data, "--out", model.parent, *tiny)
     assert trained.returncode == 0, trained.stderr
     # Its pictures were halved for training, so a scene must be too.
     assert Detector(ModelFile.read(model)).info.resolution_m == 40
-    scores = run("evaluate", "--data", data, "--model", model, "--split", "test", "--json")
+    scores = run_here("evaluate", "--data", data, "--model", model, "--split", "test", "--json")
     assert list(json.loads(scores.stdout)["classes"]) == ["smoke"]
-    assert run("scan", paths[0], "--model", model, "--out", tmp_path / "a.geojson").returncode == 0
+    assert (
+        run_here("scan", paths[0], "--model", model, "--out", tmp_path / "a.geojson").returncode
+        == 0
+    )
 
     grid = ["--seeds=1", "--out", tmp_path / "grid", *tiny]
-    table = run("ablate", "paper3-table7", "--data", data.parent, "--row", "60 m", *grid).stdout
+    table = run_here(
+        "ablate", "paper3-table7", "--data", data.parent, "--row", "60 m", *grid
+    ).stdout
     assert [line.count("not run") for line in table.splitlines()[-3:]] == [0, 1, 1]
-    assert "has no band B05" in run("ablate", "paper3-table6", "--data", data, *grid).stderr
+    assert "has no band B05" in run_here("ablate", "paper3-table6", "--data", data, *grid).stderr

@@ -19,8 +19,8 @@ from plumewatch.vision.pictures import read_picture
 from plumewatch_models.synth.satellite.ground import farmland
 from plumewatch_models.synth.satellite.smoke import depth_of_plume, lay_plume
 from tests.support import scenes
+from tests.support.commands import run_here
 from tests.support.scenes import CRS, FOUR, NORTH, PRODUCT, TIME, WEST, ground, write_raster
-from tests.support.service import run
 
 LAYOUTS = {
     "safe": scenes.write_safe,
@@ -139,7 +139,7 @@ def test_the_command_writes_its_files_and_says_what_it_assumed(tmp_path, ruler_f
         write_raster(tmp_path / f"S2_L1C/{band}.png", (pixels // 40).astype(np.uint8), None)
     out, preview = tmp_path / "new/plumes.geojson", tmp_path / "new/plumes.png"
     command = ["scan", tmp_path / "S2_L1C", "--out", out]
-    done = run(*command, "--preview", preview, "--model", ruler_file)
+    done = run_here(*command, "--preview", preview, "--model", ruler_file)
     for words in ("1 plume\n", "value / 255", "no georeferencing", "It is L1C"):
         assert words in done.stdout, done.stderr
     (found,) = json.loads(out.read_text())["features"]
@@ -149,13 +149,13 @@ def test_the_command_writes_its_files_and_says_what_it_assumed(tmp_path, ruler_f
     assert tuple(picture[240, 300]) == (20, 95, 200)
     assert picture[500, 700, 0] > picture[500, 700, 1] > picture[500, 700, 2]
 
-    assert SCENE_MODEL_NOTICE in run(*command).stdout
+    assert SCENE_MODEL_NOTICE in run_here(*command).stdout
     assert SCENE_MODEL_NOTICE in json.loads(out.read_text())["notes"]
-    assert "takes a camera's pictures" in run(*command, "--model", SHIPPED_MODEL).stderr
-    assert "no georeferencing" in run(*command, "--bbox", "-9,52,-8,53").stderr
-    assert "one of its bands" in run(*command, "--preview", tmp_path / "S2_L1C/B04.png").stderr
-    assert run(*command, "--model", ruler_file).returncode == 0
+    assert "takes a camera's pictures" in run_here(*command, "--model", SHIPPED_MODEL).stderr
+    assert "no georeferencing" in run_here(*command, "--bbox", "-9,52,-8,53").stderr
+    assert "one of its bands" in run_here(*command, "--preview", tmp_path / "S2_L1C/B04.png").stderr
+    assert run_here(*command, "--model", ruler_file).returncode == 0
     corrected = out.read_text().replace('"smoke"', '"cloud"')
     out.write_text(corrected)
-    assert "is not as scan wrote it" in run(*command).stderr
+    assert "is not as scan wrote it" in run_here(*command).stderr
     assert out.read_text() == corrected

@@ -82,7 +82,7 @@ def test_its_alert_leaves_crops_for_another():
 def test_its_alert_stays_open_among_rivals_and_over_a_restart_and_ends_with_it():
     yard, restarted = Yard(), Yard()
     assert yard.show(10, FLAME) == ["opened 1"]
-    restarted.judge.restore(yard.known(AlertState.OPEN))
+    restarted.judge.review(yard.known(AlertState.OPEN))
     assert "ended 1" not in yard.show(60, FLAME, *FAINT)
     assert restarted.show(60, FLAME, *LAMPS) == []
     assert restarted.show(45, *LAMPS) == ["ended 1"]

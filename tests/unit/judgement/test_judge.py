@@ -153,7 +153,7 @@ def test_a_restored_alert_carries_on():
     scene = Scene()
     double, fourfold = (0.1, 0.6, 0.3, 0.8), (0.1, 0.4, 0.3, 0.8)
     subject, first = (Subject(0.7, box, (box,)) for box in (double, HERE))
-    scene.watch.restore(KnownAlert("old", subject, Baseline.of(first), AlertState.OPEN))
+    scene.watch.review(KnownAlert("old", subject, Baseline.of(first), AlertState.OPEN))
     assert scene.show(20, fire(double)) == []
     assert scene.show(20, fire(fourfold)) + scene.show(40) == ["escalated old", "ended old"]
 
