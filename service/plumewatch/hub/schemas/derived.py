@@ -41,7 +41,7 @@ def change_model(model: type[BaseModel]) -> type[Record]:
     return create_model("Change", __base__=Record, **fields)
 
 
-def shown_model(model: type[BaseModel], base: type[BaseModel]) -> type[Record]:
+def shown_model(model: type[BaseModel], base: type[BaseModel]) -> type[BaseModel]:
     """A model that adds to `base` the other fields of `model`, as a reply has them.
 
     It checks no limits, since an earlier release may have stored what is now refused.
@@ -53,7 +53,7 @@ def shown_model(model: type[BaseModel], base: type[BaseModel]) -> type[Record]:
         elif name not in base.model_fields:
             description = _URL_AS_SHOWN if Trait.SECRET_URL in field.metadata else field.description
             fields[name] = _without_limits(field.annotation), Field(description=description)
-    return create_model("Shown", __base__=(Record, base), **fields)  # type: ignore[return-value]
+    return create_model("Shown", __base__=(base, Record), **fields)
 
 
 def _without_limits(annotation: Any) -> Any:

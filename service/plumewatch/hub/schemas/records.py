@@ -22,42 +22,6 @@ from plumewatch.judgement.zones import Polygon
 from plumewatch.records import Certificate, Name, Record, Url
 from plumewatch.vision.boxes import Box
 
-AlertState = Literal["open", "acknowledged", "resolved"]
-Verdict = Literal["real", "false", "harmless"]
-Resolution = Literal["clear", "operator", "camera_changed", "camera_deleted", "drill_over"]
-"""Why an alert ended. Only `clear` means that the camera saw nothing more in its place."""
-Happening = Literal[
-    "opened",
-    "announced",
-    "escalated",
-    "reminded",
-    "acknowledged",
-    "unacknowledged",
-    "muted",
-    "unmuted",
-    "judged",
-    "camera_changed",
-    "resolved",
-    "reopened",
-]
-Moment = Literal["latest", "opening"]
-"""Which evidence of an alert: that of its latest escalation, if any, or of its opening."""
-CameraState = Literal["connecting", "online", "fault", "paused"]
-HeldBackReason = Literal["verifier", "look_alike"]
-LookAlikeState = Literal["offered", "learnt"]
-
-MAX_SNOOZE_S = 30 * 86_400
-Snooze = Annotated[float, Field(ge=0, le=MAX_SNOOZE_S, strict=True)]
-# A time at the very end of the calendar has none in UTC.
-Time = Annotated[
-    AwareDatetime, Field(gt=datetime(1000, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))
-]
-NodeLabel = Annotated[
-    str,
-    StringConstraints(
-        strip_whitespace=True, max_length=400, pattern=r"^[A-Za-z0-9._/-]+=[A-Za-z0-9._-]+$"
-    ),
-]
 Item = TypeVar("Item")
 
 
@@ -67,6 +31,42 @@ class Page(Record, Generic[Item]):
     items: list[Item]
     next: str | None
     """The `cursor` of the following page, or `null` on the last."""
+
+
+class AuditEntry(Record):
+    """One change that somebody made."""
+
+    time: datetime
+    by: str
+    """The name of the token that made the change."""
+    action: str
+    subject_id: str
+    detail: str
+
+
+class StandingFault(Record):
+    """A fault that has not recovered yet."""
+
+    reason: str
+    message: str
+    since: datetime
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def fix(self) -> str | None:
+        """What to try first, where the message does not say."""
+        return FIXES.get(self.reason)
+
+
+CameraState = Literal["connecting", "online", "fault", "paused"]
+MAX_SNOOZE_S = 30 * 86_400
+Snooze = Annotated[float, Field(ge=0, le=MAX_SNOOZE_S, strict=True)]
+NodeLabel = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True, max_length=400, pattern=r"^[A-Za-z0-9._/-]+=[A-Za-z0-9._-]+$"
+    ),
+]
 
 
 class Connection(Record):
@@ -83,36 +83,6 @@ class Connection(Record):
     """A self-made certificate to trust, as PEM text: the camera's own, or its authority's."""
     node_label: Annotated[NodeLabel | None, Trait.RESTARTS] = None
     """On Ray, the label of the only nodes that reach the camera, as in `site=north`."""
-
-
-class Probe(Record):
-    """What trying a camera's stream found: a fault, or else all the other fields."""
-
-    fault: Fault | None = None
-    codec: str | None = None
-    width: int | None = None
-    height: int | None = None
-    fps: float | None = None
-    keyframe_gap_s: float | None = None
-    """The time between keyframes, or `null` if it is longer than the probe waits."""
-    patrol_core_share: float | None = None
-    """The share of one core that decoding takes while the camera is quiet, as measured now."""
-    watch_core_share: float | None = None
-    advice: str | None = None
-    """How to mend the fault, or to lower the cost."""
-    picture: str | None = None
-    """A frame of the stream, as a JPEG in a `data:` URL."""
-
-
-class AuditEntry(Record):
-    """One change that somebody made."""
-
-    time: datetime
-    by: str
-    """The name of the token that made the change."""
-    action: str
-    subject_id: str
-    detail: str
 
 
 class CameraSettings(Policy, Connection):
@@ -153,30 +123,6 @@ class CameraChange(change_model(NewCamera)):  # type: ignore[misc]
     model_config = ConfigDict(json_schema_extra={"examples": [{"paused": True}]})
 
 
-class StandingFault(Record):
-    """A fault that has not recovered yet."""
-
-    reason: str
-    message: str
-    since: datetime
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def fix(self) -> str | None:
-        """What to try first, where the message does not say."""
-        return FIXES.get(self.reason)
-
-
-class Summary(NamedTuple):
-    """The few facts of a camera that are read every second."""
-
-    id: str
-    name: str
-    state: CameraState
-    muted: Muting | None
-    node: str | None
-
-
 class Camera(shown_model(CameraSettings, base=Policy)):  # type: ignore[misc]
     """A camera's settings and its present state."""
 
@@ -190,6 +136,89 @@ class Camera(shown_model(CameraSettings, base=Policy)):  # type: ignore[misc]
     """The camera's state, which is `online` once its frames are being analysed."""
     faults: list[StandingFault]
     created_at: datetime
+
+
+class Summary(NamedTuple):
+    """The few facts of a camera that are read every second."""
+
+    id: str
+    name: str
+    state: CameraState
+    muted: Muting | None
+    node: str | None
+
+
+class Probe(Record):
+    """What trying a camera's stream found: a fault, or else all the other fields."""
+
+    fault: Fault | None = None
+    codec: str | None = None
+    width: int | None = None
+    height: int | None = None
+    fps: float | None = None
+    keyframe_gap_s: float | None = None
+    """The time between keyframes, or `null` if it is longer than the probe waits."""
+    patrol_core_share: float | None = None
+    """The share of one core that decoding takes while the camera is quiet, as measured now."""
+    watch_core_share: float | None = None
+    advice: str | None = None
+    """How to mend the fault, or to lower the cost."""
+    picture: str | None = None
+    """A frame of the stream, as a JPEG in a `data:` URL."""
+
+
+class SuggestedZone(Record):
+    """A place in which alerts keep being judged false or harmless."""
+
+    polygon: Polygon
+    """The zone to add to the camera's `exclude`."""
+    alert_ids: list[str]
+    """The alerts there that were judged false or harmless."""
+
+
+class NewDrill(Record):
+    """A drill to start."""
+
+    sirens: StrictBool = False
+    """Whether to switch relays and Home Assistant's sensors too, with an alarm's priority."""
+    duration_s: float = Field(default=120, ge=10, le=1800, strict=True)
+    """How long it lasts, unless its alert is resolved. Give over 300 to try a second contact."""
+
+
+class Drill(Record):
+    """A drill that is running."""
+
+    camera_id: str
+    sirens: bool
+    left_s: int
+    alert_id: str | None
+    """The drill's alert, or `null` until the sample fire has been found."""
+
+
+AlertState = Literal["open", "acknowledged", "resolved"]
+Verdict = Literal["real", "false", "harmless"]
+Resolution = Literal["clear", "operator", "camera_changed", "camera_deleted", "drill_over"]
+"""Why an alert ended. Only `clear` means that the camera saw nothing more in its place."""
+Happening = Literal[
+    "opened",
+    "announced",
+    "escalated",
+    "reminded",
+    "acknowledged",
+    "unacknowledged",
+    "muted",
+    "unmuted",
+    "judged",
+    "camera_changed",
+    "resolved",
+    "reopened",
+]
+Moment = Literal["latest", "opening"]
+"""Which evidence of an alert: that of its latest escalation, if any, or of its opening."""
+# A time at the very end of the calendar has none in UTC.
+Time = Annotated[
+    AwareDatetime, Field(gt=datetime(1000, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))
+]
 
 
 class Alert(Record):
@@ -267,25 +296,6 @@ class AlertFilter(Record):
     opened_before: Time | None = None
 
 
-class NewDrill(Record):
-    """A drill to start."""
-
-    sirens: StrictBool = False
-    """Whether to switch relays and Home Assistant's sensors too, with an alarm's priority."""
-    duration_s: float = Field(default=120, ge=10, le=1800, strict=True)
-    """How long it lasts, unless its alert is resolved. Give over 300 to try a second contact."""
-
-
-class Drill(Record):
-    """A drill that is running."""
-
-    camera_id: str
-    sirens: bool
-    left_s: int
-    alert_id: str | None
-    """The drill's alert, or `null` until the sample fire has been found."""
-
-
 class AlertChange(Record):
     """A decision on an alert. Fields that are left out stay; `null` withdraws a verdict."""
 
@@ -305,6 +315,10 @@ class ScorePoint(Record):
     time: datetime
     smoke: float
     fire: float
+
+
+HeldBackReason = Literal["verifier", "look_alike"]
+LookAlikeState = Literal["offered", "learnt"]
 
 
 class HeldBackCandidate(Record):
@@ -349,12 +363,3 @@ class LookAlikeFilter(Record):
     camera_id: str | None = None
     alert_id: str | None = None
     state: LookAlikeState | None = None
-
-
-class SuggestedZone(Record):
-    """A place in which alerts keep being judged false or harmless."""
-
-    polygon: Polygon
-    """The zone to add to the camera's `exclude`."""
-    alert_ids: list[str]
-    """The alerts there that were judged false or harmless."""
