@@ -18,17 +18,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from plumewatch.clock import Clock
 from plumewatch.store.secret_columns import SecretJson, SecretText
 
 # SQLite numbers rows only in a column of exactly this type, which there has 64 bits anyway.
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 _NEVER_REUSE = {"sqlite_autoincrement": True}
-
-
-def utc_now() -> datetime:
-    """Now, to the millisecond."""
-    return Clock().now()
 
 
 class UtcTime(TypeDecorator[datetime]):

@@ -37,7 +37,7 @@ class Desk:
     def do(self, step, jpeg=None):
         if isinstance(step, AlertChange):
             with suppress(ConflictError):
-                self.alerts.change("a", step, "guard")
+                self.alerts.change("a", step, "guard", {}.get)
         else:
             with self.journal.write() as tx:
                 finding = Finding(step, "a", SUBJECT, BASELINE)

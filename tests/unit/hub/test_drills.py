@@ -35,6 +35,16 @@ def test_a_drill_needs_a_watched_and_armed_camera(site):
     assert len(site.events("drill.opened", camera_id=camera_id)) == 1
 
 
+def test_a_drill_ends_when_its_time_is_up(site):
+    key = start(site, site.add(), duration_s=20)
+    site.advance(19)
+    assert [drill.left_s for drill in site.hub.drills.all()] == [1]
+    assert not site.events("drill.resolved")
+    site.advance(2)
+    assert site.events("drill.resolved", resolution="drill_over")
+    assert (site.hub.drills.all(), key in site.worker.assignments) == ([], False)
+
+
 def test_a_drill_ends_at_a_restart(site):
     start(site, site.add())
     site.restart(crash=True)

@@ -54,7 +54,6 @@ class Alerts:
         self.page, self.judged = history.page, history.judged
         self.standing, self.known_to_worker = recent.standing, recent.known_to_worker
         self.follow_clock, self.forget_old = recent.follow_clock, recent.forget_old
-        self.camera_of: FindCamera = lambda _: None
 
     @property
     def unresolved(self) -> int:
@@ -78,9 +77,7 @@ class Alerts:
     def is_recent(self, alert_id: str) -> bool:
         return self._recent.get(alert_id) is not None
 
-    def change(
-        self, alert_id: str, change: AlertChange, by: str, camera_of: FindCamera | None = None
-    ) -> Alert:
+    def change(self, alert_id: str, change: AlertChange, by: str, camera_of: FindCamera) -> Alert:
         """Apply an operator's decision. Saying what already holds changes nothing.
 
         It holds even while the store cannot be written, so that a siren can always be silenced.
@@ -90,8 +87,7 @@ class Alerts:
             if alert_id in self._recent.deleted:
                 raise NotFoundError(UNKNOWN_ALERT)
             row = (self._recent.get(alert_id) or stored).copy()
-            camera = (camera_of or self.camera_of)(row.camera_id)
-            Decision(tx, row, camera, by, self._recent, self._steps).apply(change)
+            Decision(tx, row, camera_of(row.camera_id), by, self._recent, self._steps).apply(change)
             return Alert.model_validate(row)
 
     def apply(

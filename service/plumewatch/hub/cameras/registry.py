@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from plumewatch.cameras.address import Address
 from plumewatch.errors import ConflictError, NotFoundError
-from plumewatch.fleet.backend import Workers
+from plumewatch.fleet.fleet import Fleet
 from plumewatch.hub.alerts.lifecycle import Alerts
 from plumewatch.hub.alerts.look_alikes import LookAlikes
 from plumewatch.hub.cameras.assignments import Assignments
@@ -57,7 +57,7 @@ class Cameras:
         journal: Journal,
         alerts: Alerts,
         faults: Faults,
-        fleet: Workers,
+        fleet: Fleet,
         signatures: SceneSignatures,
         look_alikes: LookAlikes,
         media_dir: Path | None,
@@ -70,7 +70,6 @@ class Cameras:
             self._rows = {row.id: row for row in rows}
         signatures.load(self._rows)
         self.assignments = Assignments(self._rows, alerts, faults, fleet, signatures, look_alikes)
-        alerts.camera_of = self.row
         self._inherited = {row.id: row.snoozed_until for row in self._rows.values()}
         """The snoozes from before this run, which a jump of its clock does not move."""
 
