@@ -101,10 +101,6 @@ class Assignment:
     node_label: str | None = None
     """The label that a cluster's node must have to be given it."""
 
-    @property
-    def alerts(self) -> tuple[KnownAlert, ...]:
-        return self.views[0].alerts
-
 
 @dataclass(frozen=True)
 class LivePicture:
