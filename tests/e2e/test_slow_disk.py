@@ -28,7 +28,7 @@ def test_an_alarm_waits_a_second_at_most_for_a_slow_disk_and_40_faults(tmp_path)
             HealthReport(c, site.lease(c), Fault(Reason.UNREACHABLE, "gone")) for c in failing
         ]
         alarm = AlertReport(burning, site.lease(burning), fire(), None, 0, 0)
-        event.listen(site.hub.journal._engine, "commit", lambda _: time.sleep(0.5))
+        event.listen(site.hub.journal._committer.engine, "commit", lambda _: time.sleep(0.5))
         site.hub.writer.start()
         for fault in faults:
             site.queue.put(fault)

@@ -1,14 +1,14 @@
 """One attempt to reach a receiver, and the wait between attempts that fail."""
 
+import threading
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import partial
 
 from plumewatch.delivery.events import Event
 from plumewatch.delivery.pending import FIRST_RETRY_S
 from plumewatch.delivery.results import Result
 from plumewatch.delivery.senders.base import Sender, Undelivered
-from plumewatch.net.deadlines import Deadline, in_background
+from plumewatch.net.deadlines import Deadline
 
 TOO_SLOW = "the receiver did not answer in time"
 
@@ -49,13 +49,18 @@ class Attempt:
     def start(self, sender: Sender, now: float) -> None:
         self.began_at, self.cut_at = now, now + sender.limit_s
         self.deadline = Deadline(sender.limit_s)
-        self.outcome = in_background(partial(self._run, sender))
+        self.outcome: Future[None] = Future()
+        # Unlike an executor's thread, one that hangs does not hold up the exit.
+        threading.Thread(target=self._run, args=(sender,), daemon=True).start()
 
     def _run(self, sender: Sender) -> None:
-        with self.deadline:
-            try:
-                return sender.send(self.event) if self.event else sender.sync()
-            except Exception:
-                if self.deadline.passed:
-                    raise Undelivered(TOO_SLOW) from None
-                raise
+        try:
+            with self.deadline:
+                if self.event:
+                    sender.send(self.event)
+                else:
+                    sender.sync()
+        except Exception as error:
+            self.outcome.set_exception(Undelivered(TOO_SLOW) if self.deadline.passed else error)
+        else:
+            self.outcome.set_result(None)

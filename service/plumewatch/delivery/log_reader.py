@@ -6,14 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from plumewatch.delivery.events import Event
-from plumewatch.errors import UnavailableError
-from plumewatch.store.event_log import Cursor, EventLog
+from plumewatch.store.event_log import EventLog
 
 log = logging.getLogger(__name__)
 
 # No further page of old events is asked for after this, while a new event may be an alarm.
 _CATCH_UP_S = 1.0
-_MOST_EVENTS_AHEAD = 1000
 
 
 class LogReader:
@@ -25,8 +23,8 @@ class LogReader:
 
     def __init__(self, event_log: EventLog, seq: int) -> None:
         self._event_log, self._cursor = event_log, event_log.cursor_at(seq)
-        self._ahead: Cursor | None = None
-        """How far it has come in memory, while `_cursor` is behind."""
+        # What came before this reader began may hold an alarm too.
+        self._cursor.ahead_seq = seq
         self.failure: str | None = None
         """Why the log cannot be read, until it can again."""
         self.unreadable = 0
@@ -34,36 +32,18 @@ class LogReader:
 
     def read(self) -> Iterator[Event]:
         """The events since the last call."""
-        cursor, until = self._cursor, time.monotonic() + _CATCH_UP_S
+        event_log, cursor, until = self._event_log, self._cursor, time.monotonic() + _CATCH_UP_S
         try:
-            while (recent := self._event_log.read_recent(cursor)) is None:
-                if time.monotonic() >= until:
-                    break
-                yield from self._parse(self._read_page())
+            while (recent := event_log.read_recent(cursor)) is None and time.monotonic() < until:
+                yield from self._parse(event_log.read_page(cursor))
             self.failure = None
         except Exception as error:
             recent, self.failure = None, f"the log cannot be read: {type(error).__name__}"
         if recent is None:
-            yield from (replace(event, seq=None) for event in self._parse(self._read_ahead()))
+            ahead = self._parse(event_log.read_ahead(cursor))
+            yield from (replace(event, seq=None) for event in ahead)
         else:
-            self._ahead = None
             yield from self._parse(recent)
-
-    def _read_page(self) -> list[str]:
-        """The next old events. The log waits for the database a second at most."""
-        before = self._cursor.seq
-        page = self._event_log.read_old(self._cursor)
-        if self._cursor.seq == before:
-            raise UnavailableError("the stored events cannot be read")
-        return page
-
-    def _read_ahead(self) -> list[str]:
-        """The new events that are in memory, passing over all that is not."""
-        ahead = self._ahead = self._ahead or self._event_log.cursor_at(self._cursor.seq)
-        ahead.seq = max(ahead.seq, self._cursor.seq, ahead.ahead_seq - _MOST_EVENTS_AHEAD)
-        while (recent := self._event_log.read_recent(ahead)) is None:
-            ahead.seq += 1
-        return recent
 
     def _parse(self, texts: Iterable[str]) -> Iterator[Event]:
         for text in texts:

@@ -7,7 +7,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from plumewatch.delivery.fields import HttpUrl as HttpUrl
 from plumewatch.delivery.senders.apprise import AppriseSettings
 from plumewatch.delivery.senders.mqtt import MqttSettings
 from plumewatch.delivery.senders.relay import RelaySettings

@@ -75,7 +75,8 @@ class _Entry:
 
     def describe(self) -> Channel:
         settings, status = self.settings, self.dispatcher.status
-        failure = status.failure
+        failure, result = status.failure, status.last_result or self.row.last_result
+        shown = set(Refusal.model_fields)
         return Channel(
             **settings.model_dump(include={*Filters.model_fields, "kind"}),
             id=self.row.id,
@@ -84,32 +85,30 @@ class _Entry:
             pending=status.pending,
             failing=failure is not None,
             cause=failure.message if failure else None,
-            last_result=status.last_result or self.row.last_result,
-            parked=[p.model_dump(include=set(Refusal.model_fields)) for p in status.parked],
+            last_result=Result.model_validate(result) if result else None,
+            parked=[Refusal(**p.model_dump(include=shown)) for p in status.parked],
             retired=self.is_retired,
             created_at=self.row.created_at,
         )
 
 
+@dataclass
 class Channels:
     """All channels, each with its dispatcher.
 
     Their progress is stored about once a second, so after a crash an event may be sent again.
     """
 
-    def __init__(
-        self,
-        journal: Journal,
-        event_log: EventLog,
-        faults: Faults,
-        site: Site,
-        camera_exists: Callable[[str], bool],
-    ) -> None:
-        self._journal, self._event_log, self._faults = journal, event_log, faults
-        self._site, self._camera_exists = site, camera_exists
+    journal: Journal
+    event_log: EventLog
+    faults: Faults
+    site: Site
+    camera_exists: Callable[[str], bool]
+
+    def __post_init__(self) -> None:
         self._entries: dict[str, _Entry] = {}
         self._is_started = False
-        with journal.read() as session:
+        with self.journal.read() as session:
             for row in session.scalars(select(ChannelRow).order_by(ChannelRow.number)):
                 # The last run may have left a siren on.
                 self._install(row, may_sound=True)
@@ -124,7 +123,7 @@ class Channels:
 
     def start(self) -> None:
         """Give each channel a thread, now and whenever one is added."""
-        with self._journal.write(urgent=True):
+        with self.journal.write(urgent=True):
             self._is_started = True
             for dispatcher in self._dispatchers():
                 dispatcher.start()
@@ -142,7 +141,7 @@ class Channels:
             dispatcher.stop()
         for dispatcher in dispatchers:
             dispatcher.join(max(0.0, deadline - time.monotonic()))
-        with suppress(UnavailableError), self._journal.write(urgent=True) as tx:
+        with suppress(UnavailableError), self.journal.write(urgent=True) as tx:
             self.tick(tx)
 
     def all(self) -> list[Channel]:
@@ -159,7 +158,7 @@ class Channels:
     def add(self, settings: ChannelSettings, by: str) -> MadeChannel:
         """Add a channel, which gets the events from now on."""
         self._check(settings, None)
-        with self._journal.write() as tx:
+        with self.journal.write() as tx:
             if len(self) >= MAX_CHANNELS:
                 raise ConflictError(f"a service takes {MAX_CHANNELS} channels at most")
             row = self._insert(tx, settings.model_dump(mode="json"))
@@ -169,7 +168,7 @@ class Channels:
 
     def change(self, channel_id: str, changes: Mapping[str, Any], by: str) -> Channel:
         """Change some of a channel's settings. What is pending goes to the new receiver."""
-        with self._journal.write() as tx:
+        with self.journal.write() as tx:
             old = self._require(channel_id)
             row, settings = old.current_row(), _changed(old.settings, changes)
             self._check(settings, old)
@@ -185,7 +184,7 @@ class Channels:
 
     def delete(self, channel_id: str, by: str) -> None:
         """Delete a channel. A relay is retired until it is off, or is deleted once more."""
-        with self._journal.write() as tx:
+        with self.journal.write() as tx:
             entry = self._require(channel_id, retired_too=True)
             action = "channel.given_up" if entry.is_retired else "channel.deleted"
             tx.audit(by, action, channel_id, entry.settings.name)
@@ -196,17 +195,17 @@ class Channels:
         """Send a test event, and return the outcome."""
         entry = self._require(channel_id)
         data = {"message": f"This is a test of the channel {entry.settings.name}."}
-        now = self._journal.clock.now().isoformat().replace("+00:00", "Z")
+        now = self.journal.clock.now().isoformat().replace("+00:00", "Z")
         return self._send(entry, json.dumps({"type": TEST, "time": now, "data": data}))
 
     def send_again(self, channel_id: str, event_id: str, by: str) -> Result:
         """Try a parked event once more, unless it would leave the receiver with a wrong state."""
-        with self._journal.write(urgent=True) as tx:
+        with self.journal.write(urgent=True) as tx:
             entry = self._require(channel_id)
             parked = next((p for p in entry.dispatcher.status.parked if p.id == event_id), None)
             if not (parked and parked.text):
                 raise NotFoundError("this channel has no such parked event")
-            parked.check_still_true({alert["id"] for alert in self._site.standing_alerts()})
+            parked.check_still_true({alert["id"] for alert in self.site.standing_alerts()})
             tx.audit(by, "channel.sent_again", channel_id, event_id)
         return self._send(entry, parked.text)
 
@@ -224,9 +223,9 @@ class Channels:
                 continue
             failure = status.failure
             if failure and tx.monotonic_s - failure.since_s >= _FAULT_AFTER_S:
-                self._faults.set_service(tx, "channel", f"{what}: {failure.message}", channel_id)
+                self.faults.set_service(tx, "channel", f"{what}: {failure.message}", channel_id)
             elif not failure and status.has_worked:
-                self._faults.set_service(tx, "channel", None, channel_id)
+                self.faults.set_service(tx, "channel", None, channel_id)
 
     def _send(self, entry: _Entry, text: str) -> Result:
         reply = entry.dispatcher.send(Event.parse(text))
@@ -240,14 +239,14 @@ class Channels:
         settings.check([entry.settings for entry in self._in_use() if entry is not old])
         # A mistyped id would leave that camera's alarms undelivered, in silence.
         known = old.settings.cameras if old else None
-        if not all(map(self._camera_exists, set(settings.cameras or ()) - set(known or ()))):
+        if not all(map(self.camera_exists, set(settings.cameras or ()) - set(known or ()))):
             raise InputError("cameras: there is no camera with one of these ids")
 
     def _insert(
         self, tx: Transaction, settings: dict[str, Any], previous: Dispatcher | None = None
     ) -> ChannelRow:
         row = ChannelRow(id=uuid.uuid4().hex, settings=settings, created_at=tx.now)
-        row.cursor, row.parked = self._journal.last_seq, []
+        row.cursor, row.parked = self.journal.last_seq, []
         tx.put(row)
         tx.on_commit.append(partial(self._install, row, previous=previous))
         return row
@@ -263,7 +262,7 @@ class Channels:
 
     def _remove(self, tx: Transaction, entry: _Entry) -> None:
         tx.remove(entry.row)
-        self._faults.set_service(tx, "channel", None, entry.row.id)
+        self.faults.set_service(tx, "channel", None, entry.row.id)
         tx.on_commit.append(partial(self._entries.pop, entry.row.id))
         tx.on_commit.append(partial(entry.dispatcher.stop, forget=True))
 
@@ -273,10 +272,10 @@ class Channels:
         """Put a stored row in force, with a new dispatcher."""
         fields = {name: value for name, value in row.settings.items() if name != _RETIRED}
         settings = _SETTINGS.validate_python(fields)
-        context = Context(row.id, self._site, self._journal.clock, self._peers)
+        context = Context(row.id, self.site, self.journal.clock, self._peers)
         status = Status(row.cursor, tuple(map(Parked.model_validate, row.parked)))
         dispatcher = Dispatcher(
-            settings, context, self._event_log, status, may_sound=may_sound, previous=previous
+            settings, context, self.event_log, status, may_sound=may_sound, previous=previous
         )
         self._entries[row.id] = _Entry(row, settings, dispatcher)
         if self._is_started:

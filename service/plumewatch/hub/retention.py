@@ -123,9 +123,7 @@ class Pruner:
             if excess_bytes <= 0:
                 return
             # A file's time is only as right as the clock was.
-            numbers = {
-                a.id: a.number for a in session.execute(select(AlertRow.id, AlertRow.number))
-            }
+            numbers = dict(session.execute(select(AlertRow.id, AlertRow.number)).all())
         emptied = []
         for alert_id in sorted(others - unstored, key=lambda key: numbers.get(key, 0)):
             if excess_bytes > 0 and not self.is_open(alert_id):

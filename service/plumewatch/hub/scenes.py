@@ -80,10 +80,9 @@ class Scenes:
         if not importlib.util.find_spec("rasterio"):
             raise ConflictError(missing_extra("a scene", "satellite"))
         with self._journal.read() as session:
-            if session.scalars(select(func.count()).where(_WAITING)).one() >= MAX_WAITING:
-                raise ConflictError(
-                    f"{MAX_WAITING} scenes are waiting; add more when they are done"
-                )
+            waiting = session.scalars(select(func.count()).where(_WAITING)).one()
+        if waiting >= MAX_WAITING:
+            raise ConflictError(f"{MAX_WAITING} scenes are waiting; add more when they are done")
         with self._journal.write() as tx:
             row = SceneRow(id=uuid.uuid4().hex, request=new.model_dump(), created_at=tx.now)
             tx.put(row)
@@ -137,21 +136,18 @@ class Scenes:
         running = self._running
         waiting = "running" if running and running[0] == row.id else "queued"
         ended = "failed" if row.plume_count is None else "scanned"
-        facts = ("id", "message", "plume_count", "created_at", "finished_at")
-        state = ended if row.finished_at else waiting
-        return Scene.model_validate(
-            row.request | {k: getattr(row, k) for k in facts} | {"state": state}
-        )
+        names = ("id", "message", "plume_count", "created_at", "finished_at")
+        facts = {name: getattr(row, name) for name in names}
+        facts["state"] = ended if row.finished_at else waiting
+        return Scene.model_validate(row.request | facts)
 
     def _run(self) -> None:
         while not self._stopping:
             self._wake.clear()
             try:
+                later = select(SceneRow).where(_WAITING, SceneRow.number > self._finished_number)
                 with self._journal.read() as session:
-                    waiting = select(SceneRow).where(
-                        _WAITING, SceneRow.number > self._finished_number
-                    )
-                    row = session.scalar(waiting.order_by(SceneRow.number).limit(1))
+                    row = session.scalar(later.order_by(SceneRow.number).limit(1))
                 if row:
                     self._finish(row, self._scan(row))
                 else:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from plumewatch.errors import UnavailableError
@@ -26,23 +27,21 @@ _STOP_TIMEOUT_S = 1.0
 _FAILURE = "the hub has failed to record something; its log has the cause"
 
 
+@dataclass
 class Writer:
     """Gives each event and each task a transaction of its own, in batches that share a commit.
 
     All of them are urgent: a disk that fails silences none.
     """
 
-    def __init__(
-        self,
-        journal: Journal,
-        faults: Faults,
-        events: EventQueue,
-        handle: Callable[[Queued, Transaction], None],
-        periodic_tasks: Sequence[Task],
-    ) -> None:
-        self._journal, self._clock, self._faults = journal, journal.clock, faults
-        self._events, self._handle = events, handle
-        self._periodic_tasks = [*periodic_tasks, self._report_failures]
+    journal: Journal
+    faults: Faults
+    events: EventQueue
+    handle: Callable[[Queued, Transaction], None]
+    periodic_tasks: Sequence[Task]
+
+    def __post_init__(self) -> None:
+        self._clock = self.journal.clock
         self._tick_at = -math.inf
         self._busy_since: float | None = None
         self._failed_at: dict[str, float] = {}
@@ -56,7 +55,7 @@ class Writer:
     def stop(self) -> None:
         """Record the events that have come, then end."""
         self._is_stopping = True
-        self._events.wake()
+        self.events.wake()
         self._thread.join(_STOP_TIMEOUT_S)
 
     def problem(self) -> str | None:
@@ -67,12 +66,12 @@ class Writer:
 
     def step(self) -> bool:
         """Write one batch, with the periodic tasks if they are due. False if there was nothing."""
-        events, now = self._events.take(), self._clock.monotonic()
-        tasks: list[Task] = [partial(self._handle, queued) for queued in events]
+        events, now = self.events.take(), self._clock.monotonic()
+        tasks: list[Task] = [partial(self.handle, queued) for queued in events]
         if now >= self._tick_at:
             self._tick_at = now + _TICK_S
-            tasks += self._periodic_tasks
-            self._journal.retry(timeout_s=0)
+            tasks += [*self.periodic_tasks, self._report_failures]
+            self.journal.retry(timeout_s=0)
         has_alert = events and isinstance(events[0].event, AlertReport)
         since = events[0].received_at if has_alert else time.monotonic()
         self._busy_since = now
@@ -87,10 +86,10 @@ class Writer:
     def _run(self) -> None:
         while (is_busy := self.step()) or not self._is_stopping:
             if not is_busy:
-                self._events.wait(self._tick_at - self._clock.monotonic())
+                self.events.wait(self._tick_at - self._clock.monotonic())
 
     def _write(self, tasks: Sequence[Task], since: float) -> None:
-        with self._journal.batch(since) as begin:
+        with self.journal.batch(since) as begin:
             for task in tasks:
                 try:
                     with begin() as tx:
@@ -103,4 +102,4 @@ class Writer:
 
     def _report_failures(self, tx: Transaction) -> None:
         has_failed = any(tx.monotonic_s - at < _FAILURE_LASTS_S for at in self._failed_at.values())
-        self._faults.set_service(tx, "internal", _FAILURE if has_failed else None)
+        self.faults.set_service(tx, "internal", _FAILURE if has_failed else None)

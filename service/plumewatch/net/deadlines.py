@@ -9,12 +9,9 @@ import functools
 import socket
 import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
-from contextvars import ContextVar, copy_context
-from typing import Any, Self, TypeVar
+from contextvars import ContextVar
+from typing import Any, Self
 
-_Result = TypeVar("_Result")
 _entered: ContextVar[tuple["Deadline", ...]] = ContextVar("deadlines", default=())
 
 
@@ -64,20 +61,6 @@ def watch(connection: socket.socket) -> None:
 def has_passed() -> bool:
     """Whether any of the caller's deadlines has passed."""
     return any(deadline.passed for deadline in _entered.get())
-
-
-def in_background(work: Callable[[], _Result]) -> Future[_Result]:
-    """Start work that may hang. Unlike an executor's, its thread does not hold up the exit."""
-    future: Future[_Result] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
-    return future
 
 
 @functools.cache

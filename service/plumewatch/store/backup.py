@@ -11,7 +11,7 @@ from sqlalchemy import URL
 
 from plumewatch.errors import InputError
 from plumewatch.files import check_new_folder, write_atomically
-from plumewatch.store.folder import SUBFOLDERS, key_path, sqlite_url
+from plumewatch.store.folder import DATABASE_FILE, SUBFOLDERS, key_path
 from plumewatch.store.site import check_site
 
 
@@ -27,13 +27,11 @@ def back_up(folder: Path, database: Path, out: Path, key_file: Path | None = Non
     partial = Path(tempfile.mkdtemp(".partial", f".{out.name}.", out.parent))
     try:
         # The database first: evidence is written before its alert, so none can then be missing.
-        _copy_database(database, Path(sqlite_url(partial).database or ""))
+        _copy_database(database, partial / DATABASE_FILE)
+        files = [folder / "token"]
         for name in SUBFOLDERS:
             (partial / name).mkdir(0o700)
-        files = [
-            folder / "token",
-            *(f for n in SUBFOLDERS for f in (folder / n).glob("[!.]*")),
-        ]
+            files += (folder / name).glob("[!.]*")
         for file in files:
             # Retention may delete one meanwhile, and a given token has no file.
             with contextlib.suppress(FileNotFoundError):

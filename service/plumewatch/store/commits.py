@@ -3,15 +3,17 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import Engine, delete, func, insert, select, update
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from plumewatch.errors import UnavailableError
 from plumewatch.store.damage import drop_cached_pages, is_damage
 from plumewatch.store.database import cause_of
+from plumewatch.store.leader_lock import LeaderLock
 from plumewatch.store.tables import EventRow
 
 log = logging.getLogger(__name__)
@@ -22,16 +24,15 @@ Rows = dict[RowKey, dict[str, Any] | None]
 """The values to store, or None to delete the row."""
 
 
+@dataclass
 class Committer:
     """Makes the journal's commits, one at a time."""
 
-    def __init__(
-        self,
-        writing: Callable[[], AbstractContextManager[Session]],
-        is_cut_off: Callable[[], bool],
-        on_damage: Callable[[], None],
-    ) -> None:
-        self._writing, self._is_cut_off, self._on_damage = writing, is_cut_off, on_damage
+    engine: Engine
+    lock: LeaderLock | None
+    on_damage: Callable[[], None]
+
+    def __post_init__(self) -> None:
         self._doubtful: list[EventRow] = []
         """Numbered copies of the first waiting events, whose commit got no answer."""
         self.failure: str | None = None
@@ -39,11 +40,15 @@ class Committer:
         self.in_doubt = False
         """Whether the connection broke during the last commit, which may then have got through."""
 
+    def session(self) -> AbstractContextManager[Session]:
+        """A session for writing. With a lock, it is on the connection that holds that."""
+        return self.lock.session() if self.lock else Session(self.engine, expire_on_commit=False)
+
     def commit(self, rows: Rows, waiting: Sequence[EventRow]) -> list[EventRow] | None:
         """Store these in one transaction. Gives numbered copies of the events; None on failure."""
         committing, self.in_doubt = False, False
         try:
-            with self._writing() as session, session.begin():
+            with self.session() as session, session.begin():
                 if self.failure:
                     drop_cached_pages(session.connection())
                 for (table, row_id), values in rows.items():
@@ -59,8 +64,8 @@ class Committer:
                 log.error("The database cannot be written: %s", _describe(error))
             self.failure = _describe(error)
             if is_damage(error):
-                self._on_damage()
-            if committing and self._is_cut_off():
+                self.on_damage()
+            if committing and self.lock and self.lock.lost:
                 self._doubtful, self.in_doubt = [*events, *self._doubtful[len(events) :]], True
             return None
         self.failure, self._doubtful = None, self._doubtful[len(events) :]

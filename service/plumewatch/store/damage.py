@@ -1,16 +1,14 @@
-"""Telling a damaged database from one that is only away, and reading events around the damage."""
+"""Telling a damaged database from one that is only away."""
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
-from sqlalchemy.orm import Session
 
 from plumewatch.errors import InputError
-from plumewatch.store.tables import EventRow
 
 DAMAGED = "the database is damaged; stop the service, and restore the data folder from a backup"
 _SQLITE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -27,6 +25,16 @@ def is_damage(error: BaseException) -> bool:
         # SQLite keeps no checksum, so the end of a long value can be lost without its knowing.
         or isinstance(cause, json.JSONDecodeError)
     )
+
+
+@contextmanager
+def suppress_damage() -> Iterator[None]:
+    """Go on after the block if it meets damage. Any other error is raised."""
+    try:
+        yield
+    except Exception as error:
+        if not is_damage(error):
+            raise
 
 
 @contextmanager
@@ -50,25 +58,7 @@ def find_damage(engine: Engine) -> bool:
     """Whether a reading of every page of an SQLite database finds one damaged."""
     if engine.dialect.name != "sqlite":
         return False
-    try:
-        with engine.connect() as connection:
-            drop_cached_pages(connection)
-            return bool(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok")
-    except DBAPIError as error:
-        if is_damage(error):
-            return True
-        raise
-
-
-def readable_events(session: Session, seqs: Iterable[int]) -> list[EventRow]:
-    """Those of these events that can still be read. It is slow, since each is tried alone."""
-    events: list[EventRow] = []
-    for seq in seqs:
-        try:
-            events += session.scalars(select(EventRow).where(EventRow.seq == seq)).all()
-            session.expunge_all()
-        except Exception as error:
-            if not is_damage(error):
-                raise
-            session.rollback()
-    return events
+    with suppress_damage(), engine.connect() as connection:
+        drop_cached_pages(connection)
+        return bool(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok")
+    return True

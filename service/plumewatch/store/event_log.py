@@ -4,7 +4,7 @@ import json
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Reversible
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy.exc import SQLAlchemyError
 
 from plumewatch.errors import UnavailableError
-from plumewatch.store.damage import is_damage
+from plumewatch.store.damage import suppress_damage
 from plumewatch.store.disk_queue import DiskQueue
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import EventRow
@@ -107,28 +107,20 @@ class EventLog:
         """The cursor after a stored event, before all that has gone out unstored."""
         with self._lock:
             transient_number = self._unstored[0][0] - 1 if self._unstored else self._transient_count
-            return Cursor(
-                seq, transient_number, self._tail[-1][0] if self._tail else self._before_tail
-            )
+            newest = self._tail[-1][0] if self._tail else self._before_tail
+        return Cursor(seq, transient_number, newest)
 
     def open(self, since: int | None) -> tuple[Cursor, list[str]]:
         """A new subscriber's cursor, and its first messages."""
-        now = self.cursor_at(0)
-        transient_number, newest, pruned_seq = (
-            now.transient_number,
-            now.ahead_seq,
-            self._journal.pruned_seq,
-        )
-        if since is not None and since <= newest:
-            lost = 0 < since < pruned_seq
-            gap = self._gap(since, pruned_seq)
-            return Cursor(since, transient_number, newest), [gap] * lost
+        cursor, pruned_seq = self.cursor_at(since or 0), self._journal.pruned_seq
+        if since is not None and since <= cursor.ahead_seq:
+            return cursor, [self._gap(since, pruned_seq)] if 0 < since < pruned_seq else []
         events, last_seq = self._journal.standing_events()
         messages = [_encode_stored(event) for event in events]
         if since is not None:
             # Its seq is from another database. Waiting for ours to reach it would hide alarms.
             messages.insert(0, self._gap(since, last_seq))
-        return Cursor(last_seq, transient_number, last_seq), messages
+        return Cursor(last_seq, cursor.transient_number, last_seq), messages
 
     def read_recent(self, cursor: Cursor) -> list[str] | None:
         """What is new at a cursor, from memory; None if it is too far behind for that."""
@@ -150,40 +142,42 @@ class EventLog:
 
     def read_old(self, cursor: Cursor) -> list[str]:
         """The next page at a cursor, from the database. While that gives none, what is new."""
-        if self._reads.busy_s > _READ_TIMEOUT_S or len(self._reads) > _MOST_WAITING_READS:
-            return self._ahead_of_turn(cursor)
-        page = self._reads.submit(partial(self._read_page, cursor.seq))
-        try:
-            messages, cursor.seq = page.result(_READ_TIMEOUT_S)
-        except (TimeoutError, UnavailableError, SQLAlchemyError):
-            return self._ahead_of_turn(cursor)
-        return messages
+        with suppress(UnavailableError):
+            return self.read_page(cursor)
+        # In the form of unstored events, so that a subscriber knows them again later.
+        events = map(json.loads, self.read_ahead(cursor))
+        return [_encode(e["type"], e["time"], e["data"], stored=False) for e in events]
 
-    def _read_page(self, seq: int) -> tuple[list[str], int]:
-        """The messages after a seq, and the seq that they reach. A `gap` stands for lost ones."""
-        before_tail = self._before_tail
-        try:
-            events = self._journal.events_after(seq, _PAGE_EVENTS)
-        except Exception as error:
-            if not is_damage(error):
-                raise
-            seqs = range(seq + 1, min(seq + _PAGE_EVENTS, before_tail) + 1)
-            events = self._journal.reader.readable_events(seqs)
-            gap = self._gap(seq, seqs[-1])
-            return [*map(_encode_stored, events), *[gap] * (len(events) < len(seqs))], seqs[-1]
-        return [*map(_encode_stored, events)], events[-1].seq if events else before_tail
+    def read_page(self, cursor: Cursor) -> list[str]:
+        """The next page at a cursor, or `UnavailableError` if the database gives none in time."""
+        if self._reads.busy_s <= _READ_TIMEOUT_S and len(self._reads) <= _MOST_WAITING_READS:
+            page = self._reads.submit(partial(self._page_after, cursor.seq))
+            with suppress(TimeoutError, SQLAlchemyError):
+                messages, cursor.seq = page.result(_READ_TIMEOUT_S)
+                return messages
+        raise UnavailableError("the stored events cannot be read")
 
-    def _gap(self, since: int, last_seq: int) -> str:
-        return _encode("gap", self._journal.clock.now(), {"since": since, "last_seq": last_seq})
-
-    def _ahead_of_turn(self, cursor: Cursor) -> list[str]:
-        """New events in the form of unstored ones, so that a subscriber knows them again later."""
+    def read_ahead(self, cursor: Cursor) -> list[str]:
+        """The new events in memory, ahead of their turn. The cursor's `seq` stays behind them."""
         with self._lock:
             stored = _after(self._tail, cursor.ahead_seq)
             transient = self._transient(cursor, with_stats=False)
         cursor.ahead_seq = stored[-1][0] if stored else cursor.ahead_seq
-        events = (json.loads(text) for _, text in stored)
-        return [_encode(e["type"], e["time"], e["data"], stored=False) for e in events] + transient
+        return [text for _, text in stored] + transient
+
+    def _page_after(self, seq: int) -> tuple[list[str], int]:
+        """The messages after a seq, and the seq that they reach. A `gap` stands for lost ones."""
+        before_tail = self._before_tail
+        with suppress_damage():
+            events = self._journal.events_after(seq, _PAGE_EVENTS)
+            return [*map(_encode_stored, events)], events[-1].seq if events else before_tail
+        seqs = range(seq + 1, min(seq + _PAGE_EVENTS, before_tail) + 1)
+        events = self._journal.reader.readable_events(seqs)
+        gap = self._gap(seq, seqs[-1])
+        return [*map(_encode_stored, events), *[gap] * (len(events) < len(seqs))], seqs[-1]
+
+    def _gap(self, since: int, last_seq: int) -> str:
+        return _encode("gap", self._journal.clock.now(), {"since": since, "last_seq": last_seq})
 
     def _transient(self, cursor: Cursor, *, with_stats: bool = True) -> list[str]:
         """The new messages that have no seq. A `stats` says that all stored ones were given."""

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -75,14 +76,12 @@ class Evidence:
         """Append one line for each look: its Unix time, its smoke score and its fire score."""
         # Each starts with its line end, so that a write that was cut short spoils only itself.
         lines = "".join(f"\n{unix_s:.3f} {smoke:.3f} {fire:.3f};" for unix_s, smoke, fire in rows)
-        with open(
-            self._scores, "a", opener=lambda name, flags: os.open(name, flags, _PRIVATE)
-        ) as file:
+        with open(self._scores, "a", opener=partial(os.open, mode=_PRIVATE)) as file:
             file.write(lines)
 
     def scores(self) -> list[tuple[float, ...]]:
         """The rows of `add_scores`, oldest first."""
-        lines = (
-            self._scores.read_text(errors="replace").splitlines() if self._scores.exists() else []
-        )
+        if not self._scores.exists():
+            return []
+        lines = self._scores.read_text(errors="replace").splitlines()
         return sorted(tuple(map(float, line[:-1].split())) for line in lines if line.endswith(";"))

@@ -1,12 +1,12 @@
 """The way on for a site that has lost its key."""
 
-import uuid
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from plumewatch.clock import Clock
 from plumewatch.errors import ConflictError
+from plumewatch.store.journal import Transaction
 from plumewatch.store.leader_lock import TRY_LOCK
 from plumewatch.store.secret_columns import (
     ENCRYPTED,
@@ -59,10 +59,9 @@ def forget(connection: Connection, lost: Unreadable) -> None:
         connection.execute(own.values(url=_NO_URL, username=None, password=None))
     connection.execute(delete(ChannelRow).where(ChannelRow.id.in_(lost.channels)))
     connection.execute(delete(FaultRow).where(FaultRow.channel_id.in_(lost.channels)))
+    tx = Transaction(Clock())
     for action, names in (("camera.changed", lost.cameras), ("channel.deleted", lost.channels)):
         for subject_id, name in names.items():
-            row = AuditRow(
-                id=uuid.uuid4().hex, time=Clock().now(), by="forget-secrets", action=action
-            )
-            row.subject_id, row.detail = subject_id, f"{name}, whose key was lost"
-            connection.execute(insert(AuditRow).values(row.values()))
+            tx.audit("forget-secrets", action, subject_id, f"{name}, whose key was lost")
+    for entry in tx.rows.values():
+        connection.execute(insert(AuditRow), entry)

@@ -92,13 +92,11 @@ class Journal:
         self, engine: Engine, lock: LeaderLock | None = None, clock: Clock | None = None
     ) -> None:
         """Open the journal. With a `lock`, it writes only through that, and while it has it."""
-        self._engine, self._leader_lock = engine, lock
+        self._leader_lock = lock
         self.clock = clock or Clock()
         """The time of all that is recorded. Waits for the disk are in real time all the same."""
         self.reader = DatabaseReader(engine, lambda: lock.lost if lock else None)
-        self._committer = Committer(
-            self._writing, lambda: bool(lock and lock.lost), self.reader.note_damage
-        )
+        self._committer = Committer(engine, lock, self.reader.note_damage)
         self._disk, self._unstored = DiskQueue("commits"), Unstored()
         self._changing = threading.Lock()
         """The lock that is held while a transaction is made and applied to memory."""
@@ -186,10 +184,8 @@ class Journal:
             if self._stored_count < count and not self.trouble:
                 self._commit_soon()
             left_s = since + PATIENCE_S - time.monotonic() if self._disk.busy_s < PATIENCE_S else 0
-            if (
-                not self._progress.wait_for(partial(self._is_settled, count), left_s)
-                or self.trouble
-            ):
+            is_settled = self._progress.wait_for(partial(self._is_settled, count), left_s)
+            if not is_settled or self.trouble:
                 self._send_unstored()
         for action in on_sent:
             action()
@@ -221,20 +217,13 @@ class Journal:
         """
 
         def run() -> None:
-            with self._writing() as session, session.begin():
+            with self._committer.session() as session, session.begin():
                 for column, values in keys.items():
                     session.execute(delete(column.class_).where(column.in_(values)))
                 self.pruned_seq = max([self.pruned_seq, *keys.get(EventRow.seq, ())])
                 session.merge(MarkRow(id=PRUNED_MARK, value=self.pruned_seq))
 
         self._disk.submit(run).result()
-
-    def _writing(self) -> AbstractContextManager[Session]:
-        return (
-            self._leader_lock.session()
-            if self._leader_lock
-            else Session(self._engine, expire_on_commit=False)
-        )
 
     @contextmanager
     def _exclusive(self, by: float = math.inf) -> Iterator[None]:

@@ -9,7 +9,7 @@ from sqlalchemy import Engine, func, select, text
 from sqlalchemy.orm import Session
 
 from plumewatch.errors import UnavailableError
-from plumewatch.store.damage import DAMAGED, find_damage, is_damage, readable_events
+from plumewatch.store.damage import DAMAGED, find_damage, is_damage, suppress_damage
 from plumewatch.store.standing import STANDING, select_standing_events
 from plumewatch.store.tables import EventRow, MarkRow
 
@@ -69,18 +69,23 @@ class DatabaseReader:
             return pruned_seq, max(session.scalar(newest) or 0, pruned_seq)
 
     def readable_events(self, seqs: range) -> list[EventRow]:
-        """Those of these events that damage has spared."""
+        """Those of these events that damage has spared. It is slow, since each is tried alone."""
+        events: list[EventRow] = []
         with self.session() as session:
-            return readable_events(session, seqs)
+            for seq in seqs:
+                try:
+                    events += session.scalars(select(EventRow).where(EventRow.seq == seq)).all()
+                    session.expunge_all()
+                except Exception as error:
+                    if not is_damage(error):
+                        raise
+                    session.rollback()
+        return events
 
     def standing_events(self, last_seq: int) -> list[EventRow]:
         """The stored events from which `StandingEvents` is built, oldest first."""
-        try:
-            with self.session() as session:
-                return list(session.scalars(select_standing_events()))
-        except Exception as error:
-            if not is_damage(error):
-                raise
+        with suppress_damage(), self.session() as session:
+            return list(session.scalars(select_standing_events()))
         with self.session() as session:
             standing = set(session.scalars(STANDING))
         events = self.readable_events(range(max(1, last_seq - _SEARCHED_EVENTS), last_seq + 1))

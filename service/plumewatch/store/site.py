@@ -1,6 +1,5 @@
 """Checks that a database and a key are those of the site in a data folder. None changes them."""
 
-import contextlib
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, inspect, literal, select, table
@@ -26,7 +25,7 @@ def check_site(folder: Path, url: str | URL, key_file: Path | None) -> None:
         file = Path(name).absolute()
         if not file.is_file() or file.stat().st_size < _SQLITE_HEADER_BYTES:
             # SQLite would take it for a new database, and delete its log.
-            left = [path for path in (file, Path(f"{file}-wal")) if _has_content(path)]
+            left = [p for p in (file, Path(f"{file}-wal")) if p.exists() and p.stat().st_size]
             if signs := [*_signs_of_use(folder), *left]:
                 raise _lost(f"{file} is {'empty' if file.exists() else 'missing'}", signs)
             return
@@ -66,12 +65,6 @@ def _signs_of_use(folder: Path) -> list[Path]:
     # A volume that is mounted there brings folders of its own, such as `lost+found`.
     used = (folder / name for name in SUBFOLDERS)
     return [path for path in used if any(map(Path.is_file, path.glob("[!.]*")))]
-
-
-def _has_content(path: Path) -> bool:
-    with contextlib.suppress(FileNotFoundError):
-        return path.stat().st_size > 0
-    return False
 
 
 def _has_records(connection: Connection, tables: set[str]) -> bool:

@@ -45,10 +45,8 @@ class StandingEvents:
                 self._by_subject.pop(event.subject_id, None)
             elif event.type.endswith(".fault") or is_unresolved:
                 first = self._by_subject.get(event.subject_id, (event,))[0]
-                self._by_subject[event.subject_id] = (
-                    event if event.type in _OPENINGS else first,
-                    event,
-                )
+                opening = event if event.type in _OPENINGS else first
+                self._by_subject[event.subject_id] = opening, event
         for subject_id in ended:
             self._by_subject.pop(subject_id, None)
 

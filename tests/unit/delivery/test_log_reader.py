@@ -9,6 +9,7 @@ import pytest
 
 from plumewatch.delivery.log_reader import LogReader
 from plumewatch.errors import UnavailableError
+from plumewatch.store.event_log import Cursor
 from plumewatch.store.journal import Journal
 from tests.support.network import eventually
 from tests.support.web import Web
@@ -63,6 +64,8 @@ def test_a_new_alarm_does_not_wait_for_a_long_backlog_on_a_slow_disk(site, monke
 
 def test_an_entry_that_is_no_event_costs_none_of_its_neighbours():
     texts = [json.dumps({"type": "a.b", "time": "", "data": data}) for data in (None, {"id": "a"})]
-    event_log = SimpleNamespace(cursor_at=lambda _: None, read_recent=lambda _: ["{", *texts])
+    event_log = SimpleNamespace(
+        cursor_at=lambda seq: Cursor(seq, 0), read_recent=lambda _: ["{", *texts]
+    )
     reader = LogReader(event_log, 0)
     assert ([event.subject for event in reader.read()], reader.unreadable) == (["a"], 2)

@@ -96,7 +96,7 @@ class SenderSettings(Filters):
 class LoginSettings(SenderSettings):
     """The base of the kinds whose receiver may want a login, or have a private certificate."""
 
-    shown = ("username",)
+    shown: ClassVar[tuple[str, ...]] = ("username",)
 
     username: Text | None = None
     password: Text | None = Field(default=None, repr=False)

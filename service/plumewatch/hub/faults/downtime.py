@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from plumewatch.errors import UnavailableError
@@ -19,6 +20,7 @@ _MARK_INTERVAL_S = 10.0
 _LEAST_GAP_S = 20.0
 
 
+@dataclass
 class Downtime:
     """Marks the time while the service watches, and reports the gap since the last run's mark.
 
@@ -26,23 +28,16 @@ class Downtime:
     is heard of too. It stands, and keeps its beginning, until one run has got that far.
     """
 
-    def __init__(
-        self,
-        journal: Journal,
-        faults: Faults,
-        cameras: Cameras,
-        alerts: Alerts,
-        is_ready: Callable[[], bool],
-    ) -> None:
-        self._journal, self._faults, self._alerts, self._is_ready = (
-            journal,
-            faults,
-            alerts,
-            is_ready,
-        )
-        with journal.read() as session:
+    journal: Journal
+    faults: Faults
+    cameras: Cameras
+    alerts: Alerts
+    is_ready: Callable[[], bool]
+
+    def __post_init__(self) -> None:
+        with self.journal.read() as session:
             watched, running = (session.get(MarkRow, key) for key in (_WATCHED_AT, _IS_RUNNING))
-        matters = any(camera.state != "paused" for camera in cameras.summaries())
+        matters = any(camera.state != "paused" for camera in self.cameras.summaries())
         self._since = datetime.fromtimestamp(watched.value, UTC) if watched and matters else None
         """When the gap began, unless no camera was to be watched in it."""
         self._has_crashed, self._has_begun = bool(running and running.value), False
@@ -54,19 +49,19 @@ class Downtime:
             self._has_begun = True
             tx.put(MarkRow(id=_IS_RUNNING, value=1))
             if self._has_crashed:
-                self._alerts.remind_of_open(tx)
+                self.alerts.remind_of_open(tx)
             self._report(tx)
-        elif self._mark_at is None and not self._is_ready():
+        elif self._mark_at is None and not self.is_ready():
             self._report(tx)
         elif self._mark_at is None or tx.monotonic_s >= self._mark_at:
             ending = f"the site is watched again; it was blind {self._span(tx)}"
-            self._faults.clear_service(tx, "downtime", ending if self._since else None)
+            self.faults.clear_service(tx, "downtime", ending if self._since else None)
             self._mark_at = tx.monotonic_s + _MARK_INTERVAL_S
             tx.put(MarkRow(id=_WATCHED_AT, value=int(tx.now.timestamp())))
 
     def end(self) -> None:
         """Note a stop that was asked for. A hub that is stuck cannot, and counts as crashed."""
-        with suppress(UnavailableError), self._journal.write(urgent=True) as tx:
+        with suppress(UnavailableError), self.journal.write(urgent=True) as tx:
             tx.put(MarkRow(id=_IS_RUNNING, value=0))
             if self._mark_at is not None:
                 tx.put(MarkRow(id=_WATCHED_AT, value=int(tx.now.timestamp())))
@@ -76,7 +71,7 @@ class Downtime:
         if since and (self._has_crashed or (tx.now - since).total_seconds() >= _LEAST_GAP_S):
             cause = "ended unexpectedly" if self._has_crashed else "was stopped"
             message = f"the service {cause} and is starting; the site was blind {self._span(tx)}"
-            self._faults.set_service(tx, "downtime", message)
+            self.faults.set_service(tx, "downtime", message)
 
     def _span(self, tx: Transaction) -> str:
         since = self._since or tx.now

@@ -95,23 +95,14 @@ class Faults:
         `anew` announces it though one of that reason stands, which it then replaces.
         """
         if message:
-            self._raise(
-                tx, None, FaultRow(reason=reason, message=message, channel_id=channel_id), anew
-            )
+            row = FaultRow(reason=reason, message=message, channel_id=channel_id)
+            self._raise(tx, None, row, anew)
         else:
-            self.clear_service(tx, reason, channel_id=channel_id)
+            self._clear(tx, None, (channel_id, reason), None)
 
-    def clear_service(
-        self,
-        tx: Transaction,
-        reason: str,
-        message: str | None = None,
-        channel_id: str | None = None,
-    ) -> None:
-        """End the service's fault of this reason, if one stands."""
-        if standing := self._standing.get((channel_id, reason)):
-            message = message or f"this is over: {standing.message}"
-            self._clear(tx, None, (channel_id, reason), message)
+    def clear_service(self, tx: Transaction, reason: str, message: str | None) -> None:
+        """End the service's fault of this reason, if one stands, perhaps in words of its own."""
+        self._clear(tx, None, (None, reason), message)
 
     def _follow_debouncer(self, tx: Transaction, camera: CameraRow) -> None:
         if fault := self._debouncers[camera.id].told:
@@ -135,11 +126,11 @@ class Faults:
         tx.put(row)
         tx.on_commit.append(partial(self._standing.update, {_key(row): row}))
 
-    def _clear(self, tx: Transaction, camera: CameraRow | None, key: _Key, message: str) -> None:
+    def _clear(self, tx: Transaction, camera: CameraRow | None, key: _Key, why: str | None) -> None:
         if row := self._standing.get(key):
             tx.remove(row)
             tx.on_commit.append(partial(self._standing.pop, key))
-            self._announce(tx, "recovered", camera, row, message)
+            self._announce(tx, "recovered", camera, row, why or f"this is over: {row.message}")
 
     def _announce(
         self, tx: Transaction, news: str, camera: CameraRow | None, row: FaultRow, message: str

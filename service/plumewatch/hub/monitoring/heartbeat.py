@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from plumewatch import net
 from plumewatch.delivery.events import TIMEOUT_S
-from plumewatch.delivery.settings import HttpUrl
+from plumewatch.delivery.fields import HttpUrl
 from plumewatch.errors import InputError, describe_invalid
 
 log = logging.getLogger(__name__)

@@ -1,11 +1,10 @@
 """The Prometheus view of the hub."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
 from plumewatch.hub.alerts.lifecycle import Alerts
 from plumewatch.hub.cameras.registry import Cameras
@@ -16,6 +15,7 @@ from plumewatch.hub.schemas.records import HeldBackReason
 from plumewatch.vision.opinions import LABELS
 from plumewatch.worker.messages import CallOutcome, Statistics
 
+_BATCH_SIZES = (1, 2, 3, 4, 6, 8, 16, 32, 64)
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2.5, 5, 10)
 
 _GAUGES: dict[str, tuple[str, Callable[[Stats], float]]] = {
@@ -48,14 +48,6 @@ _SERVICE_FAULTS = (
 )
 
 
-class _Collected(Collector):
-    def __init__(self, metrics: list[Metric]) -> None:
-        self._metrics = metrics
-
-    def collect(self) -> list[Metric]:
-        return self._metrics
-
-
 class Metrics:
     """The metrics for Prometheus, in which no drill counts.
 
@@ -64,36 +56,23 @@ class Metrics:
 
     def __init__(self, cameras: Cameras, alerts: Alerts, channels: Channels) -> None:
         self._cameras, self._standing, self._all_channels = cameras, alerts.standing, channels.all
-        self._registry = registry = CollectorRegistry()
-        self._batch_size = Histogram(
-            "plumewatch_batch_size",
-            "Frames in a batch",
-            buckets=(1, 2, 3, 4, 6, 8, 16, 32, 64),
-            registry=registry,
-        )
-        self._stage = Histogram(
-            "plumewatch_stage_seconds",
+        self._registry = CollectorRegistry()
+        counter = partial(Counter, namespace="plumewatch", registry=self._registry)
+        histogram = partial(Histogram, namespace="plumewatch", registry=self._registry)
+        timer = partial(histogram, buckets=_SECONDS)
+        self._batch_size = histogram("batch_size", "Frames in a batch", buckets=_BATCH_SIZES)
+        self._stage = timer(
+            "stage_seconds",
             "Time in a stage: inference and verify for a batch, the others for a look",
             ["stage"],
-            buckets=_SECONDS,
-            registry=registry,
         )
-        self._delay = Histogram(
-            "plumewatch_frame_to_alert_seconds",
-            "From the deciding frame's arrival to the stored alert",
-            buckets=_SECONDS,
-            registry=registry,
+        self._delay = timer(
+            "frame_to_alert_seconds", "From the deciding frame's arrival to the stored alert"
         )
-        self._alerts = Counter("plumewatch_alerts", "Alerts opened", ["label"], registry=registry)
-        self._held_back = Counter(
-            "plumewatch_held_back", "Candidates held back", ["label", "reason"], registry=registry
-        )
-        self._verifier_calls = Counter(
-            "plumewatch_verifier_calls", "Calls to the verifier", ["outcome"], registry=registry
-        )
-        self._verifier_crops = Counter(
-            "plumewatch_verifier_crops", "Crops that the verifier was given", registry=registry
-        )
+        self._alerts = counter("alerts", "Alerts opened", ["label"])
+        self._held_back = counter("held_back", "Candidates held back", ["label", "reason"])
+        self._verifier_calls = counter("verifier_calls", "Calls to the verifier", ["outcome"])
+        self._verifier_crops = counter("verifier_crops", "Crops that the verifier was given")
         for label in LABELS:
             self._alerts.labels(label)
             for reason in get_args(HeldBackReason):
@@ -121,45 +100,36 @@ class Metrics:
 
     def render(self, stats: Stats) -> bytes:
         real = [alert for alert in self._standing() if not alert.drill]
-        own = _Collected([*self._registry.collect(), *self._collect(stats, len(real))])
+        gauges = self._read_gauges(stats, len(real))
         cameras = camera_metrics(stats.cameras, real, self._cameras.faults_of)
-        return generate_latest(own) + cameras.encode()
+        return generate_latest(self._registry) + generate_latest(gauges) + cameras.encode()
 
-    def _collect(self, stats: Stats, unresolved: int) -> Iterator[Metric]:
-        engine = GaugeMetricFamily("plumewatch_info", "What is in use", labels=["device", "model"])
-        engine.add_metric([stats.device, stats.model], 1)
-        yield engine
+    def _read_gauges(self, stats: Stats, unresolved: int) -> CollectorRegistry:
+        """The gauges of one scrape. They are made anew, so a deleted channel leaves no series."""
+        registry = CollectorRegistry()
+        gauge = partial(Gauge, namespace="plumewatch", registry=registry)
+        info = gauge("info", "What is in use", ["device", "model"])
+        info.labels(stats.device, stats.model).set(1)
         for name, (text, read) in _GAUGES.items():
-            yield GaugeMetricFamily(f"plumewatch_{name}", text, read(stats))
-        faults = GaugeMetricFamily("plumewatch_service_fault", "1 while so", labels=["reason"])
+            gauge(name, text).set(read(stats))
+        faults = gauge("service_fault", "1 while so", ["reason"])
         for reason in _SERVICE_FAULTS:
-            faults.add_metric([reason], any(fault.reason == reason for fault in stats.faults))
-        yield faults
-        yield GaugeMetricFamily("plumewatch_alerts_unresolved", "Open or acknowledged", unresolved)
-        yield from _nodes(stats)
-        yield from self._channels()
+            faults.labels(reason).set(any(fault.reason == reason for fault in stats.faults))
+        gauge("alerts_unresolved", "Open or acknowledged").set(unresolved)
 
-    def _channels(self) -> Iterator[Metric]:
+        if stats.nodes:
+            states = gauge("node_info", "A node's state", ["node", "state"])
+            for node in stats.nodes:
+                states.labels(node.name, node.state).set(1)
+            for name, text in _NODE_GAUGES.items():
+                by_node = gauge(f"node_{name}", text, ["node"])
+                for node in stats.nodes:
+                    by_node.labels(node.name).set(getattr(node, name))
+
         labels = ["channel_id", "name", "kind"]
-        pending = GaugeMetricFamily("plumewatch_channel_pending", "Events owed", labels=labels)
-        failing = GaugeMetricFamily(
-            "plumewatch_channel_failing", "1 since an event failed to reach it", labels=labels
-        )
+        pending = gauge("channel_pending", "Events owed", labels)
+        failing = gauge("channel_failing", "1 since an event failed to reach it", labels)
         for channel in self._all_channels():
-            pending.add_metric([channel.id, channel.name, channel.kind], channel.pending)
-            failing.add_metric([channel.id, channel.name, channel.kind], channel.failing)
-        yield from (pending, failing)
-
-
-def _nodes(stats: Stats) -> Iterator[Metric]:
-    if not stats.nodes:
-        return
-    info = GaugeMetricFamily("plumewatch_node_info", "A node's state", labels=["node", "state"])
-    for node in stats.nodes:
-        info.add_metric([node.name, node.state], 1)
-    yield info
-    for name, text in _NODE_GAUGES.items():
-        family = GaugeMetricFamily(f"plumewatch_node_{name}", text, labels=["node"])
-        for node in stats.nodes:
-            family.add_metric([node.name], getattr(node, name))
-        yield family
+            pending.labels(channel.id, channel.name, channel.kind).set(channel.pending)
+            failing.labels(channel.id, channel.name, channel.kind).set(channel.failing)
+        return registry

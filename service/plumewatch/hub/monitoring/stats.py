@@ -155,18 +155,15 @@ class Meter:
         with self._lock:
             now, before_s, self._cpu_s = self._clock.monotonic(), self._cpu_s, time.process_time()
             cpu_s = statistics.cpu_s + self._cpu_s - before_s
-            self._recent.append(
-                _Period(self._collected_at, now, cpu_s, len(sizes), sum(sizes), stages)
-            )
+            period = _Period(self._collected_at, now, cpu_s, len(sizes), sum(sizes), stages)
+            self._recent.append(period)
             self._collected_at = now
             while self._recent[0].ended_at < now - WINDOW_S:
                 self._recent.popleft()
-            self._batches += len(sizes)
-            self._frames_batched += sum(sizes)
+            self._batches += period.batches
+            self._frames_batched += period.frames
             for key in statistics.cameras.keys() | statistics.modes.keys():
-                counter = self._counters.get(key) or self._counters.setdefault(
-                    key, _CameraCounter(now)
-                )
+                counter = self._counters[key] = self._counters.get(key) or _CameraCounter(now)
                 counter.add(statistics.cameras.get(key), now)
                 counter.mode = statistics.modes.get(key, counter.mode)
 
@@ -179,9 +176,7 @@ class Meter:
     def forget(self, exists: Callable[[str], bool]) -> None:
         """Drop the counts of deleted cameras, and of drills."""
         with self._lock:
-            self._counters = {
-                key: counter for key, counter in self._counters.items() if exists(key)
-            }
+            self._counters = {key: kept for key, kept in self._counters.items() if exists(key)}
 
     def read(self, engine: Engine, cameras: Sequence[Summary], **facts: Any) -> Stats:
         """The statistics now, with `facts` as the fields that are not measured here."""
