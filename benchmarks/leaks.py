@@ -23,6 +23,8 @@ AT_ONCE = 25
 MEMORY_GROWTH = 0.1
 # The API's idle threads end by themselves after 10 s, at the next request.
 SETTLE_S = 12
+SAMPLES = 5
+SAMPLE_INTERVAL_S = 0.3
 
 
 class Use(NamedTuple):
@@ -32,12 +34,23 @@ class Use(NamedTuple):
 
 
 def use(service: Service) -> Use:
-    """What the hub and its worker use together."""
+    """What the hub and its worker use together.
+
+    Each figure is the least of several samples, since some threads and files last only a moment.
+    """
     time.sleep(SETTLE_S)
     service.get("stats")
-    both = (psutil.Process(service.process.pid), service.worker())
-    megabytes = sum(process.memory_info().rss for process in both) / 1e6
-    return Use(sum(p.num_threads() for p in both), sum(p.num_fds() for p in both), round(megabytes))
+    both, samples = (psutil.Process(service.process.pid), service.worker()), []
+    for _ in range(SAMPLES):
+        time.sleep(SAMPLE_INTERVAL_S)
+        megabytes = round(sum(process.memory_info().rss for process in both) / 1e6)
+        samples.append((sum(p.num_threads() for p in both), sum(map(descriptors, both)), megabytes))
+    return Use(*map(min, zip(*samples, strict=True)))
+
+
+def descriptors(process: psutil.Process) -> int:
+    """Its file descriptors but the database's, whose pool is bounded and may fill at any time."""
+    return int(process.num_fds()) - sum("plumewatch.db" in f.path for f in process.open_files())
 
 
 def await_a_look_at_each(service: Service) -> None:
