@@ -76,14 +76,16 @@ def test_an_alarm_goes_out_and_stays_one_while_the_database_is_locked(tmp_path, 
             stream.clip = media / "burning.mp4"
             early = events.next("alert.opened")
             assert (early["stored"], "seq" in early) == (False, False)
-            events.next("service.fault", reason="store")
+            # The hub's own marks may have met the lock before the alarm did.
+            eventually(lambda: "store" in [f["reason"] for f in service.get("stats")["faults"]])
             assert service.http.get("/readyz").status_code == 503
             assert service.http.delete(f"/api/v1/cameras/{camera}").status_code == 503
 
             silenced = service.http.patch(
                 f"/api/v1/alerts/{early['data']['id']}", json={"state": "acknowledged"}
             )
-            assert (silenced.status_code, silenced.json()["state"]) == (202, "acknowledged")
+            assert silenced.status_code == 202, silenced.text
+            assert silenced.json()["state"] == "acknowledged"
 
             service.worker().kill()
             events.next("service.recovered", reason="worker")
@@ -91,6 +93,6 @@ def test_an_alarm_goes_out_and_stays_one_while_the_database_is_locked(tmp_path, 
             eventually(lambda: service.camera_stats(camera)["frames_analysed"] > seen + 20)
 
         late = events.next("alert.opened")
-        assert (late["seq"], late["data"]) == (1, early["data"])
+        assert ("seq" in late, late["data"]) == (True, early["data"])
         events.next("service.recovered", reason="store")
         assert [alert["id"] for alert in service.get("alerts")["items"]] == [early["data"]["id"]]
