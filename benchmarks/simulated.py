@@ -8,6 +8,7 @@ import random
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -43,6 +44,7 @@ class _Cluster:
         self._send, self._random = send, random.Random(0)
         self._slots: dict[str, dict[str, int]] = {str(number): {} for number in range(workers)}
         self._due: list[tuple[float, int, Callable[[], None]]] = []
+        self._burning: dict[str, tuple[Finding, ...]] = {}
         self._order = itertools.count()
 
     def run(self, pipe: Connection) -> None:
@@ -82,7 +84,7 @@ class _Cluster:
         counts = {
             key: messages.CameraCounts(_FPS, looks, decoding_us=30_000 * looks)
             for key in cameras
-            for looks in [self._random.getrandbits(1)]
+            for looks in [(hash(key) + int(time.monotonic())) % 2]
         }
         looks = sum(count.analysed for count in counts.values())
         stages = {stage: [0.01] * looks for stage in _STAGES}
@@ -91,19 +93,27 @@ class _Cluster:
         for key, lease in cameras.items():
             if self._random.random() < 1 / _SIGNATURE_INTERVAL_S:
                 self._send(messages.PictureReport(key, lease, None, bytes(2000)))
-        return messages.Statistics(counts, [1] * looks, stages, modes, 0, cpu_s)
+        statuses = {
+            key: messages.CameraStatus(lease, self._burning.get(key, ()), None, None)
+            for key, lease in cameras.items()
+        }
+        return messages.Statistics(counts, [1] * looks, stages, modes, 0, cpu_s, statuses=statuses)
 
     def _ignite(self) -> None:
         """An alert's id is the moment of its report, on the clock that all processes share."""
         self._after(self._random.expovariate(FIRES_A_SECOND), self._ignite)
         if cameras := self._random.choice(list(self._slots.values())):
-            report = partial(messages.AlertReport, *self._random.choice(list(cameras.items())))
-            alert_id = f"{time.monotonic_ns():032x}"
-            self._send(
-                report(Finding(Change.OPENED, alert_id, _SUBJECT, _BASELINE), _SNAPSHOT, 0, 0)
-            )
-            ended = report(Finding(Change.ENDED, alert_id, _SUBJECT, _BASELINE), None, 0, 0)
-            self._after(_BURNS_S, partial(self._send, ended))
+            key, lease = self._random.choice(list(cameras.items()))
+            finding = Finding(Change.OPENED, f"{time.monotonic_ns():032x}", _SUBJECT, _BASELINE)
+            self._burning[key] = (*self._burning.get(key, ()), finding)
+            self._send(messages.AlertReport(key, lease, finding, _SNAPSHOT, 0, 0))
+            self._after(_BURNS_S, partial(self._end_oldest_fire, key, lease))
+
+    def _end_oldest_fire(self, key: str, lease: int) -> None:
+        ended, self._burning[key] = self._burning[key][0], self._burning[key][1:]
+        self._send(
+            messages.AlertReport(key, lease, replace(ended, change=Change.ENDED), None, 0, 0)
+        )
 
 
 def play(cameras: int, pipe: Connection, _: Connection) -> None:
