@@ -130,9 +130,9 @@ MakeWorkers = Callable[[WorkerConfig, LeaderTerm], Backend]
 
 
 def __getattr__(name: str) -> Any:
-    """Names that have moved, until their last users follow."""
-    if name not in ("Workers", "Node"):
+    """`Node`, which has moved, until its last user follows."""
+    if name != "Node":
         raise AttributeError(name)
-    from plumewatch.fleet import fleet, nodes
+    from plumewatch.fleet.nodes import Node
 
-    return fleet.Fleet if name == "Workers" else nodes.Node
+    return Node

@@ -86,6 +86,3 @@ class LocalBackend(Backend):
 def _close(link: ChildLink | None) -> Ended:
     exit_code = link.close() if link else None
     return Ended(f" (exit code {exit_code}); starting another", link.culprit() if link else None)
-
-
-Fleet = LocalBackend
