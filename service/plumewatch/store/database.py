@@ -171,7 +171,8 @@ def _prepare_sqlite(engine: Engine) -> Engine:
         # The driver's own transactions leave out reads and schema changes.
         connection.isolation_level = None
         # Only a stranger can hold the lock, and an alarm must not wait long for one.
-        connection.execute("PRAGMA busy_timeout = 1000")
+        # It must also fail within the time in which the journal can still refuse a change.
+        connection.execute("PRAGMA busy_timeout = 400")
         if is_writable:
             connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")

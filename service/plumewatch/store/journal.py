@@ -153,6 +153,7 @@ class Journal:
                 yield tx
             return
         with _holding(self._proposing, _LONGEST_CONFIRMATION_S):
+            self._refuse_while_failing()
             if self._disk.busy_s > _HUNG_S or not self._disk.flush(_HUNG_S):
                 raise UnavailableError("nothing was changed: the database does not answer")
             with self._exclusive():
@@ -224,6 +225,13 @@ class Journal:
                 session.merge(MarkRow(id=PRUNED_MARK, value=self.pruned_seq))
 
         self._disk.submit(run).result()
+
+    def _refuse_while_failing(self) -> None:
+        """Raise if what waits cannot be stored. A change's own commit might fail too late."""
+        if self._unstored and self.trouble:
+            self.retry()
+            if self._unstored and (trouble := self.trouble):
+                raise UnavailableError(f"nothing was changed: {trouble}")
 
     @contextmanager
     def _exclusive(self, by: float = math.inf) -> Iterator[None]:

@@ -107,6 +107,28 @@ def test_a_change_that_hangs_keeps_no_alarm_waiting_and_is_confirmed_only_once_s
     assert ("change", True) in log.read()
 
 
+def test_a_change_is_refused_while_a_database_that_is_slow_to_fail_is_known_to_fail(log):
+    def fail_slowly():
+        time.sleep(journal_module._DECIDING_S + 0.1)
+        raise TimeoutError
+
+    log.disk = fail_slowly
+    log.write("fire")
+    log.journal.retry()
+    with pytest.raises(UnavailableError, match="nothing was changed"):
+        log.write("refused", urgent=False)
+    log.disk = lambda: None
+    log.write("change", urgent=False)
+    assert log.in_force == ["fire", "change"]
+    assert log.read() == [("fire", True), ("change", True)]
+
+
+def test_a_locked_database_fails_while_a_change_can_still_be_refused(log):
+    with log.engine.connect() as connection:
+        busy_timeout_ms = connection.exec_driver_sql("PRAGMA busy_timeout").scalar()
+    assert 0 < busy_timeout_ms < 1000 * journal_module._DECIDING_S
+
+
 def test_a_subscriber_who_cannot_read_old_events_gets_new_alarms(log):
     log.write("old")
     journal = Journal(log.engine)
