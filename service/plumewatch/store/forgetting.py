@@ -6,6 +6,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from plumewatch.clock import Clock
 from plumewatch.errors import ConflictError
+from plumewatch.store.database import upgrade_tables
 from plumewatch.store.journal import Transaction
 from plumewatch.store.leader_lock import TRY_LOCK
 from plumewatch.store.secret_columns import (
@@ -54,9 +55,13 @@ def forget(connection: Connection, lost: Unreadable) -> None:
     if connection.dialect.name == "postgresql" and not connection.scalar(TRY_LOCK):
         raise ConflictError("a hub is running on that database")
     KEYS[connection.dialect].read_or_make()
+    # Without its key, the site could not be started, and so not be upgraded either.
+    upgrade_tables(connection)
     for camera_id in lost.cameras:
         own = update(CameraRow).where(CameraRow.id == camera_id)
-        connection.execute(own.values(url=_NO_URL, username=None, password=None))
+        connection.execute(
+            own.values(url=_NO_URL, username=None, password=None, secret_options=None)
+        )
     connection.execute(delete(ChannelRow).where(ChannelRow.id.in_(lost.channels)))
     connection.execute(delete(FaultRow).where(FaultRow.channel_id.in_(lost.channels)))
     tx = Transaction(Clock())

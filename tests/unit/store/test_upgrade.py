@@ -1,14 +1,16 @@
 """What an earlier release stored opens whole, and a copy of a site has all that is new."""
 
+import pytest
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import select
+from sqlalchemy import select, text
 
 from plumewatch.hub.schemas.records import Alert
 from plumewatch.store.backup import back_up
 from plumewatch.store.copying import copy_database
 from plumewatch.store.database import make_engine, open_database
 from plumewatch.store.folder import DataFolder
+from plumewatch.store.forgetting import find_unreadable, forget
 from plumewatch.store.journal import Journal
 from plumewatch.store.tables import CameraRow, LookAlikeRow, Table
 
@@ -65,3 +67,21 @@ def test_a_backup_and_a_copy_have_the_look_alikes_and_what_was_held_back(tmp_pat
     assert copy_database(open_database(backup.database_url), make_engine(url))["look_alikes"] == 1
     with Journal(open_database(url)).read() as session:
         assert session.scalars(select(LookAlikeRow)).one().values() == row.values()
+
+
+@pytest.mark.parametrize("revision", ["0009", "head"])
+def test_a_site_of_any_revision_that_lost_its_key_opens_after_forgetting(tmp_path, revision):
+    url, key_file = f"sqlite:///{tmp_path}/a.db", tmp_path / "secret.key"
+    config = Config()
+    config.set_main_option("script_location", "plumewatch.store:migrations")
+    with make_engine(url).begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, revision)
+        connection.execute(text(_ROWS_OF_0006[0]))
+        if revision == "head":
+            connection.execute(text("UPDATE cameras SET secret_options = 'of the lost key'"))
+    with make_engine(url, key_file).begin() as connection:
+        forget(connection, find_unreadable(connection))
+    with Journal(open_database(url, key_file)).read() as session:
+        camera = session.scalars(select(CameraRow)).one()
+    assert (camera.name, camera.password, camera.secret_options) == ("Yard", None, None)

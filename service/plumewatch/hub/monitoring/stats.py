@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from plumewatch import __version__
 from plumewatch.clock import Clock
-from plumewatch.fleet.backend import Node
+from plumewatch.fleet.nodes import Node
 from plumewatch.hub.cameras.muting import Muting
 from plumewatch.hub.schemas.records import CameraState, Drill, StandingFault, Summary
 from plumewatch.records import Record
