@@ -29,11 +29,13 @@ from plumewatch.hub.hub import Hub
 from plumewatch.hub.settings import ADDRESS_FILE, TOKEN_VARIABLE, Settings, checked_token
 from plumewatch.hub.startup import open_hub
 from plumewatch.net import guard_connections
+from plumewatch.store.disk_queue import attempt
 
 log = logging.getLogger(__name__)
 
 _CLOSE_TIMEOUT_S = 1
 _POLL_S = 0.1
+_REMOVAL_TIMEOUT_S = 0.3
 _WEBSOCKET_MAX_BYTES = 4096
 
 
@@ -148,13 +150,16 @@ def _address_file(path: Path, url: str) -> Iterator[None]:
     own = url.replace("//0.0.0.0", "//127.0.0.1").replace("[::]", "[::1]")
     with contextlib.suppress(OSError):
         write_atomically(path, f"{own}\n".encode(), 0o600)
+
+    def remove() -> None:
+        # A hub that has taken over has written its own.
+        if path.read_text() == f"{own}\n":
+            path.unlink()
+
     try:
         yield
     finally:
-        with contextlib.suppress(OSError):
-            # A hub that has taken over has written its own.
-            if path.read_text() == f"{own}\n":
-                path.unlink()
+        attempt(remove, _REMOVAL_TIMEOUT_S)
 
 
 def _check_tls(settings: Settings) -> None:

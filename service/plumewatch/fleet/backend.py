@@ -127,12 +127,3 @@ class LeaderTerm(NamedTuple):
 
 
 MakeWorkers = Callable[[WorkerConfig, LeaderTerm], Backend]
-
-
-def __getattr__(name: str) -> Any:
-    """`Node`, which has moved, until its last user follows."""
-    if name != "Node":
-        raise AttributeError(name)
-    from plumewatch.fleet.nodes import Node
-
-    return Node

@@ -23,6 +23,7 @@ from plumewatch.hub.periodic import repeating
 from plumewatch.hub.settings import Settings
 from plumewatch.store.damage import naming_damage
 from plumewatch.store.database import close_sqlite, erase_plain_copies, make_engine, open_database
+from plumewatch.store.disk_queue import attempt
 from plumewatch.store.folder import DataFolder, key_path, own_database
 from plumewatch.store.journal import Journal
 from plumewatch.store.leader_lock import LeaderLock
@@ -39,6 +40,7 @@ _DAMAGE_CHECK_INTERVAL_S = 3600.0
 # Longer than the database keeps the session of a standby whose folder hangs as well.
 _YIELD_AFTER_S = 12.0
 _LAST_COMMIT_S = 1.5
+_CLOSE_TIMEOUT_S = 1.0
 _UNSTORED_LOGGED = 1000
 
 
@@ -120,7 +122,7 @@ def open_storage(
             own = url or own_database(folder.path)
             check_site(folder.path, own, key_file)
             engine = open_database(own, key_file)
-            stack.callback(close_sqlite, engine)
+            stack.callback(attempt, partial(close_sqlite, engine), _CLOSE_TIMEOUT_S)
             yield folder, Journal(engine, clock=clock), None
             return
         engine = make_engine(url or "", key_file)

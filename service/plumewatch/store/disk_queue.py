@@ -58,3 +58,8 @@ class DiskQueue:
                 self._tasks.popleft()
                 if not self._tasks:
                     return
+
+
+def attempt(task: Callable[[], object], timeout_s: float) -> None:
+    """Run a task that may fail or hang on the disk, and wait for it this long at most."""
+    wait([DiskQueue("attempt").submit(task)], timeout_s)

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from plumewatch.errors import InputError
+from tests.support.network import eventually
 from tests.unit.hub.played import Site, fire
 
 EVENTS = 600
@@ -44,7 +45,7 @@ def test_a_reader_gets_what_is_left_of_the_log_and_new_alarms(tmp_path, camera, 
     zero_a_page(tmp_path, "events", share)
     with Site(tmp_path) as site:
         site.read_from(0)
-        assert site.events("gap")
+        eventually(lambda: site.events("gap"))
         site.advance(1)
         assert site.events("service.fault", reason="damage")
         assert any("damaged" in problem for problem in site.hub.problems())
