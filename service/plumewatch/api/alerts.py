@@ -1,6 +1,6 @@
 """`/api/v1/alerts`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
@@ -28,18 +28,18 @@ class AlertQuery(AlertFilter):
     limit: Limit = DEFAULT_LIMIT
 
 
+def _download(media_type: str) -> dict[str, Any]:
+    """The arguments of a route that answers with a file of this type."""
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
+
+
 @router.get("", dependencies=[VIEWER])
 def list_alerts(hub: TheHub, query: Annotated[AlertQuery, Query()]) -> Page[Alert]:
     """List the alerts, newest first."""
     return hub.alerts.page(query.cursor, query.limit, query)
 
 
-@router.get(
-    ".csv",
-    dependencies=[VIEWER],
-    response_class=Response,
-    responses={200: {"content": {"text/csv": {}}}},
-)
+@router.get(".csv", dependencies=[VIEWER], **_download("text/csv"))
 def export_alerts(hub: TheHub, only: Annotated[AlertFilter, Query()]) -> Response:
     """Download every alert that passes the filters, for a spreadsheet."""
     lines = history_csv(hub.alerts, only)
@@ -95,12 +95,7 @@ def get_alert_scores(hub: TheHub, alert_id: str) -> Page[ScorePoint]:
     return Page(items=hub.archive.scores(hub.alerts.get(alert_id)), next=None)
 
 
-@router.get(
-    "/{alert_id}/clip.mp4",
-    dependencies=[VIEWER],
-    response_class=FileResponse,
-    responses={200: {"content": {"video/mp4": {}}}},
-)
+@router.get("/{alert_id}/clip.mp4", dependencies=[VIEWER], **_download("video/mp4"))
 def get_alert_clip(
     hub: TheHub, alert_id: str, original: bool = False, at: Moment = "opening"
 ) -> FileResponse:
@@ -112,12 +107,7 @@ def get_alert_clip(
     return FileResponse(path, media_type="video/mp4")
 
 
-@router.get(
-    "/{alert_id}/evidence.zip",
-    dependencies=[VIEWER],
-    response_class=Response,
-    responses={200: {"content": {"application/zip": {}}}},
-)
+@router.get("/{alert_id}/evidence.zip", dependencies=[VIEWER], **_download("application/zip"))
 def get_alert_evidence(hub: TheHub, alert_id: str) -> Response:
     """Download an alert with its timeline, scores, snapshots and video; 503 until that is ready."""
     alert = hub.alerts.get(alert_id)

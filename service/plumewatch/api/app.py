@@ -14,12 +14,11 @@ from plumewatch.api import (
     channels,
     detect,
     events,
-    held_back,
-    look_alikes,
     nodes,
     scenes,
     session,
     status,
+    verifier,
 )
 from plumewatch.api.auth import RequireToken
 from plumewatch.api.console import SecurityHeaders, add_console
@@ -56,10 +55,10 @@ def create_app(hub: Hub) -> FastAPI:
     hub.tokens.on_revoked = app.state.sockets.close_all_of
     # This only tells the docs about the token; `RequireToken` checks it.
     documented = [Depends(HTTPBearer(auto_error=False))]
-    about_alarms = (cameras, alerts, held_back, look_alikes, channels, detect, scenes)
-    for routes in (*about_alarms, nodes, access, session, status):
+    modules = (cameras, alerts, verifier, channels, detect, scenes, nodes, access, session, status)
+    for module in modules:
         app.include_router(
-            routes.router,
+            module.router,
             dependencies=documented,
             responses=_REFUSALS,
             max_body_size=_MAX_JSON_BYTES,

@@ -14,6 +14,8 @@ router = APIRouter(tags=["Pictures"])
 
 _MAX_PICTURE_BYTES = 25_000_000
 
+MinScore = Annotated[float | None, Query(ge=0, le=1, description="Default: the model's")]
+
 
 class DetectedBox(Record):
     """A box of smoke or fire in a picture."""
@@ -44,13 +46,7 @@ class Detections(BaseModel):
     max_body_size=_MAX_PICTURE_BYTES,
     response_model_exclude_none=True,
 )
-def detect(
-    hub: TheHub,
-    picture: Upload,
-    min_score: Annotated[
-        float | None, Query(ge=0, le=1, description="Default: the model's")
-    ] = None,
-) -> Detections:
+def detect(hub: TheHub, picture: Upload, min_score: MinScore = None) -> Detections:
     """Find smoke and fire in one picture: the body, or a form's file. No alert follows.
 
     Of an animation, up to 100 frames long, it gives each label's boxes in that label's best frame.

@@ -68,9 +68,8 @@ async def _serve(
     cursor, first = await asyncio.to_thread(event_log.open, since)
     # A browser drops the connection unless one of the subprotocols it offered comes back.
     offered = socket.scope.get("subprotocols", [])
-    await socket.accept(
-        BROWSER_PROTOCOL if BROWSER_PROTOCOL in offered else next(iter(offered), None)
-    )
+    protocol = BROWSER_PROTOCOL if BROWSER_PROTOCOL in offered else next(iter(offered), None)
+    await socket.accept(protocol)
     async with asyncio.TaskGroup() as group:
         sender = group.create_task(_send(socket, event_log, cursor, first))
         closer = group.create_task(_close_when(revoked, socket, sender))

@@ -11,7 +11,7 @@ import ssl
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -20,10 +20,11 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from plumewatch.api.app import create_app
-from plumewatch.api.standby import Standby
+from plumewatch.api.standby import standby_server
 from plumewatch.errors import InputError
 from plumewatch.files import write_atomically
 from plumewatch.fleet.backend import MakeWorkers
+from plumewatch.fleet.link import in_background
 from plumewatch.hub.auth.tokens import OWNER, SCRAPER, Caller, Role
 from plumewatch.hub.hub import Hub
 from plumewatch.hub.settings import ADDRESS_FILE, TOKEN_VARIABLE, Settings, checked_token
@@ -44,10 +45,9 @@ class Service:
     """A running hub with its HTTP server, which answers once `serve` is called."""
 
     hub: Hub
-    url: str
     owner: Caller
-    token_path: Path | None
-    """The file with the owner's token, or None if a variable gave that."""
+    interrupted: threading.Event
+    """Set by SIGINT and SIGTERM."""
     server: uvicorn.Server = field(repr=False)
     listener: socket.socket = field(repr=False)
 
@@ -56,23 +56,14 @@ class Service:
 
         It returns without a request that is still busy, since a thread cannot be interrupted.
         """
-        ended: Future[None] = Future()
-
-        def answer() -> None:
-            try:
-                self.server.run([self.listener])
-            except BaseException as error:
-                ended.set_exception(error)
-            else:
-                ended.set_result(None)
-
         _favour_alarms()
         # uvicorn would cancel such a request, log a traceback, and then wait for it after all.
         self.server.config.timeout_graceful_shutdown = None
-        threading.Thread(target=answer, name="api", daemon=True).start()
-        while not (self.server.should_exit or ended.done()):
+        ended = in_background(partial(self.server.run, [self.listener]))
+        while not (self.interrupted.is_set() or ended.done()):
             if self.hub.leadership_lost.wait(_POLL_S):
-                self.server.should_exit = True
+                break
+        self.server.should_exit = True
         if wait([ended], _CLOSE_TIMEOUT_S).done:
             ended.result()
         else:
@@ -95,12 +86,11 @@ def open_service(settings: Settings, make_workers: MakeWorkers | None = None) ->
         host, port = listener.getsockname()[:2]
         scheme = "https" if settings.tls_cert else "http"
         url = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
-        public_url = settings.public_url or re.sub(
-            r"(?<=//)(0\.0\.0\.0|\[::\])", socket.gethostname(), url
-        )
-        with contextlib.closing(Standby(listener, partial(_configure, settings))) as standby:
+        named_url = re.sub(r"(?<=//)(0\.0\.0\.0|\[::\])", socket.gethostname(), url)
+        public_url = (settings.public_url or named_url).rstrip("/")
+        with standby_server(listener, partial(_configure, settings)) as on_standby:
             hub = stack.enter_context(
-                open_hub(settings, public_url.rstrip("/"), interrupted, make_workers, standby.begin)
+                open_hub(settings, public_url, interrupted, make_workers, on_standby)
             )
         token_path = None if token else hub.folder.token_path
         token = token or checked_token(hub.folder.token(), str(token_path))
@@ -112,10 +102,7 @@ def open_service(settings: Settings, make_workers: MakeWorkers | None = None) ->
         log.info("Listening on %s, with the console at / and the API's docs at /docs", url)
         log.info("The API token is in %s", token_path or TOKEN_VARIABLE)
         server = uvicorn.Server(_configure(settings, create_app(hub)))
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-        server.should_exit |= interrupted.is_set()
-        yield Service(hub, url, owner, token_path, server, listener)
+        yield Service(hub, owner, interrupted, server, listener)
 
 
 def _favour_alarms() -> None:
@@ -169,11 +156,8 @@ def _check_tls(settings: Settings) -> None:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(settings.tls_cert, settings.tls_key, password=lambda: "")
     except OSError as error:
-        cause = (
-            "they are not a PEM certificate and its unencrypted key"
-            if isinstance(error, ssl.SSLError)
-            else error.strerror
-        )
+        not_pem = "they are not a PEM certificate and its unencrypted key"
+        cause = not_pem if isinstance(error, ssl.SSLError) else error.strerror
         raise InputError(f"--tls-cert and --tls-key cannot be used: {cause}") from None
 
 
@@ -184,9 +168,8 @@ def _listen(settings: Settings) -> socket.socket:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
-        raise InputError(
-            f"cannot listen on {host}:{port}: {cause}; see --host and --port"
-        ) from None
+        message = f"cannot listen on {host}:{port}: {cause}; see --host and --port"
+        raise InputError(message) from None
     # Accepted sockets inherit this. asyncio sets it only on sockets that it has made itself.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

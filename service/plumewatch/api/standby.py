@@ -3,7 +3,8 @@
 import logging
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import uvicorn
 from starlette.responses import JSONResponse
@@ -22,28 +23,25 @@ async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
     await reply(scope, receive, send)
 
 
-class Standby:
-    """A standby's server: `/healthz` passes, lest it be restarted, and all else is 503."""
+@contextmanager
+def standby_server(
+    listener: socket.socket, configure: Callable[[ASGIApp], uvicorn.Config]
+) -> Iterator[Callable[[], None]]:
+    """Give the function that starts a standby's server, which then runs until the block ends.
 
-    def __init__(
-        self, listener: socket.socket, configure: Callable[[ASGIApp], uvicorn.Config]
-    ) -> None:
-        self._listener, self._configure = listener, configure
-        self._running: tuple[uvicorn.Server, threading.Thread] | None = None
+    `/healthz` passes, lest the standby be restarted, and all else is 503.
+    """
+    server = uvicorn.Server(configure(_answer))
+    thread = threading.Thread(target=lambda: server.run([listener.dup()]), daemon=True)
 
-    def begin(self) -> None:
-        """Start answering, unless it does already."""
-        if not self._running:
+    def start_once() -> None:
+        if thread.ident is None:
             log.info("On standby: another hub holds the database, or did a moment ago")
-            server = uvicorn.Server(self._configure(_answer))
-            thread = threading.Thread(
-                target=server.run, args=([self._listener.dup()],), daemon=True
-            )
-            self._running = server, thread
             thread.start()
 
-    def close(self) -> None:
-        if self._running:
-            self._running[0].should_exit = True
-            self._running[1].join()
-            self._running = None
+    try:
+        yield start_once
+    finally:
+        server.should_exit = True
+        if thread.is_alive():
+            thread.join()

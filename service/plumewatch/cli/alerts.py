@@ -49,17 +49,7 @@ def alerts(
     if as_json:
         print("".join(f"{json.dumps(alert)}\n" for alert in items), end="")
     elif items:
-        rows = [
-            (
-                _short_time(a["opened_at"]),
-                a["camera_name"],
-                _at_peak(a),
-                _state(a),
-                a["verdict"] or "",
-            )
-            for a in items
-        ]
-        print_table(("Opened (UTC)", "Camera", "What", "State", "Verdict"), rows)
+        print_table(("Opened (UTC)", "Camera", "What", "State", "Verdict"), map(_row, items))
     else:
         log.info("There has been no alert")
 
@@ -102,9 +92,8 @@ def _event_line(event: Json) -> str:
     about = f"{about} (by {data['by']})" if data.get("by") else about
     where = f" at {data['camera_name']}" if "camera_name" in data else ""
     where = f" {data['path']}" if kind.startswith("scene.") else where
-    return (
-        f"{_short_time(event['time'])} {kind}{where}: {about or 'some events are no longer kept'}"
-    )
+    about = about or "some events are no longer kept"
+    return f"{_short_time(event['time'])} {kind}{where}: {about}"
 
 
 def _what(alert: Json) -> str:
@@ -113,10 +102,12 @@ def _what(alert: Json) -> str:
     return f"{'DRILL, ' * alert.get('drill', False)}{alert['label']} {alert['score']:.2f}{marks}"
 
 
-def _at_peak(alert: Json) -> str:
+def _row(alert: Json) -> tuple[str, ...]:
     """The alert as the history has it: at its peak, and muted only if it never called anybody."""
     muted = alert["muted"] and not alert["announced"]
-    return _what(alert | {"score": alert["peak_score"], "muted": muted})
+    what = _what(alert | {"score": alert["peak_score"], "muted": muted})
+    opened = _short_time(alert["opened_at"])
+    return opened, alert["camera_name"], what, _state(alert), alert["verdict"] or ""
 
 
 def _state(alert: Json) -> str:

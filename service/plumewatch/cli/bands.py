@@ -63,9 +63,7 @@ def bands(
         plot.parent.mkdir(parents=True, exist_ok=True)
         separability.plot(plot, names, spectra, h)
     if not as_json:
-        rows = [
-            (name, *(f"{values[n]:.3f}" for values in h.values())) for n, name in enumerate(names)
-        ]
+        rows = [(name, *(f"{each[n]:.3f}" for each in h.values())) for n, name in enumerate(names)]
         print_table(("Band", *(f"H against {cover}" for cover in h)), rows)
         return
     for number, name in enumerate(names):

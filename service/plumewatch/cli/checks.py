@@ -97,9 +97,8 @@ def database(folder: Path, url: str | None, key_file: Path | None) -> Iterator[D
     if not os.access(folder, os.R_OK):
         return
     if not url and (folder / POSTGRESQL_MARK).exists():
-        yield Diagnosis(
-            "note", "database", "it is in PostgreSQL", "give --database-url to check it"
-        )
+        fix = "give --database-url to check it"
+        yield Diagnosis("note", "database", "it is in PostgreSQL", fix)
         return
     own = parse_url(url or sqlite_url(folder))
     try:
@@ -109,9 +108,8 @@ def database(folder: Path, url: str | None, key_file: Path | None) -> Iterator[D
         yield Diagnosis("FAIL", "database", message, fix or "see docs/troubleshooting.md")
         return
     if own.get_backend_name() != "sqlite":
-        yield Diagnosis(
-            "ok", "database", f"{own.database} answers, and no password is out of reach"
-        )
+        message = f"{own.database} answers, and no password is out of reach"
+        yield Diagnosis("ok", "database", message)
     elif (file := Path(own.database or "").absolute()).is_file():
         try:
             with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as connection:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import httpx
 import typer
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from plumewatch import net
@@ -95,9 +95,8 @@ class Client:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print a table whose cells are never taken for markup, and never cut short."""
-    table = Table(box=None, pad_edge=False)
-    for heading in header:
-        table.add_column(heading, overflow="fold")
+    columns = [Column(heading, overflow="fold") for heading in header]
+    table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(Text, row))
     Console(width=None if Console().is_terminal else 10_000).print(table)

@@ -112,12 +112,11 @@ def ask_password(username: str | None) -> str | None:
     return sys.stdin.readline().rstrip("\r\n")
 
 
-def complain(error: Exception) -> None:
+def complain(error: Exception | str) -> None:
     """Print an error as one line on standard error."""
-    message = str(error)
     if isinstance(error, OSError) and error.filename:
-        message = f"{error.filename}: {error.strerror}"
-    print(f"error: {message}", file=sys.stderr)
+        error = f"{error.filename}: {error.strerror}"
+    print(f"error: {error}", file=sys.stderr)
 
 
 def new_file(folder: Path, stem: str, suffix: str) -> Path:
@@ -146,15 +145,13 @@ def for_each_file(
         root, files = (path, _of_kinds(path, suffixes)) if path.is_dir() else (path.parent, [path])
         if not files:
             failed = True
-            complain(InputError(f"{path} holds no file of a kind that this command reads"))
+            complain(f"{path} holds no file of a kind that this command reads")
         for file in files:
             try:
                 handle(file, file.relative_to(root))
             except InputError as error:
                 failed = True
-                complain(
-                    InputError(f"{file}: {error}") if isinstance(error, StreamError) else error
-                )
+                complain(f"{file}: {error}" if isinstance(error, StreamError) else error)
     if failed:
         raise typer.Exit(1)
 

@@ -41,10 +41,8 @@ def cut(
         raise InputError("--resolution is 10, 20 or 60")
     if not (names := parse_bands(bands.replace("+", ",").replace(",", " ").split())):
         raise InputError("--bands names no band")
-    pairs, plan = (
-        pair(scenes, labels or (), "--labels"),
-        Cut(names, resolution, size_px, empties, offset),
-    )
+    pairs = pair(scenes, labels or (), "--labels")
+    plan = Cut(names, resolution, size_px, empties, offset)
     with progress_bar("Cutting") as on_progress:
         summary = write_set(pairs, plan, out, on_progress)
     print(f"{out / 'data.yaml'}: {summary}")

@@ -27,7 +27,5 @@ def dataset(
     url = settings.database_url or own_database(folder)
     check_site(folder, url, None)
     counts = export_judged(url, folder / EVIDENCE_FOLDER, out)
-    sources = ", ".join(
-        f"{count} from {verdict} alerts" for verdict, count in sorted(counts.items())
-    )
+    sources = ", ".join(f"{n} from {verdict} alerts" for verdict, n in sorted(counts.items()))
     print(f"{out / 'data.yaml'}: {counts.total()} pictures ({sources})")

@@ -32,11 +32,9 @@ def forget_secrets(settings: Settings) -> None:
             if not (lost.cameras or lost.channels):
                 print("No stored password is out of reach, so nothing was changed")
                 return
-            for what, names in (
-                ("These cameras lose their URLs and logins", lost.cameras),
-                ("These channels are deleted", lost.channels),
-            ):
-                print(f"{what}: {', '.join(names.values()) or 'none'}")
+            cameras, channels = ", ".join(lost.cameras.values()), ", ".join(lost.channels.values())
+            print(f"These cameras lose their URLs and logins: {cameras or 'none'}")
+            print(f"These channels are deleted: {channels or 'none'}")
             typer.confirm("Even the old key will not bring them back. Go on?", abort=True, err=True)
             with engine.begin() as connection:
                 forget(connection, lost)

@@ -32,9 +32,8 @@ def serve(settings: Settings) -> None:
         with open_service(settings, cluster) as service:
             # Never into a log, which others may read.
             if sys.stdout.isatty():
-                print(
-                    f"\nOpen the console: {service.hub.sign_in_link(service.owner)}\n", flush=True
-                )
+                link = service.hub.sign_in_link(service.owner)
+                print(f"\nOpen the console: {link}\n", flush=True)
             service.serve()
     except InterruptedError:
         return

@@ -108,10 +108,8 @@ def _chips(
 ) -> Iterator[tuple[list[int], Picture, Floats]]:
     """Each chip's corner, pixels and boxes in 0..1: each plume whole if it fits, then empties."""
     (height, width), side = raster.shape, cut.side_px
-    low, high = (
-        np.array([round(strip.left * width), 0]),
-        np.array([round(strip.right * width), height]),
-    )
+    low = np.array([round(strip.left * width), 0])
+    high = np.array([round(strip.right * width), height])
     boxes, rng = boxes * (width, height, width, height), np.random.default_rng(strip.scene)
 
     def seen_from(corner: Picture) -> Floats:
@@ -135,15 +133,10 @@ def _chips(
             shares = area(seen) / area(boxes)
             covered |= shares > 0.98
             count += 1
-            yield (
-                corner.tolist(),
-                read(corner),
-                seen[(shares >= _LEAST_VISIBLE) | (area(seen) >= _LEAST_VISIBLE * side**2)] / side,
-            )
+            is_visible = (shares >= _LEAST_VISIBLE) | (area(seen) >= _LEAST_VISIBLE * side**2)
+            yield corner.tolist(), read(corner), seen[is_visible] / side
 
-    columns, rows = (
-        np.unique(np.arange(a, b, side).clip(a, c)) for a, b, c in zip(low, high, last, strict=True)
-    )
+    columns, rows = (np.unique(np.arange(low[i], high[i], side).clip(max=last[i])) for i in (0, 1))
     wanted = round(cut.empties * (count or 3))
     for corner in rng.permutation(np.array([(x, y) for y in rows for x in columns], int)):
         if wanted and not area(seen_from(corner)).any() and (pixels := read(corner)).any():

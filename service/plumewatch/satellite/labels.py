@@ -80,9 +80,8 @@ def read_marks(path: Path, raster: Raster) -> list[Mark]:
     """The marks in a file that touch the scene."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path.name} is over {MAX_BYTES // 10**6} MB")
-    readers = {".geojson": _geojson, ".json": _geojson, ".txt": _yolo} | dict.fromkeys(
-        _SHEETS, _points
-    )
+    readers = {".geojson": _geojson, ".json": _geojson, ".txt": _yolo}
+    readers |= dict.fromkeys(_SHEETS, _points)
     if not (reader := readers.get(path.suffix.lower())):
         raise InputError(
             f"{path.name} is not .geojson, YOLO's .txt, or a spreadsheet: export it as GeoJSON"

@@ -61,11 +61,8 @@ def open_scene(
 
 
 def _find(path: Path, within: Path | None, scratch: Path, fetch: bool, stack: ExitStack) -> Found:
-    suffix, name, downloads = (
-        path.suffix.lower(),
-        PurePosixPath(path.name),
-        scratch if fetch else None,
-    )
+    suffix, name = path.suffix.lower(), PurePosixPath(path.name)
+    downloads = scratch if fetch else None
     if path.is_dir():
         return _in_folder(SceneFiles(path, within), downloads)
     if not path.is_file():
@@ -85,23 +82,19 @@ def _find(path: Path, within: Path | None, scratch: Path, fetch: bool, stack: Ex
     raise InputError("give a .SAFE folder or its zip, a folder of bands, a STAC item or a GeoTIFF")
 
 
-def _in_folder(scene_files: SceneFiles, downloads: Path | None) -> Found:
-    names = scene_files.names()
+def _in_folder(files: SceneFiles, downloads: Path | None) -> Found:
+    names = files.names()
     described = [name for name in names if _METADATA.fullmatch(name.name)]
-    items = [n for n in names if n.suffix.lower() == ".json" and stac.is_item(scene_files.text(n))]
+    items = [n for n in names if n.suffix.lower() == ".json" and stac.is_item(files.text(n))]
     if len(several := described if len(described) > 1 else items) > 1:
         raise InputError(
             f"it holds several scenes, such as {several[0]} and {several[1]}: give one"
         )
     if items and not described:
-        bounded = (
-            scene_files
-            if isinstance(scene_files, ZipFiles)
-            else SceneFiles(scene_files.path, scene_files.path)
-        )
+        bounded = files if isinstance(files, ZipFiles) else SceneFiles(files.path, files.path)
         return stac.read_item(bounded, items[0], downloads)
     sources = [
-        BandSource(band, name.name, partial(scene_files.file, name), nominal_m=_nominal_m(name))
+        BandSource(band, name.name, partial(files.file, name), nominal_m=_nominal_m(name))
         for name in names
         # A product's masks are named after their bands too.
         if name.suffix.lower() in DRIVERS and not name.name.startswith("MSK_")
@@ -112,33 +105,26 @@ def _in_folder(scene_files: SceneFiles, downloads: Path | None) -> Found:
             "it holds no JP2, GeoTIFF or PNG file with a band's name, such as B04; "
             "for a GeoTIFF of several bands, give the file"
         )
-    product = _product_of(scene_files, described, names, sources[0].name)
+    if described:
+        product = read_metadata(files.text(described[0]), described[0].name)
+    else:
+        product = _undescribed_product(files, names, sources[0].name)
     return product, [replace(s, scaling=product.scalings.get(s.band)) for s in sources]
 
 
-def _product_of(
-    scene_files: SceneFiles,
-    described: list[PurePosixPath],
-    names: list[PurePosixPath],
-    band_file: str,
-) -> Product:
-    if described:
-        return read_metadata(scene_files.text(described[0]), described[0].name)
+def _undescribed_product(files: SceneFiles, names: list[PurePosixPath], band_file: str) -> Product:
     # The folder may be one of a product's own, such as R20m.
-    for safe in (p for p in scene_files.path.resolve().parents if p.suffix == ".SAFE"):
+    for safe in (p for p in files.path.resolve().parents if p.suffix == ".SAFE"):
         for file in safe.glob("MTD_MSIL*.xml"):
-            return read_metadata(
-                SceneFiles(safe, scene_files.boundary).text(PurePosixPath(file.name)), file.name
-            )
-    notes = [scene_files.text(n) for n in names if n.name in ("tileInfo.json", "productInfo.json")]
+            metadata = SceneFiles(safe, files.boundary).text(PurePosixPath(file.name))
+            return read_metadata(metadata, file.name)
+    notes = [files.text(n) for n in names if n.name in ("tileInfo.json", "productInfo.json")]
     texts = [note.decode(errors="replace") for note in notes]
-    return Product.named(
-        " ".join([*texts, str(names[0]), scene_files.path.resolve().name, band_file])
-    )
+    return Product.named(" ".join([*texts, str(names[0]), files.path.resolve().name, band_file]))
 
 
-def _in_one_file(scene_files: SceneFiles, name: PurePosixPath) -> Found:
-    with open_raster(scene_files.file(name), name.name) as dataset:
+def _in_one_file(files: SceneFiles, name: PurePosixPath) -> Found:
+    with open_raster(files.file(name), name.name) as dataset:
         product = Product.described({"PRODUCT_URI": ""} | dataset.tags(), name.name)
         titles = [
             text or dataset.tags(index).get("BANDNAME", "")
@@ -149,16 +135,13 @@ def _in_one_file(scene_files: SceneFiles, name: PurePosixPath) -> Found:
         if not any(map(band_in, titles)) and len(listed) == count > 1:
             titles = listed
     sources = [
-        BandSource(band, name.name, partial(scene_files.file, name), index)
+        BandSource(band, name.name, partial(files.file, name), index)
         for index, title in enumerate(titles, 1)
         if (band := band_in(title))
     ]
     if not sources:
-        advice = (
-            "give its folder"
-            if len(titles) == 1
-            else "end the file's name with them, as in x_B04_B03_B02_B06.tif"
-        )
+        rename = "end the file's name with them, as in x_B04_B03_B02_B06.tif"
+        advice = "give its folder" if len(titles) == 1 else rename
         raise InputError(f"its bands have no names: {advice}")
     return product if product.id else Product.named(name.name), sources
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
@@ -94,7 +94,7 @@ def read_metadata(data: bytes, name: str) -> Product:
         band: Scaling.of_offset(offsets.get(str(index), 0), quantification)
         for index, band in enumerate(BANDS)
     }
-    return Product(product.id, product.sensing_time, product.level, product.baseline, scalings)
+    return replace(product, scalings=scalings)
 
 
 def level_in(text: str) -> str | None:

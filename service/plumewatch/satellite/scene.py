@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -60,33 +60,30 @@ class Raster:
         return pixels
 
 
+@dataclass
 class SatelliteScene:
     """An open Sentinel-2 scene, whose bands are opened as they are asked for."""
 
-    def __init__(
-        self,
-        name: str,
-        product: Product,
-        sources: Sequence[BandSource],
-        offset: int | None,
-        stack: ExitStack,
-    ) -> None:
-        """`offset` overrules the metadata. `stack` closes what is opened."""
-        self.name, self.product = name, product
-        self._sources, self._offset, self._stack = sources, offset, stack
-        self._datasets: dict[object, Any] = {}
+    name: str
+    product: Product
+    sources: Sequence[BandSource]
+    offset: int | None
+    """The user's offset, which overrules the metadata."""
+    stack: ExitStack
+    """What closes the files that are opened."""
+    _datasets: dict[object, Any] = field(default_factory=dict)
 
     @property
     def bands(self) -> tuple[str, ...]:
-        return tuple(band for band in BANDS if any(s.band == band for s in self._sources))
+        return tuple(band for band in BANDS if any(s.band == band for s in self.sources))
 
     @property
     def bands_at_hand(self) -> set[str]:
-        return {source.band for source in self._sources if source.is_at_hand}
+        return {source.band for source in self.sources if source.is_at_hand}
 
     def protect(self, output: Path) -> None:
         """Refuse to write over a band, which may be a PNG too."""
-        if output.exists() and any(source.name == output.name for source in self._sources):
+        if output.exists() and any(source.name == output.name for source in self.sources):
             raise InputError(f"{output} is one of its bands: choose another name")
 
     def raster(self, names: Sequence[str], resolution_m: float | None) -> Raster:
@@ -100,7 +97,7 @@ class SatelliteScene:
             _check_same_ground(finest, band)
         scalings, notes = zip(*map(self._scaling, bands), strict=True)
         is_guess = all(notes) and self.product.baseline is None
-        if self._offset is None and (overruled := overrule(bands, scalings, is_guess=is_guess)):
+        if self.offset is None and (overruled := overrule(bands, scalings, is_guess=is_guess)):
             scalings, notes = (overruled[0],) * len(bands), (overruled[1],)
         shape, place = finest.dataset.shape, finest.place
         resamples = bool(place and resolution_m and finest.dtype != np.uint8)
@@ -119,11 +116,11 @@ class SatelliteScene:
             return abs(pixel_m - (resolution_m or 0)), pixel_m
 
         def measured(band: Band) -> tuple[float, float]:
-            return (
-                distance(band.place.pixel_m[1]) if band.place else (math.inf, -band.dataset.width)
-            )
+            if band.place:
+                return distance(band.place.pixel_m[1])
+            return math.inf, -band.dataset.width
 
-        sources = [source for source in self._sources if source.band == name]
+        sources = [source for source in self.sources if source.band == name]
         if nominal := [source.nominal_m for source in sources if source.nominal_m]:
             sources = [s for s in sources if s.nominal_m in (None, min(nominal, key=distance))]
         first, *others = sorted(map(self._open, sources), key=measured)
@@ -136,9 +133,8 @@ class SatelliteScene:
         # The bands of one file share it, or its interleaved pixels would be decoded for each.
         key = source.name if source.index else source
         if key not in self._datasets:
-            self._datasets[key] = self._stack.enter_context(
-                open_raster(source.locate(), source.name)
-            )
+            dataset = open_raster(source.locate(), source.name)
+            self._datasets[key] = self.stack.enter_context(dataset)
         if (source.index or 1) > self._datasets[key].count:
             raise InputError(f"{source.name} has fewer bands than are listed for it")
         return Band(source, self._datasets[key])
@@ -151,21 +147,19 @@ class SatelliteScene:
         is_scaled = band.dataset.scales[band.index - 1] != 1
         if band.dtype.kind == "f" and not is_scaled and _holds_fractions(band):
             return Scaling(1.0), "Its bands hold fractions, which are taken as reflectance."
-        if self._offset is not None:
-            return Scaling.of_offset(self._offset), None
+        if self.offset is not None:
+            return Scaling.of_offset(self.offset), None
         if stated := band.own_scaling or band.source.scaling:
             return stated, None
         if band.dtype == np.uint16 and "(Raw)" in band.source.name:
             note = "It is named as Copernicus Browser's files are: reflectance is value / 65535."
             return Scaling(1 / 65_535), note
         offset, baseline = self.product.baseline_offset, self.product.baseline
-        formula = f"(value - {-offset}) / 10000" if offset else "value / 10000"
+        if offset:
+            formula, other = f"(value - {-offset}) / 10000", "0 if it was taken out"
+        else:
+            formula, other = "value / 10000", "-1000 for ESA's files of baseline 04.00 or later"
         cause = f", as in baseline {baseline:05.2f}" if baseline else ""
-        other = (
-            "0 if it was taken out"
-            if offset
-            else "-1000 for ESA's files of baseline 04.00 or later"
-        )
         return Scaling.of_offset(offset), (
             f"No metadata states its offset, so reflectance is taken as {formula}{cause}. "
             f"Give --offset {other}."

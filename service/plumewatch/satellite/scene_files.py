@@ -19,7 +19,7 @@ class SceneFiles:
     """A scene's files in a folder, by relative name. No link may lead out of `boundary`."""
 
     def __init__(self, path: Path, boundary: Path | None) -> None:
-        self.path, self.boundary = path, boundary
+        self.path, self.boundary = path, boundary.resolve() if boundary else None
 
     def names(self) -> list[PurePosixPath]:
         """Every file at any depth, but for hidden ones."""
@@ -33,10 +33,8 @@ class SceneFiles:
     def file(self, name: PurePosixPath) -> Path:
         """The path at which a library can open a file."""
         path = (self.path / name).absolute()
-        if self.boundary and not Path(os.path.realpath(path)).is_relative_to(
-            self.boundary.resolve()
-        ):
-            raise InputError(f"{name} is a link that leads outside {self.boundary.resolve().name}")
+        if self.boundary and not Path(os.path.realpath(path)).is_relative_to(self.boundary):
+            raise InputError(f"{name} is a link that leads outside {self.boundary.name}")
         if not self.has(name):
             raise InputError(f"there is no file {name}")
         return path

@@ -60,10 +60,8 @@ def open_raster(path: Path, name: str) -> Any:
             dataset = rasterio.open(path, driver=driver)
     except (RasterioError, ValueError):
         raise _damaged(name) from None
-    if (
-        max(dataset.shape) > MAX_FILE_SIDE_PX
-        or np.prod(dataset.block_shapes[0]) > _MAX_BLOCK_PIXELS
-    ):
+    block_pixels = np.prod(dataset.block_shapes[0])
+    if max(dataset.shape) > MAX_FILE_SIDE_PX or block_pixels > _MAX_BLOCK_PIXELS:
         dataset.close()
         raise InputError(f"{name} is too large: a band may have {MAX_FILE_SIDE_PX:,} px a side")
     return dataset
@@ -99,9 +97,8 @@ class Band:
             return Scaling(gain, bias)
         tags = self.dataset.tags(self.index)
         offset = tags.get("BOA_ADD_OFFSET") or tags.get("RADIO_ADD_OFFSET") or bias
-        if gain != 1 and not (
-            math.isclose(gain, 1 / QUANTIFICATION) and (offset or self.source.scaling)
-        ):
+        is_usual = math.isclose(gain, 1 / QUANTIFICATION)
+        if gain != 1 and not (is_usual and (offset or self.source.scaling)):
             return Scaling(gain)
         try:
             return Scaling.of_offset(float(offset)) if offset else None

@@ -26,26 +26,22 @@ MAX_FETCHED_BYTES = 1_000_000_000
 _TIMEOUT_S = 30.0
 
 
-def _either(*names: str) -> AliasChoices:
-    """A field's aliases, since STAC 1.1 renamed the fields of 1.0's extensions."""
-    return AliasChoices(*names)
-
-
+# A field has two names where STAC 1.1 renamed one of 1.0's extensions.
 class _BandFacts(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     name: str = ""
-    common_name: str = Field("", validation_alias=_either("common_name", "eo:common_name"))
-    scale: float | None = Field(None, gt=0, validation_alias=_either("scale", "raster:scale"))
-    offset: float = Field(0.0, validation_alias=_either("offset", "raster:offset"))
+    common_name: str = Field("", validation_alias=AliasChoices("common_name", "eo:common_name"))
+    scale: float | None = Field(None, gt=0, validation_alias=AliasChoices("scale", "raster:scale"))
+    offset: float = Field(0.0, validation_alias=AliasChoices("offset", "raster:offset"))
 
 
 class _Asset(_BandFacts):
     href: Annotated[str, Field(pattern=r"^[^\x00]*$")]
     roles: list[str] = []
     gsd: float | None = None
-    spectra: list[_BandFacts] = Field([], validation_alias=_either("eo:bands", "bands"))
-    rasters: list[_BandFacts] = Field([], validation_alias=_either("raster:bands", "bands"))
+    spectra: list[_BandFacts] = Field([], validation_alias=AliasChoices("eo:bands", "bands"))
+    rasters: list[_BandFacts] = Field([], validation_alias=AliasChoices("raster:bands", "bands"))
 
 
 class _Properties(BaseModel):
@@ -54,7 +50,7 @@ class _Properties(BaseModel):
     datetime: str | None = None
     start_datetime: str | None = None
     uri: str = Field("", alias="s2:product_uri")
-    kind: str = Field("", validation_alias=_either("s2:product_type", "product:type"))
+    kind: str = Field("", validation_alias=AliasChoices("s2:product_type", "product:type"))
     baseline: str = Field("", validation_alias="s2:processing_baseline")
     offset_applied: bool = Field(False, alias="earthsearch:boa_offset_applied")
 
@@ -71,11 +67,11 @@ def is_item(data: bytes) -> bool:
 
 
 def read_item(
-    scene_files: SceneFiles, name: PurePosixPath, downloads: Path | None
+    files: SceneFiles, name: PurePosixPath, downloads: Path | None
 ) -> tuple[Product, list[BandSource]]:
     """An item's product and bands. Remote assets are fetched into `downloads`, if it is given."""
     try:
-        item = _Item.model_validate_json(scene_files.text(name).decode("utf-8-sig", "replace"))
+        item = _Item.model_validate_json(files.text(name).decode("utf-8-sig", "replace"))
     except ValidationError as error:
         cause = describe_invalid(error.errors()[:3])
         raise InputError(f"{name.name} is not one STAC item ({cause})") from None
@@ -90,17 +86,15 @@ def read_item(
     ranked: dict[tuple[str, float | None], tuple[int, BandSource]] = {}
     for key, asset in item.assets.items():
         for band, index in _bands_of(key, asset):
-            rank, file, locate = _find(asset.href, scene_files, name.parent, downloads)
+            rank, file, locate = _find(asset.href, files, name.parent, downloads)
             scaling = _scaling(asset, index, file, facts, product)
             # A product from before the offset never had one to take out.
             is_removed = facts.offset_applied and bool(product.baseline_offset)
             source = BandSource(
                 band, file, locate, index, scaling, asset.gsd, rank == 0, is_removed
             )
-            if (
-                file.lower().endswith(tuple(DRIVERS))
-                and rank < ranked.get((band, asset.gsd), (9,))[0]
-            ):
+            is_readable = file.lower().endswith(tuple(DRIVERS))
+            if is_readable and rank < ranked.get((band, asset.gsd), (9,))[0]:
                 ranked[band, asset.gsd] = rank, source
     # A band that is at hand goes before one of a better resolution that is not.
     best = {band: min(r for r, s in ranked.values() if s.band == band) for band, _ in ranked}
@@ -132,7 +126,7 @@ def _scaling(
 
 
 def _find(
-    href: str, scene_files: SceneFiles, folder: PurePosixPath, downloads: Path | None
+    href: str, files: SceneFiles, folder: PurePosixPath, downloads: Path | None
 ) -> tuple[int, str, partial[Path]]:
     """How hard the asset is to get, from 0, its file's name, and the way to get it."""
     try:
@@ -143,16 +137,12 @@ def _find(
     file = posixpath.basename(path)
     if url.scheme in ("", "file") and not url.netloc:
         if posixpath.isabs(path):
-            path = os.path.relpath(path, (scene_files.path / folder).absolute())
+            path = os.path.relpath(path, (files.path / folder).absolute())
         if (inside := PurePosixPath(posixpath.normpath(path))).parts[:1] == ("..",):
             raise InputError(f"the item points outside its folder, at {href[:200]}")
-        return (
-            0 if scene_files.has(folder / inside) else 2,
-            file,
-            partial(scene_files.file, folder / inside),
-        )
-    if scene_files.has(folder / file):
-        return 0, file, partial(scene_files.file, folder / file)
+        return 0 if files.has(folder / inside) else 2, file, partial(files.file, folder / inside)
+    if files.has(folder / file):
+        return 0, file, partial(files.file, folder / file)
     return 1 if url.scheme in ("http", "https") else 2, file, partial(_fetch, href, file, downloads)
 
 
@@ -174,10 +164,8 @@ def _fetch(href: str, file: str, downloads: Path | None) -> Path:
                 raise InputError(f"{file} cannot be fetched: HTTP {reply.status_code}")
             for chunk in reply.iter_raw():
                 output.write(chunk)
-                if (
-                    max(output.tell(), int(reply.headers.get("content-length", 0)))
-                    > MAX_FETCHED_BYTES
-                ):
+                size = max(output.tell(), int(reply.headers.get("content-length", 0)))
+                if size > MAX_FETCHED_BYTES:
                     raise InputError(f"{file} is over {MAX_FETCHED_BYTES / 1e9:g} GB")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise InputError(f"{file} cannot be fetched: {net.explain(error)}") from None

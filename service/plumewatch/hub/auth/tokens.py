@@ -128,10 +128,8 @@ class Tokens:
                 raise NotFoundError("there is no such token")
             tx.remove(row)
             tx.audit(by, "token.revoked", row.id, row.name)
-            tx.on_commit += [
-                partial(self._by_hash.pop, row.sha256),
-                partial(self.on_revoked, row.id),
-            ]
+            tx.on_commit.append(partial(self._by_hash.pop, row.sha256))
+            tx.on_commit.append(partial(self.on_revoked, row.id))
 
 
 def digest(token: str) -> str:
