@@ -13,12 +13,11 @@ import cv2
 import psutil
 import typer
 
-from plumewatch.assets import SHIPPED_VERIFIER
 from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.samples import Encoding, Kind, write_sample
-from plumewatch.cli.common import AsJson, DeviceChoice, Model, PatrolS, finite
+from plumewatch.cli.common import AsJson, finite, with_settings
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import DEFAULTS
+from plumewatch.hub.settings import Settings
 from plumewatch.judgement.policy import Preset
 from plumewatch.offline.capacity import USABLE_SHARE, Capacity, measure
 from plumewatch.vision.detector import ModelFile
@@ -40,6 +39,7 @@ _ADVICE = {
 }
 
 
+@with_settings("patrol_s", "model", "device")
 def bench(
     clip: Annotated[
         Path | None, typer.Argument(help="A recording from your camera, in place of the options.")
@@ -51,9 +51,8 @@ def bench(
     keyframe_gap_s: Annotated[
         float, typer.Option(min=0.04, max=20, callback=finite)
     ] = Kind.keyframe_gap_s,
-    patrol_s: PatrolS = None,
-    model: Model = DEFAULTS.model,
-    device: DeviceChoice = DEFAULTS.device,
+    *,
+    settings: Settings,
     as_json: AsJson = False,
 ) -> None:
     """Estimate how many cameras of one kind this machine can watch, and what limits that."""
@@ -61,17 +60,17 @@ def bench(
     if not sides or not all(64 <= int(side) <= 4096 for side in sides.groups()):
         raise InputError("--size must look like 1920x1080, with sides from 64 to 4096")
     cv2.setNumThreads(0)
-    config = WorkerConfig(ModelFile.read(model), device, cores=usable_cores())
+    config = WorkerConfig(ModelFile.read(settings.model), settings.device, cores=usable_cores())
     detector = load_alarm_detector(config)
     runtime = detector.runtime
-    models = load_verifier(VerifierFiles.read(SHIPPED_VERIFIER), detector)
+    models = load_verifier(VerifierFiles.read(settings.verifier), detector)
     with tempfile.TemporaryDirectory() as folder:
         if clip is None:
             log.info("Encoding a sample of this kind")
             kind = Kind(int(sides[1]), int(sides[2]), fps, mbit_s, codec, keyframe_gap_s)
             write_sample(kind, clip := Path(folder, "sample.mp4"))
         log.info("Measuring on %s (%s)", runtime.device, runtime.reason)
-        pace = pace_of(Preset.SITE, patrol_s, nvdec=runtime.on_gpu)
+        pace = pace_of(Preset.SITE, settings.patrol_s, nvdec=runtime.on_gpu)
         try:
             capacity = measure(
                 clip, detector, models, pace, runtime.on_gpu, usable_cores(), _free_bytes()

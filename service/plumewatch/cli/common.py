@@ -20,7 +20,6 @@ import typer
 from plumewatch.cameras.faults import StreamError
 from plumewatch.errors import InputError
 from plumewatch.hub.settings import Settings
-from plumewatch.vision.devices import Device
 from plumewatch.vision.pictures import files_in
 
 log = logging.getLogger(__name__)
@@ -86,11 +85,6 @@ def _parameter_of(name: str) -> Parameter:
 
 EVERY_SETTING = [name for name, field in Settings.model_fields.items() if not field.exclude]
 DataDir = Annotated[Path, option_of("data_dir")]
-Model = Annotated[Path, option_of("model")]
-VerifierFile = Annotated[Path | None, option_of("verifier")]
-Verify = Annotated[bool, option_of("verify")]
-DeviceChoice = Annotated[Device, option_of("device")]
-PatrolS = Annotated[float | None, option_of("patrol_s")]
 MinScore = Annotated[
     float | None,
     typer.Option(

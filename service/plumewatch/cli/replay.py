@@ -12,22 +12,11 @@ from typing import Annotated, Any
 import typer
 from pydantic import TypeAdapter, ValidationError
 
-from plumewatch.assets import SHIPPED_VERIFIER
 from plumewatch.cameras.writing import VideoWriter
-from plumewatch.cli.common import (
-    VIDEO_SUFFIXES,
-    AsJson,
-    DeviceChoice,
-    Model,
-    PatrolS,
-    VerifierFile,
-    Verify,
-    for_each_file,
-    new_file,
-)
+from plumewatch.cli.common import VIDEO_SUFFIXES, AsJson, for_each_file, new_file, with_settings
 from plumewatch.errors import InputError, describe_invalid
 from plumewatch.hub.schemas.records import Camera, NewCamera
-from plumewatch.hub.settings import DEFAULTS
+from plumewatch.hub.settings import Settings
 from plumewatch.judgement.episodes import Change, Finding
 from plumewatch.judgement.policy import Policy, Preset, Sensitivity
 from plumewatch.judgement.rules import Rules
@@ -47,6 +36,7 @@ log = logging.getLogger(__name__)
 _REPEAT_S = 0.1
 
 
+@with_settings("patrol_s", "model", "verifier", "verify", "device")
 def replay(
     clips: Annotated[list[Path], typer.Argument(help="Recordings, or folders of them.")],
     preset: Annotated[
@@ -67,20 +57,17 @@ def replay(
     save: Annotated[
         Path | None, typer.Option(help="Write each recording here, annotated.", file_okay=False)
     ] = None,
-    patrol_s: PatrolS = DEFAULTS.patrol_s,
-    model: Model = DEFAULTS.model,
-    verifier: VerifierFile = SHIPPED_VERIFIER,
-    verify: Verify = True,
-    device: DeviceChoice = DEFAULTS.device,
+    *,
+    settings: Settings,
     as_json: AsJson = False,
 ) -> None:
     """Run recordings through the service's alarm logic, as fast as it goes."""
     policy = _read_policy(camera, preset=preset, sensitivity=sensitivity)
     truth = Onsets(onsets) if onsets else None
-    config = WorkerConfig(ModelFile.read(model), device, batching=Batching(size=1))
+    model, patrol_s = ModelFile.read(settings.model), settings.patrol_s
+    config = WorkerConfig(model, settings.device, batching=Batching(size=1))
     detector, outcomes = load_alarm_detector(config), []
-    files = VerifierFiles.read(verifier if verify else None)
-    loaded = load_verifier(files, detector, usable_cores())
+    loaded = load_verifier(VerifierFiles.read(settings.verifier), detector, usable_cores())
 
     def handle(path: Path, name: Path) -> None:
         with _as_video(path) as video:
@@ -134,14 +121,12 @@ def _as_video(path: Path) -> Iterator[Path]:
 def _read_policy(file: Path | None, **options: object) -> Policy:
     """The policy in a camera's JSON, under the options. Its other fields are passed over."""
     try:
-        fields = (
-            TypeAdapter(dict[str, Any]).validate_json(file.read_text("utf-8-sig")) if file else {}
-        )
+        text = file.read_text("utf-8-sig") if file else "{}"
+        fields = TypeAdapter(dict[str, Any]).validate_json(text)
         others = {*Camera.model_fields, *NewCamera.model_fields} - set(Policy.model_fields)
         own = {name: value for name, value in fields.items() if name not in others}
-        return Policy.model_validate(
-            own | {name: value for name, value in options.items() if value}
-        )
+        given = {name: value for name, value in options.items() if value}
+        return Policy.model_validate(own | given)
     except ValidationError as error:
         raise InputError(f"{file}: {describe_invalid(error.errors())}") from None
     except UnicodeError:

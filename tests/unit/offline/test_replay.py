@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from plumewatch.cli.replay import replay
+from plumewatch.hub.settings import Settings
 from plumewatch.judgement.episodes import Change
 from plumewatch.judgement.policy import Policy
 from plumewatch.judgement.rules import Rules
@@ -28,7 +29,8 @@ def test_a_fire_that_cannot_be_seen_is_not_over(goes_black, detector):
 
 
 def test_a_picture_fault_is_a_warning_and_no_part_of_the_output(goes_black, capsys, caplog):
-    replay([goes_black], verify=False, device=Device.CPU, as_json=True)
+    settings = Settings(verify=False, device=Device.CPU)
+    replay.__wrapped__([goes_black], settings=settings, as_json=True)
     assert json.loads(capsys.readouterr().out).keys() == {"source", "duration_s", "alerts"}
     (warning,) = [record.message for record in caplog.records if record.levelname == "WARNING"]
     assert f"{goes_black} has a picture fault" in warning
