@@ -24,7 +24,7 @@ from benchmarks.clip_sets import SETS, Case
 from plumewatch.assets import SHIPPED_CHANGE_MODEL, SHIPPED_MODEL, SHIPPED_VERIFIER
 from plumewatch.judgement.episodes import Change
 from plumewatch.judgement.rules import Rules
-from plumewatch.offline.replay import Replay, openings
+from plumewatch.offline.replay import Replay
 from plumewatch.vision.boxes import Floats, Picture
 from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import Detector, ModelFile
@@ -110,7 +110,8 @@ def play(case: Case, networks: Networks, rules: Rules | None) -> Played:
     replay = Replay(case.clip, networks.detector, rules or RULES, case.policy, None, *helpers)
     for moment in replay:
         played.looks += 1
-        for time_s, subject in openings(moment):
+        time_s = moment.decided_s
+        for subject in (f.subject for f in moment.findings if f.change is Change.OPENED):
             if case.is_true(time_s, subject.box):
                 played.delays_s.append(time_s - (case.onset_s or 0))
                 played.label = played.label or subject.label

@@ -63,11 +63,7 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
         raise unopenable(engine, error) from None
     finally:
         engine.dispose()
-    moments = [
-        (r, Evidence(evidence_folder, r.id, True), Evidence(evidence_folder, r.id)) for r in alone
-    ]
-    # An escalation takes back a verdict of false or harmless, so a verdict is of the last one.
-    latest = [(row, late if late.snapshot.exists() else first) for row, late, first in moments]
+    latest = [(row, _judged_evidence(evidence_folder, row.id)) for row in alone]
     kept = [(row, evidence) for row, evidence in latest if evidence.is_labelled]
     if len(kept) < len(judged):
         log.warning(
@@ -88,6 +84,12 @@ def export_judged(database_url: str | URL, evidence_folder: Path, out: Path) -> 
     (out / "data.yaml").write_text(_DESCRIPTION)
     _write_repeats(out)
     return counts
+
+
+def _judged_evidence(folder: Path, alert_id: str) -> Evidence:
+    """The alert's latest evidence, since an escalation takes back `false` and `harmless`."""
+    escalation = Evidence(folder, alert_id, True)
+    return escalation if escalation.snapshot.exists() else Evidence(folder, alert_id)
 
 
 def _write_repeats(out: Path) -> None:
@@ -137,14 +139,12 @@ def _write_empty(evidence: Evidence, alert_id: str, out: Path) -> int:
     kind = "nothing" if set(policy.labels) == set(LABELS) else policy.labels[0]
     folder, count, due_s = out / "images" / kind, 1, 0.0
     (folder / f"{alert_id}.jpg").write_bytes(_as_watched(read_picture(evidence.clean), policy))
+    clip = evidence.original if evidence.original.exists() else evidence.clip
     with contextlib.suppress(StreamError):
-        for frame in every_frame(
-            evidence.original if evidence.original.exists() else evidence.clip
-        ):
+        for frame in every_frame(clip):
             if frame.time_s >= due_s:
-                (folder / f"{alert_id}-{count}.jpg").write_bytes(
-                    _as_watched(frame.picture(), policy)
-                )
+                jpeg = _as_watched(frame.picture(), policy)
+                (folder / f"{alert_id}-{count}.jpg").write_bytes(jpeg)
                 count, due_s = count + 1, frame.time_s + _FRAME_INTERVAL_S
     return count
 

@@ -7,10 +7,8 @@ from plumewatch.cameras.faults import StreamError
 from plumewatch.cameras.recordings import find_defect
 from plumewatch.cameras.sampler import Sampler
 from plumewatch.cameras.streams import Packet, Stream, open_file
-from plumewatch.judgement.episodes import Change
 from plumewatch.judgement.policy import Policy
 from plumewatch.judgement.rules import Rules
-from plumewatch.judgement.subjects import Subject
 from plumewatch.judgement.tamper import TamperKind
 from plumewatch.vision.changes import ChangeDetector
 from plumewatch.vision.detector import Detector
@@ -57,8 +55,3 @@ class Replay:
         for packet in stream.packets():
             self.duration_s = packet.time_s + stream.frame_s
             yield packet
-
-
-def openings(moment: Moment) -> Iterator[tuple[float, Subject]]:
-    """The alerts that this look opened, with the time of the decision."""
-    return ((moment.decided_s, f.subject) for f in moment.findings if f.change is Change.OPENED)

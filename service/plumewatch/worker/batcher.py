@@ -47,7 +47,6 @@ class Batcher:
         self._changed = threading.Condition()
         self._waiting: dict[str, list[_Queued]] = {}
         """The waiting jobs by sender, with the senders in the order of their turns."""
-        self._stopped = False
         self._gathering = threading.Lock()
         """Held by the lane that is filling its batch, or each would leave with a single frame."""
         self._last_done = threading.Event()
@@ -82,40 +81,28 @@ class Batcher:
             self._changed.notify()
         return len(before) - len(kept)
 
-    def stop(self) -> None:
-        with self._changed:
-            self._stopped = True
-            self._changed.notify()
-
     def run(self) -> None:
-        """Analyse batches until stopped. A failure of the device is raised, never worked around."""
-        ends: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
-        lanes = range(len(self.detector.runtime.lanes))
-        for lane in lanes:
-            threading.Thread(
-                target=self._drive, args=(lane, ends), name="batch", daemon=True
-            ).start()
-        for _ in lanes:
-            if failure := ends.get():
-                raise failure
+        """Analyse batches until the device fails. That is raised, never worked around."""
+        failures: queue.SimpleQueue[Exception] = queue.SimpleQueue()
 
-    def _drive(self, lane: int, ends: queue.SimpleQueue[Exception | None]) -> None:
-        try:
-            while self.step(lane):
-                pass
-            ends.put(None)
-        except Exception as failure:
-            ends.put(failure)
+        def drive(lane: int) -> None:
+            try:
+                while True:
+                    self.step(lane)
+            except Exception as failure:
+                failures.put(failure)
 
-    def step(self, lane: int = 0) -> bool:
-        """Wait for a batch and analyse it, or return False once stopped.
+        for lane in range(len(self.detector.runtime.lanes)):
+            threading.Thread(target=drive, args=(lane,), name="batch", daemon=True).start()
+        raise failures.get()
+
+    def step(self, lane: int = 0) -> None:
+        """Wait for a batch and analyse it.
 
         An idle lane holds no jobs, which would keep their cameras alive.
         """
         with self._gathering:
             batch, earlier = self._next_batch(), self._last_done
-            if not batch:
-                return False
             done = self._last_done = threading.Event()
         results = self._analyse(lane, batch)
         # A camera's looks, and the parts of one, must be judged in their order.
@@ -123,7 +110,6 @@ class Batcher:
         for (job, _), detections in zip(batch, results, strict=True):
             job.done(detections)
         done.set()
-        return True
 
     def _analyse(self, lane: int, batch: list[_Queued]) -> list[list[Detection]]:
         self._running_since[lane] = began_at = self._clock.monotonic()
@@ -140,9 +126,7 @@ class Batcher:
 
     def _next_batch(self) -> list[_Queued]:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._stopped)
-            if self._stopped:
-                return []
+            self._changed.wait_for(lambda: self._waiting)
             oldest_at = min(jobs[0].queued_at for jobs in self._waiting.values())
             self._changed.wait_for(
                 lambda: len(self._choose()) == self._batching.size,

@@ -171,7 +171,7 @@ class LiveCamera:
         if looks := self._view.pipeline.prepare(taken.frames, sampler):
             conclude = partial(self._conclude, connection, asked_at)
             jobs = [job for look in looks for job in self._jobs(look, conclude, taken.catching_up)]
-            self._wide_looks += sum(len(look.parts) > 1 for look in looks)
+            self._wide_looks += sum(len(look.canvases) > 1 for look in looks)
             stale += shared.batcher.submit(self._id, jobs)
         damaged = sampler.decoder.damaged - damaged
         spent_us = (time.thread_time_ns() - cpu_ns) // 1000
@@ -198,11 +198,12 @@ class LiveCamera:
 
         def done(detections: list[Detection]) -> None:
             by_part.append(detections)
-            if len(by_part) == len(look.parts):
+            if len(by_part) == len(look.canvases):
                 self.post(partial(conclude, look, by_part))
 
-        floor, replaceable = self._judge.rules.track_score, not catching_up and len(look.parts) == 1
-        return [Job(part.canvas, look.fit, floor, done, replaceable) for part in look.parts]
+        floor = self._judge.rules.track_score
+        replaceable = not catching_up and len(look.canvases) == 1
+        return [Job(canvas, look.fit, floor, done, replaceable) for canvas in look.canvases]
 
     def _conclude(
         self, connection: Connection, asked_at: float, look: Look, by_part: list[list[Detection]]

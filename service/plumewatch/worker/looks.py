@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 from av.video.reformatter import VideoReformatter
@@ -39,14 +38,6 @@ def pace_of(preset: Preset, patrol_s: float | None = None, *, nvdec: bool = Fals
     return Pace(patrol_s, min(patrol_s, Pace.watch_s or patrol_s))
 
 
-@dataclass(frozen=True)
-class Part:
-    """A region of a frame, as the canvas that the detector takes."""
-
-    region: Box
-    canvas: Picture
-
-
 class Look:
     """A frame made ready for the detector: all of it, then a crop or tiles if the judge asks."""
 
@@ -64,7 +55,7 @@ class Look:
         self.fit = fit = detector.fit(*frame.shape)
         """How each part lies on its canvas. With one for all, they share a batch."""
         small = frame.scaled(fit.height, fit.width, scaler)
-        self.parts = [Part(tiles.WHOLE, fit.place(small))]
+        self._regions, self.canvases = [tiles.WHOLE], [fit.place(small)]
         reduction = frame.shape[1] / fit.width
         if self._is_tiled:
             regions = _tiles(reduction)
@@ -74,7 +65,8 @@ class Look:
         picture = frame.picture() if regions else small
         for region in regions:
             pixels, exact = tiles.crop(picture, region)
-            self.parts.append(Part(exact, fit.place(pixels)))
+            self._regions.append(exact)
+            self.canvases.append(fit.place(pixels))
             if not self._is_tiled:
                 grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if reduction > 1 else None
                 self.crop = Crop(exact, grey)
@@ -97,7 +89,7 @@ class Look:
         """The detections of all parts as one list, in the whole picture's coordinates."""
         if len(by_part) == 1:
             return by_part[0]
-        return tiles.merge(zip((p.region for p in self.parts), by_part, strict=True), self._nms_iou)
+        return tiles.merge(zip(self._regions, by_part, strict=True), self._nms_iou)
 
 
 def _tiles(reduction: float) -> list[Box]:

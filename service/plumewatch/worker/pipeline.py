@@ -115,7 +115,7 @@ class Pipeline:
         for look in self.prepare(frames, sampler):
             floor = self.judge.rules.track_score
             with self._timing("inference"):
-                rows = detector.infer([part.canvas for part in look.parts])
+                rows = detector.infer(look.canvases)
                 by_part = [detector.select(own, look.fit, floor) for own in rows]
             yield self.conclude(look, by_part, now_s)
 

@@ -28,9 +28,9 @@ BASELINE = Baseline((0, 0, 0.4, 0.4), (), (("smoke", (0, 0, 0.4, 0.4)),))
 class Desk:
     def __init__(self, path, url=None):
         self.folder = DataFolder(Path(path))
-        self.archive = Archive(self.folder)
         self.engine = open_database(url or self.folder.database_url)
         self.journal = Journal(self.engine)
+        self.archive = Archive(self.folder, None, self.journal.clock)
         self.alerts = Alerts(self.journal, self.archive, AlertTimes(), lambda *_: None)
         self.do(Change.OPENED, b"first")
 

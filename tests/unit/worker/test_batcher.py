@@ -1,6 +1,5 @@
 import threading
 import time
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -33,20 +32,10 @@ class Rig:
     def keeper(self, name):
         return lambda detections: self.results.update({name: detections})
 
-    @contextmanager
-    def running(self):
-        thread = threading.Thread(target=self.batcher.run)
-        thread.start()
-        try:
-            yield
-        finally:
-            self.batcher.stop()
-            thread.join()
-
     def finish(self, jobs):
         """The order of the jobs, and the sizes of their batches."""
-        with self.running():
-            eventually(lambda: len(self.results) == jobs, timeout_s=30)
+        threading.Thread(target=self.batcher.run, daemon=True).start()
+        eventually(lambda: len(self.results) == jobs, timeout_s=30)
         return " ".join(self.results), self.stats.collect().batch_sizes
 
 

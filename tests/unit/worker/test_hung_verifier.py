@@ -38,6 +38,5 @@ def test_a_fire_alerts_unverified_and_the_worker_is_not_taken_for_stuck(
         assert "no answer in 1 s" in eventually(lambda: worker.statistics().verifier_problem)
     finally:
         worker.remove_camera("a")
-        worker._batcher.stop()
         worker._verifier_queue.stop()
         release.set()

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from plumewatch.judgement.episodes import Change
 from plumewatch.judgement.policy import Policy
 from plumewatch.judgement.rules import Rules
-from plumewatch.offline.replay import Replay, openings
+from plumewatch.offline.replay import Replay
 from plumewatch.vision.boxes import overlap
 from plumewatch.vision.pictures import resize
 from tests.support.footage import write_clip, yard_pictures
@@ -42,7 +43,8 @@ def test_a_flame_that_the_whole_picture_does_not_show_alerts_by_its_glint(tmp_pa
 
     def alerts(**changes):
         rules = Rules(track_score=0.4, **changes)
-        return [s for m in Replay(clip, detector, rules, Policy()) for _, s in openings(m)]
+        findings = (f for m in Replay(clip, detector, rules, Policy()) for f in m.findings)
+        return [f.subject for f in findings if f.change is Change.OPENED]
 
     assert alerts(glint_interval_s=math.inf) == []
     (alert,) = alerts()

@@ -41,11 +41,8 @@ _MOST_WRITES = 20_000
 class Archive:
     """Writes and reads alerts' evidence. A failure to keep it is logged, and holds up no alert."""
 
-    def __init__(
-        self, folder: DataFolder, verifier_sha256: str | None = None, clock: Clock | None = None
-    ) -> None:
-        self._clock = clock or Clock()
-        self._folder, self._verifier_sha256 = folder, verifier_sha256
+    def __init__(self, folder: DataFolder, verifier_sha256: str | None, clock: Clock) -> None:
+        self._folder, self._verifier_sha256, self._clock = folder, verifier_sha256, clock
         self._snapshots, self._others = DiskQueue("snapshots"), DiskQueue("evidence")
         self._reads = DiskQueue("snapshot reads")
         self._newest: dict[str, tuple[bool, Snapshot]] = {}
@@ -116,20 +113,17 @@ class Archive:
         if self._verifier_sha256 is None:
             return []
         # Behind the appearances, which a quick verdict would find unwritten.
-        read = self._snapshots.submit(
-            partial(offers_of, self._folder, alert_id, self._verifier_sha256)
-        )
+        read = partial(offers_of, self._folder, alert_id, self._verifier_sha256)
         try:
-            return read.result(_OFFERS_TIMEOUT_S)
+            return self._snapshots.submit(read).result(_OFFERS_TIMEOUT_S)
         except TimeoutError:
             log.error("Alert %s offers no look-alike: the disk does not answer", alert_id)
             return []
 
     def keep(self, report: ClipReport | ScoresReport) -> None:
         size = len(report.clip.mp4) if isinstance(report, ClipReport) else 0
-        if len(self._others) > _MOST_WRITES or (
-            size and sum(self._clip_bytes.copy()) > _MOST_CLIP_BYTES
-        ):
+        has_no_room = size and sum(self._clip_bytes.copy()) > _MOST_CLIP_BYTES
+        if has_no_room or len(self._others) > _MOST_WRITES:
             log.error("Alert %s goes without some evidence: the disk is behind", report.alert_id)
             return
         self._clip_bytes.append(size)
@@ -150,9 +144,8 @@ class Archive:
         """The alert's scores over time. A long series is thinned to the peak of each stretch."""
         rows = self._folder.evidence(alert.id).scores()
         step = math.ceil(len(rows) / _MAX_SCORE_POINTS) or 1
-        peaks = (
-            max(rows[n : n + step], key=lambda row: max(row[1:])) for n in range(0, len(rows), step)
-        )
+        stretches = (rows[n : n + step] for n in range(0, len(rows), step))
+        peaks = (max(stretch, key=lambda row: max(row[1:])) for stretch in stretches)
         return [
             ScorePoint(time=datetime.fromtimestamp(unix_s, UTC), smoke=smoke, fire=fire)
             for unix_s, smoke, fire in peaks

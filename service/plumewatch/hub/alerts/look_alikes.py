@@ -93,9 +93,9 @@ class LookAlikes:
         """Accept an offer, so that its thing stays quiet. Doing so again changes nothing."""
         row = self._read(look_alike_id).copy()
         with self._journal.write() as tx:
-            if learnt_at := self._require(row.id).learnt_at:
-                row.learnt_at, row.learnt_by = learnt_at, self._require(row.id).learnt_by
-                return self._show(row)
+            entry = self._require(row.id)
+            if entry.learnt_at:
+                return self._show(entry)
             if row.verifier_sha256 != self._sha256:
                 raise ConflictError("the verifier that saw this is not in use, so it has no effect")
             for entries, most, whose in (
@@ -198,10 +198,8 @@ class LookAlikes:
         self._tell_worker(camera_id, self.known_to_worker(camera_id))
 
     def _show(self, row: LookAlikeRow) -> LookAlike:
-        own = {
-            "state": "learnt" if row.learnt_at else "offered",
-            "outdated": row.verifier_sha256 != self._sha256,
-        }
+        state = "learnt" if row.learnt_at else "offered"
+        own = {"state": state, "outdated": row.verifier_sha256 != self._sha256}
         stored = {name: getattr(row, name) for name in LookAlike.model_fields.keys() - own}
         return LookAlike.model_validate(stored | own)
 

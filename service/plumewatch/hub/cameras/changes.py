@@ -50,12 +50,11 @@ def announce_muting(tx: Transaction, old: CameraRow, new: CameraRow, by: str | N
     for mutes, reason, message in _mutings(old, new):
         if not mutes and (other := "pause" if new.paused else muting(new, tx.now)):
             message += f", but its {other} still keeps it from calling anybody"
-        until = new.snoozed_until if reason == "snooze" else None
-        _announce(tx, new, mutes, reason, until, by, message)
+        _announce(tx, new, mutes, reason, by, message)
 
 
 def announce_deletion(tx: Transaction, row: CameraRow, by: str) -> None:
-    _announce(tx, row, True, "deleted", None, by, "it was deleted, and is no longer watched")
+    _announce(tx, row, True, "deleted", by, "it was deleted, and is no longer watched")
 
 
 def _mutings(old: CameraRow, new: CameraRow) -> Iterator[tuple[bool, str, str]]:
@@ -82,14 +81,9 @@ def _mutings(old: CameraRow, new: CameraRow) -> Iterator[tuple[bool, str, str]]:
 
 
 def _announce(
-    tx: Transaction,
-    row: CameraRow,
-    mutes: bool,
-    reason: str,
-    until: datetime | None,
-    by: str | None,
-    message: str,
+    tx: Transaction, row: CameraRow, mutes: bool, reason: str, by: str | None, message: str
 ) -> None:
+    until = row.snoozed_until if reason == "snooze" else None
     kind = "camera.muted" if mutes else "camera.unmuted"
     about = {"camera_id": row.id, "camera_name": row.name, "reason": reason}
     tx.record(kind, row.id, {**about, "until": _stamp(until), "by": by, "message": message})

@@ -7,7 +7,6 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from plumewatch.cameras.address import Address
 from plumewatch.cameras.faults import Fault, Reason
 from plumewatch.cameras.makes import stream_url
 from plumewatch.errors import InputError, PlumewatchError, describe_invalid
@@ -110,10 +109,9 @@ def _camera_of(row: Row) -> NewCamera:
     cells = {column: cell for column, cell in row.cells.items() if cell}
     fields = {column: cells[column] for column in _TEXTS if column in cells}
     fields |= {column: cells[column].lower() for column in _CHOICES if column in cells}
+    fields |= {"name": row.cells["name"], "url": cells.get("url") or _url_by_make(cells)}
     try:
-        return NewCamera.model_validate(
-            fields | {"name": row.cells["name"], "url": cells.get("url") or _url_by_make(cells)}
-        )
+        return NewCamera.model_validate(fields)
     except ValidationError as error:
         raise InputError(describe_invalid(error.errors())) from None
 
@@ -133,8 +131,9 @@ def _try_passwords(cameras: dict[int, NewCamera], check_login: CheckLogin) -> di
     """The errors of lines whose password is wrong. Few try each, lest a whole site block us."""
     by_login: dict[tuple[str, ...], list[int]] = {}
     for line, camera in cameras.items():
-        if login := _login(source_of(camera).address):
-            by_login.setdefault(login, []).append(line)
+        address = source_of(camera).address
+        if address.secrets:
+            by_login.setdefault((address.username or "", *address.secrets), []).append(line)
     deadline = time.monotonic() + _TRYING_S
 
     def refusals(lines: list[int]) -> dict[int, str]:
@@ -149,7 +148,3 @@ def _try_passwords(cameras: dict[int, NewCamera], check_login: CheckLogin) -> di
     with ThreadPoolExecutor(_TRIES_AT_ONCE) as pool:
         found = pool.map(refusals, by_login.values())
         return {line: error for errors in found for line, error in errors.items()}
-
-
-def _login(address: Address) -> tuple[str, ...]:
-    return (address.username or "", *address.secrets) if address.secrets else ()

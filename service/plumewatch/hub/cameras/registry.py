@@ -163,9 +163,8 @@ class Cameras:
             self.assignments.remove(tx, row.id)
 
     def suggested_zones(self, camera_id: str) -> list[SuggestedZone]:
-        return suggest_zones(
-            self._alerts.judged(camera_id), stored_policy(self._require(camera_id))
-        )
+        judged = self._alerts.judged(camera_id)
+        return suggest_zones(judged, stored_policy(self._require(camera_id)))
 
     def tick(self, tx: Transaction) -> None:
         """Do what time brings: snoozes end, schedules mute and unmute, and faults settle."""

@@ -19,23 +19,18 @@ def suggest_zones(judged: Sequence[Alert], policy: Policy) -> list[SuggestedZone
     zones = Zones(policy.include, policy.exclude)
     places: list[list[Alert]] = []
     for alert in sorted(judged, key=lambda alert: box_area(alert.box)):
-        if (
-            alert.verdict == "real"
-            or box_area(alert.box) > BLINDING_SHARE
-            or not zones.watches(alert.box)
-        ):
+        is_blinding = box_area(alert.box) > BLINDING_SHARE
+        if alert.verdict == "real" or is_blinding or not zones.watches(alert.box):
             continue
         own = (p for p in places if _is_alike(p[0].box, alert.box))
         if place := next(own, None):
             place.append(alert)
         else:
             places.append([alert])
-    suggestions = []
+    suggestions, fires = [], [alert.box for alert in judged if alert.verdict == "real"]
     for place in sorted(places, key=len, reverse=True):
         box = widened(enclosing([alert.box for alert in place]), _MARGIN)
-        burnt = any(
-            a.verdict == "real" and overlap(a.box, box) >= _SAME_PLACE_OVERLAP for a in judged
-        )
+        burnt = any(overlap(fire, box) >= _SAME_PLACE_OVERLAP for fire in fires)
         if len(place) >= _LEAST_VERDICTS and box_area(box) <= BLINDING_SHARE and not burnt:
             x1, y1, x2, y2 = (round(value, 4) for value in box)
             polygon = ((x1, y1), (x2, y1), (x2, y2), (x1, y2))
