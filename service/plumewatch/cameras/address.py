@@ -167,10 +167,10 @@ def _one_of(given: str | None, pasted: str, name: str) -> str | None:
         raise InputError(f"the {name} in the URL differs from '{name}': give only one")
     if given or not pasted:
         return given or None
+    # A '%' that starts no escape shows that nothing here was encoded.
+    if re.search("%(?![0-9a-fA-F]{2})", pasted):
+        return pasted
     try:
-        # A '%' that starts no escape shows that nothing here was encoded.
-        return (
-            pasted if re.search("%(?![0-9a-fA-F]{2})", pasted) else unquote(pasted, errors="strict")
-        )
+        return unquote(pasted, errors="strict")
     except UnicodeError:
         raise InputError(f"the {name} in the URL has an unclear '%': give it in '{name}'") from None

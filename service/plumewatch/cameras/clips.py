@@ -80,12 +80,11 @@ def _showing_times(packets: Sequence[Packet]) -> list[int]:
 
 def _group_times(group: Sequence[Packet], next_key: Packet | None) -> list[float]:
     """When the frames from one keyframe to the next are shown, at any rate of their timestamps."""
-    stamps_s = [_stamp_s(packet) for packet in group]
-    known_s = [stamp_s for stamp_s in stamps_s if stamp_s is not None]
-    if not known_s:
-        return [packet.time_s for packet in group]
     # FFmpeg gives the first packet of an RTSP stream no timestamp.
-    anchor = next(p for p, stamp_s in zip(group, stamps_s, strict=True) if stamp_s is not None)
+    anchor = next((packet for packet in group if _stamp_s(packet) is not None), None)
+    if anchor is None:
+        return [packet.time_s for packet in group]
+    known_s = [stamp_s for stamp_s in map(_stamp_s, group) if stamp_s is not None]
     start_s = known_s[0] if anchor is group[0] else min(known_s)
     end_s = _stamp_s(next_key) if next_key else None
     if next_key and end_s is not None and _are_even([*known_s, end_s]) and end_s > start_s:
@@ -96,8 +95,8 @@ def _group_times(group: Sequence[Packet], next_key: Packet | None) -> list[float
     else:
         scale = None
     times_s = []
-    for packet, stamp_s in zip(group, stamps_s, strict=True):
-        time_s = packet.time_s
+    for packet in group:
+        time_s, stamp_s = packet.time_s, _stamp_s(packet)
         if stamp_s is not None:
             stamped_s = anchor.time_s + (stamp_s - start_s) * (scale or 1.0)
             time_s = stamped_s if scale or abs(stamped_s - time_s) < _REORDER_S else time_s

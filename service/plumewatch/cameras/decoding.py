@@ -92,13 +92,11 @@ class Decoder:
     def decode(self, packet: Packet) -> list[Frame]:
         """The frames that this packet completes."""
         # The decoder fills in a JPEG that was cut short with green, and does not say so.
-        if (
-            self._context.name == "mjpeg"
-            and _JPEG_END not in bytes(packet.data)[packet.data.size // 2 :]
-        ):
+        data = packet.data
+        if self._context.name == "mjpeg" and _JPEG_END not in bytes(data)[data.size // 2 :]:
             self.damaged += 1
             return []
-        return self._frames(packet.data, packet)
+        return self._frames(data, packet)
 
     def drain(self, last: Packet) -> list[Frame]:
         """The frames still held back for reordering. The next packet must be a keyframe."""

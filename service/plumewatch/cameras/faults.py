@@ -65,6 +65,19 @@ class StreamError(InputError):
         self.fault = Fault(reason, message)
 
 
+def unreachable(address: Address, behaviour: str) -> StreamError:
+    """The error for a camera that gives no stream, where `behaviour` is what it does instead."""
+    return StreamError(Reason.UNREACHABLE, f"{address.host} {behaviour}")
+
+
+def cannot_connect(address: Address, cause: str) -> StreamError:
+    return StreamError(Reason.UNREACHABLE, f"cannot connect to {address.host}: {cause}")
+
+
+def stalled(waited_s: float) -> StreamError:
+    return StreamError(Reason.STALLED, f"no video came for {waited_s:g} s")
+
+
 def refused_password(address: Address) -> StreamError:
     needs = "refused the username or password" if address.username else "needs a password"
     return StreamError(Reason.WRONG_PASSWORD, f"{address.host} {needs}")
@@ -77,4 +90,4 @@ def refusal(address: Address, status: int) -> StreamError:
     if status in (400, 404):
         return StreamError(Reason.WRONG_PATH, f"{address.host} has no stream at this path")
     cause = ": it may have too many viewers" * (status in (429, 453, 500, 503))
-    return StreamError(Reason.UNREACHABLE, f"{address.host} answered with status {status}{cause}")
+    return unreachable(address, f"answered with status {status}{cause}")

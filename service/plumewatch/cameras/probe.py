@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from plumewatch.cameras.connecting import connect
 from plumewatch.cameras.decoding import Decoder, Frame
 from plumewatch.cameras.faults import Fault, Reason, StreamError
+from plumewatch.cameras.reader import connect
 from plumewatch.cameras.sampler import Pace
 from plumewatch.cameras.source import Source
 from plumewatch.cameras.streams import Live, open_file
@@ -65,7 +65,7 @@ def check_login(source: Source) -> Fault | None:
         return error.fault
 
 
-def _measure(stream: Live, pace: Pace) -> Findings | Fault:
+def _measure(stream: Live, pace: Pace) -> Findings:
     decoder, began_at = Decoder(stream.codec), time.monotonic()
     frame: Frame | None = None
     times_s: list[float] = []
@@ -86,17 +86,15 @@ def _measure(stream: Live, pace: Pace) -> Findings | Fault:
             break
     if not times_s:
         advice = _SETTING.format(frames="twice its frame rate in")
-        return Fault(
-            Reason.STALLED, f"its {stream.codec.name} had no keyframe in {_LONGEST_S:g} s. {advice}"
-        )
+        message = f"its {stream.codec.name} had no keyframe in {_LONGEST_S:g} s. {advice}"
+        raise StreamError(Reason.STALLED, message)
     if frame is None:
-        return Fault(Reason.UNDECODABLE, "its video holds no intact picture")
+        raise StreamError(Reason.UNDECODABLE, "its video holds no intact picture")
 
     span_s = gap_s or max(times_s[-1] - times_s[0], pace.patrol_s)
     fps, watch_share = len(times_s) / span_s, sum(costs_s) / span_s
-    keyframes_only = costs_s[0] / max(
-        pace.patrol_s, span_s if span_s <= pace.longest_patrol_s else 0
-    )
+    interval_s = span_s if pace.patrol_s < span_s <= pace.longest_patrol_s else pace.patrol_s
+    keyframes_only = costs_s[0] / interval_s
     sparse, advice_text = (gap_s or math.inf) > pace.longest_patrol_s, None
     if sparse:
         advice_text = (

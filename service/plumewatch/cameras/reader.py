@@ -5,22 +5,36 @@ import random
 import threading
 import time
 import traceback
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from plumewatch.cameras.connecting import connect
-from plumewatch.cameras.faults import Fault, Reason, StreamError
-from plumewatch.cameras.retry import PasswordGate, backoff_s
+from plumewatch.cameras.faults import Fault, Reason, StreamError, unreachable
+from plumewatch.cameras.retry import PasswordGate, Turn, backoff_s
+from plumewatch.cameras.rtsp import open_rtsp
 from plumewatch.cameras.sampler import Pace
 from plumewatch.cameras.source import Source
-from plumewatch.cameras.streams import Codec, Packet, open_file
+from plumewatch.cameras.streams import Codec, Live, Packet, open_file
+from plumewatch.cameras.web import open_http
 from plumewatch.errors import InputError
 
 log = logging.getLogger(__name__)
 
 # A connection that lasted this long was stable, and its loss starts the backoff afresh.
 _STABLE_S = 10.0
+
+
+def connect(
+    source: Source, pace: Pace, stop: threading.Event, turn: Turn = nullcontext
+) -> AbstractContextManager[Live]:
+    """Open a camera's stream, or raise `StreamError`.
+
+    Setting `stop` ends a camera that is polled between two pictures.
+    """
+    if source.address.is_rtsp:
+        return open_rtsp(source, pace.frame_gap_s, turn)
+    return open_http(source, pace, stop, turn)
 
 
 class Sink(Protocol):
@@ -88,7 +102,7 @@ class Reader:
                     return
                 self._sink.on_packet(packet)
         if not self._stop.is_set():
-            raise StreamError(Reason.UNREACHABLE, f"{self._address.host} ended the stream")
+            raise unreachable(self._address, "ended the stream")
 
     def _loop_file(self) -> None:
         """Play a recording at its own pace, over and over, as one endless stream."""

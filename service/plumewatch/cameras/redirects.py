@@ -3,7 +3,7 @@
 from urllib.parse import urljoin, urlsplit
 
 from plumewatch.cameras.address import Address
-from plumewatch.cameras.faults import Reason, StreamError
+from plumewatch.cameras.faults import StreamError, unreachable
 from plumewatch.errors import InputError
 
 MAX_REDIRECTS = 5
@@ -20,11 +20,11 @@ def redirected(address: Address, location: str) -> Address:
         path, query = (part.replace("@", "%40") for part in (parts.path, parts.query))
         target = Address.parse(parts._replace(path=path, query=query, fragment="").geturl())
     except InputError as error:
-        raise StreamError(Reason.UNREACHABLE, f"{address.host} redirects: {error}") from None
+        raise unreachable(address, f"redirects: {error}") from None
     except ValueError:
-        raise StreamError(Reason.UNREACHABLE, f"{address.host} redirects to no valid URL") from None
+        raise unreachable(address, "redirects to no valid URL") from None
     if target.is_file or target.is_rtsp != address.is_rtsp:
-        raise StreamError(Reason.UNREACHABLE, f"{address.host} redirects to another scheme")
+        raise unreachable(address, "redirects to another scheme")
     trusted = target.endpoint[0] == address.endpoint[0] and target.is_secure >= address.is_secure
     if trusted and address.username:
         return Address(target.url, address.username, address.password)
@@ -32,4 +32,4 @@ def redirected(address: Address, location: str) -> Address:
 
 
 def too_many_redirects(address: Address) -> StreamError:
-    return StreamError(Reason.UNREACHABLE, f"{address.host} redirects too often")
+    return unreachable(address, "redirects too often")

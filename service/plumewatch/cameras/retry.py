@@ -182,11 +182,8 @@ class PasswordGate:
     def refused(self, address: Address) -> None:
         """Note that this camera now waits for `claim_retry`."""
         with self._changed:
-            login, host, now = (
-                self._login(address),
-                self._hosts[address.host],
-                self._clock.monotonic(),
-            )
+            login, host = self._login(address), self._hosts[address.host]
+            now = self._clock.monotonic()
             login.waiting.add(address.url)
             login.released.discard(address.url)
             if now - host.tried_at > _LOCK_OUT_S:
@@ -201,11 +198,8 @@ class PasswordGate:
     def claim_retry(self, address: Address) -> bool:
         """Whether this waiting camera may try again now."""
         with self._changed:
-            login, host, now = (
-                self._login(address),
-                self._hosts[address.host],
-                self._clock.monotonic(),
-            )
+            login, host = self._login(address), self._hosts[address.host]
+            now = self._clock.monotonic()
             if address.url in login.released:
                 return True
             due = host.retry_at(has_worked=login.has_worked and address.url not in login.forbidden)
@@ -231,9 +225,8 @@ class PasswordGate:
         return self._logins.setdefault((address.host, address.username, address.password), _Login())
 
     def _may_go(self, login: _Login, most_in_flight: int) -> bool:
-        return self._clock.monotonic() < login.trusted_until or login.in_flight < max(
-            1, most_in_flight
-        )
+        is_trusted = self._clock.monotonic() < login.trusted_until
+        return is_trusted or login.in_flight < max(1, most_in_flight)
 
     def _note_answer(self, login: _Login, url: str, reason: Reason | None) -> None:
         now = self._clock.monotonic()

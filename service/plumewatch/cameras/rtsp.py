@@ -9,14 +9,13 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 
-import av
 import av.error
 from av.container import InputContainer
 
 from plumewatch import net
 from plumewatch.cameras.address import Address
-from plumewatch.cameras.faults import Reason, StreamError, refusal, refused_password
-from plumewatch.cameras.library import ANY_METADATA
+from plumewatch.cameras.faults import StreamError, cannot_connect, refusal, unreachable
+from plumewatch.cameras.library import open_input
 from plumewatch.cameras.retry import Turn, once_free
 from plumewatch.cameras.rtsp_route import find_route
 from plumewatch.cameras.source import Source, Transport
@@ -48,17 +47,9 @@ def _open(address: Address, options: dict[str, str], timeout_s: float) -> InputC
     # FFmpeg's own `timeout` watches only the socket, and so waits for ever on a camera whose video
     # has stopped while its RTCP reports go on. PyAV's watches the whole call.
     try:
-        container: InputContainer = av.open(
-            address.secret_url,
-            "r",
-            "rtsp",
-            container_options=options,
-            timeout=(timeout_s, timeout_s),
-            **ANY_METADATA,
-        )
+        return open_input(address.secret_url, "rtsp", options, timeout_s)
     except av.error.FFmpegError as error:
         raise _explain_refusal(error, address, timeout_s) from None
-    return container
 
 
 @contextlib.contextmanager
@@ -72,21 +63,19 @@ def _authorities(source: Source) -> Iterator[str]:
 
 
 def _explain_refusal(error: av.error.FFmpegError, address: Address, waited_s: float) -> StreamError:
-    host = address.host
     match error:
         case av.error.HTTPUnauthorizedError() | av.error.HTTPForbiddenError():
-            return refused_password(address)
+            return refusal(address, 401)
         case av.error.HTTPNotFoundError() | av.error.HTTPBadRequestError():
             return refusal(address, 404)
         case av.error.HTTPServerError() | av.error.HTTPOtherClientError():
-            cause = "it may have too many viewers"
-            return StreamError(Reason.UNREACHABLE, f"{host} refused to play the stream: {cause}")
+            return unreachable(address, "refused to play the stream: it may have too many viewers")
         case av.error.ExitError() | av.error.TimeoutError():
-            return StreamError(Reason.UNREACHABLE, f"{host} did not answer in {waited_s:g} s")
+            return unreachable(address, f"did not answer in {waited_s:g} s")
         case av.error.InvalidDataError() | av.error.EOFError():
-            return StreamError(Reason.UNREACHABLE, f"{host} broke off before it played the stream")
-    message = f"cannot connect to {host}: {error.strerror}"
+            return unreachable(address, "broke off before it played the stream")
     if error.errno == errno.EIO:
         # FFmpeg has this one code for a failed look-up and a failed TLS handshake.
-        message += "; check the host's name" + " and certificate" * address.is_secure
-    return StreamError(Reason.UNREACHABLE, message)
+        suspects = "name and certificate" if address.is_secure else "name"
+        return cannot_connect(address, f"{error.strerror}; check the host's {suspects}")
+    return cannot_connect(address, str(error.strerror))

@@ -11,7 +11,6 @@ import random
 import re
 import socket
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from email.message import Message
 from email.parser import HeaderParser
@@ -21,7 +20,7 @@ from urllib.parse import urlsplit
 
 from plumewatch import net
 from plumewatch.cameras.address import Address
-from plumewatch.cameras.faults import Reason, StreamError, refusal, refused_password
+from plumewatch.cameras.faults import Reason, StreamError, cannot_connect, refusal, unreachable
 from plumewatch.cameras.library import USER_AGENT
 from plumewatch.cameras.redirects import MAX_REDIRECTS, redirected, too_many_redirects
 from plumewatch.cameras.retry import Turn, once_free
@@ -62,39 +61,32 @@ def find_route(source: Source, turn: Turn) -> Source:
             return once_free(negotiate) if redirects else negotiate()
         except _RedirectError as redirect:
             if route.address.is_secure > redirect.target.is_secure:
-                message = f"{route.address.host} redirects from rtsps to plain rtsp"
-                raise StreamError(Reason.UNREACHABLE, message) from None
+                raise unreachable(route.address, "redirects from rtsps to plain rtsp") from None
             route = replace(route, address=redirect.target)
     raise too_many_redirects(source.address)
 
 
 def _negotiate(source: Source, turn: Turn) -> Source:
-    address = source.address
     try:
         with _connect(source) as link:
-            dialogue = _Dialogue(link, address, turn)
+            dialogue = _Dialogue(link, source.address, turn)
             dialogue.require("OPTIONS", dialogue.url)
             description = dialogue.require("DESCRIBE", dialogue.url, Accept="application/sdp")
             base = description.headers.get("content-base", dialogue.url)
             track = _video_track(description.body, base)
             return replace(source, transport=_set_up(dialogue, source, base, track))
     except (OSError, UnicodeError) as error:
-        message = f"cannot connect to {address.host}: {net.explain(error)}"
-        raise StreamError(Reason.UNREACHABLE, message) from None
+        raise cannot_connect(source.address, net.explain(error)) from None
 
 
-@contextlib.contextmanager
-def _connect(source: Source) -> Iterator[socket.socket]:
+def _connect(source: Source) -> socket.socket:
     name, port = source.address.endpoint
     # FFmpeg may choose another of the name's addresses than Python does.
     for *_, found in socket.getaddrinfo(name, port):
         net.check_connection("socket.connect", (None, found))
-    with socket.create_connection((name, port), READ_TIMEOUT_S) as link:
-        if source.address.is_secure:
-            with source.tls().wrap_socket(link, server_hostname=name) as secure:
-                yield secure
-        else:
-            yield link
+    tls = source.tls() if source.address.is_secure else None
+    link = socket.create_connection((name, port), READ_TIMEOUT_S)
+    return tls.wrap_socket(link, server_hostname=name) if tls else link
 
 
 def _video_track(description: str, base: str) -> str:
@@ -165,8 +157,10 @@ class _Dialogue:
         if reply.status == _UNAUTHORIZED and (stale or not self._sign):
             self._sign, self._offers = answer_challenge(self._address, offers), offers
             with self._turn():
-                reply = self._logged_in(self._exchange(method, url, headers))
-        if self._logged_in(reply).status // 100 == 3:
+                reply = self._exchange(method, url, headers)
+                self._check_login(reply)
+        self._check_login(reply)
+        if reply.status // 100 == 3:
             raise _RedirectError(redirected(self._address, reply.headers.get("location", "")))
         return reply
 
@@ -175,10 +169,9 @@ class _Dialogue:
         with contextlib.suppress(OSError, StreamError):
             self._exchange("TEARDOWN", url, {"Session": session}, _LEAVING_S)
 
-    def _logged_in(self, reply: _Reply) -> _Reply:
+    def _check_login(self, reply: _Reply) -> None:
         if reply.status in (_UNAUTHORIZED, _FORBIDDEN):
-            raise refused_password(self._address)
-        return reply
+            raise refusal(self._address, reply.status)
 
     def _exchange(
         self, method: str, url: str, headers: dict[str, str], timeout_s: float = READ_TIMEOUT_S
@@ -196,13 +189,12 @@ class _Dialogue:
         return reply
 
     def _read_reply(self, reader: io.BufferedReader) -> _Reply:
-        host = self._address.host
         first = next(filter(bytes.strip, reader), b"")
         if not first:
-            raise StreamError(Reason.UNREACHABLE, f"{host} closed the connection with no answer")
+            raise unreachable(self._address, "closed the connection with no answer")
         status = re.match(rb"RTSP/\S+ +(\d{3})", first)
         if not status:
-            raise StreamError(Reason.UNREACHABLE, f"{host} does not answer as an RTSP camera")
+            raise unreachable(self._address, "does not answer as an RTSP camera")
         # The parser would take any line that is no header for the end of them.
         lines = [line for line in itertools.takewhile(bytes.strip, reader) if _HEADER.match(line)]
         headers = HeaderParser().parsestr(b"".join(lines).decode(errors="replace"))

@@ -89,9 +89,7 @@ class Sampler:
             interval_s = watch_s if watching else self.pace.longest_patrol_s
             due = _spaced(packets, before_s + interval_s, frame.time_s - interval_s, interval_s)
             # Packets that came in one burst were not missed for want of time.
-            due = [
-                packet for packet in due if packets[-1].arrived_at - packet.arrived_at > interval_s
-            ]
+            due = [p for p in due if packets[-1].arrived_at - p.arrived_at > interval_s]
             looks = Looks([frame], skipped=len(due) if before_s > -math.inf else 0)
         self._looked_s = max([before_s, *(frame.time_s for frame in looks.frames)])
         return looks

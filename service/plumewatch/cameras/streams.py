@@ -16,9 +16,9 @@ import av
 import av.error
 from av.container import InputContainer
 
-from plumewatch.cameras.faults import Reason, StreamError
+from plumewatch.cameras.faults import Reason, StreamError, stalled
 from plumewatch.cameras.file_timeline import FileTimeline
-from plumewatch.cameras.library import ANY_METADATA
+from plumewatch.cameras.library import open_input
 from plumewatch.cameras.live_timeline import LiveTimeline
 
 READ_TIMEOUT_S = 8.0
@@ -113,7 +113,7 @@ class Stream:
                 for data in self._container.demux(self._track):
                     # At the deadline FFmpeg gives the frame that its parser held, and no error.
                     if time.monotonic() - asked_at >= self._max_gap_s:
-                        raise _stalled(self._max_gap_s)
+                        raise stalled(self._max_gap_s)
                     if data.size:
                         yield self._timed(index, data)
                         index, bad_in_a_row = index + 1, 0
@@ -124,7 +124,7 @@ class Stream:
                 if bad_in_a_row > _MAX_BAD_PACKETS_IN_A_ROW:
                     raise StreamError(Reason.UNDECODABLE, "its video is damaged") from None
             except (av.error.ExitError, av.error.TimeoutError):
-                raise _stalled(self._max_gap_s) from None
+                raise stalled(self._max_gap_s) from None
             except av.error.FFmpegError as error:
                 raise StreamError(Reason.UNREACHABLE, f"reading failed: {error.strerror}") from None
 
@@ -147,7 +147,7 @@ def open_file(path: Path, *, trusted: bool) -> Iterator[Stream]:
     if not trusted:
         options["format_whitelist"] = SELF_CONTAINED_FORMATS
     try:
-        container = av.open(f"file:{path}", "r", container_options=options, **ANY_METADATA)
+        container = open_input(f"file:{path}", None, options)
     except av.error.FFmpegError as error:
         if isinstance(error, OSError):
             raise StreamError(Reason.WRONG_PATH, str(error.strerror)) from None
@@ -162,7 +162,3 @@ def _template(track: av.VideoStream) -> av.VideoStream | None:
     with contextlib.suppress(ValueError):
         return av.open(io.BytesIO(), "w", "mp4").add_stream_from_template(track, opaque=True)
     return None
-
-
-def _stalled(waited_s: float) -> StreamError:
-    return StreamError(Reason.STALLED, f"no video came for {waited_s:g} s")

@@ -8,7 +8,7 @@ import io
 import itertools
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import av
 import av.error
@@ -16,9 +16,10 @@ import httpx
 from av.container import InputContainer
 
 from plumewatch import net
+from plumewatch.cameras import faults
 from plumewatch.cameras.address import Address
-from plumewatch.cameras.faults import Reason, StreamError, refusal
-from plumewatch.cameras.library import ANY_METADATA
+from plumewatch.cameras.faults import Reason, StreamError
+from plumewatch.cameras.library import open_input
 from plumewatch.cameras.redirects import MAX_REDIRECTS, redirected, too_many_redirects
 from plumewatch.cameras.retry import Turn
 from plumewatch.cameras.sampler import Pace
@@ -42,28 +43,23 @@ def open_http(source: Source, pace: Pace, stop: threading.Event, turn: Turn) -> 
             body = stack.enter_context(client.get())
         multipart = body.content_type.startswith("multipart/")
         if not multipart and body.start(2) in _PICTURE_FORMATS:
-
-            def fetch() -> bytes:
-                with client.get() as again:
-                    return again.whole()
-
             interval_s = pace.patrol_s * (_POLL_SHARE if pace.watch_s else 1)
-            yield _Snapshots(body.whole(), fetch, interval_s, stop)
+            yield _Snapshots(body.whole(), client, interval_s, stop)
             return
         if multipart:
             body.prepend(_missing_opening(body.start(_OPENING_BYTES).lstrip()))
         with _demux(body, "mpjpeg" if multipart else None) as container:
-            stream = Stream(container, pace.frame_gap_s)
-            yield _HttpStream(stream, body)
+            yield _HttpStream(Stream(container, pace.frame_gap_s), body)
 
 
 class _Body(io.RawIOBase):
     """A reply as a file for FFmpeg. A failure looks like its end, and is kept in `failure`."""
 
-    def __init__(self, response: httpx.Response, host: str, gap_s: float) -> None:
+    def __init__(self, response: httpx.Response, address: Address, gap_s: float) -> None:
         self.content_type = response.headers.get("content-type", "").lower()
         self.failure: StreamError | None = None
-        self._chunks, self._held, self._host, self._gap_s = response.iter_bytes(), b"", host, gap_s
+        self._address, self._gap_s = address, gap_s
+        self._chunks, self._held = response.iter_bytes(), b""
         self.allow_time()
 
     def allow_time(self) -> None:
@@ -91,22 +87,21 @@ class _Body(io.RawIOBase):
         while chunk := self.read(_MAX_SNAPSHOT_BYTES):
             data += chunk
             if len(data) > _MAX_SNAPSHOT_BYTES:
-                raise StreamError(
-                    Reason.TOO_LARGE, f"a picture is over {_MAX_SNAPSHOT_BYTES:,} bytes"
-                )
+                message = f"a picture is over {_MAX_SNAPSHOT_BYTES:,} bytes"
+                raise StreamError(Reason.TOO_LARGE, message)
         if self.failure:
             raise self.failure
         return bytes(data)
 
     def _next(self) -> bytes:
-        stalled = StreamError(Reason.STALLED, f"no video came for {self._gap_s:g} s")
         try:
             if time.monotonic() < self._deadline:
                 return next(self._chunks, b"")
-            self.failure = self.failure or stalled
-        except httpx.HTTPError as error:
-            broken = StreamError(Reason.UNREACHABLE, f"{self._host} broke off the stream")
-            self.failure = stalled if isinstance(error, httpx.TimeoutException) else broken
+            self.failure = self.failure or faults.stalled(self._gap_s)
+        except httpx.TimeoutException:
+            self.failure = faults.stalled(self._gap_s)
+        except httpx.HTTPError:
+            self.failure = faults.unreachable(self._address, "broke off the stream")
         return b""
 
 
@@ -127,10 +122,10 @@ class _Client:
         for _ in range(MAX_REDIRECTS + 1):
             with contextlib.closing(self._send(address)) as response:
                 if response.is_success:
-                    yield _Body(response, address.host, self._gap_s)
+                    yield _Body(response, address, self._gap_s)
                     return
                 if not response.has_redirect_location:
-                    raise refusal(address, response.status_code)
+                    raise faults.refusal(address, response.status_code)
                 address = redirected(address, response.headers["location"])
         raise too_many_redirects(self._address)
 
@@ -142,8 +137,7 @@ class _Client:
         try:
             return client.send(client.build_request("GET", address.url), stream=True)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            message = f"cannot connect to {address.host}: {net.explain(error)}"
-            raise StreamError(Reason.UNREACHABLE, message) from None
+            raise faults.cannot_connect(address, net.explain(error)) from None
 
 
 def _missing_opening(start: bytes) -> bytes:
@@ -163,9 +157,7 @@ def _demux(body: _Body, kind: str | None) -> InputContainer:
     if kind:
         options["probesize"] = "32"
     try:
-        container: InputContainer = av.open(
-            body, "r", kind, container_options=options, **ANY_METADATA
-        )
+        container = open_input(body, kind, options)
     except av.error.FFmpegError:
         page = "it gives a web page or a playlist, not FLV, MJPEG or a picture"
         raise body.failure or StreamError(Reason.NO_VIDEO, page) from None
@@ -191,9 +183,9 @@ class _Snapshots:
     """Pictures as a stream of keyframes."""
 
     def __init__(
-        self, first: bytes, fetch: Callable[[], bytes], interval_s: float, stop: threading.Event
+        self, first: bytes, client: _Client, interval_s: float, stop: threading.Event
     ) -> None:
-        self._first, self._fetch, self._interval_s, self._stop = first, fetch, interval_s, stop
+        self._first, self._client, self._interval_s, self._stop = first, client, interval_s, stop
         try:
             with av.open(io.BytesIO(first), "r", _PICTURE_FORMATS[first[:2]]) as container:
                 self.codec = Stream(container, interval_s).codec
@@ -207,4 +199,5 @@ class _Snapshots:
             yield Packet(index, now - began_at, True, av.Packet(data), now)  # type: ignore[arg-type]
             if self._stop.wait(self._interval_s - (time.monotonic() - began_at) % self._interval_s):
                 return
-            data = self._fetch()
+            with self._client.get() as body:
+                data = body.whole()

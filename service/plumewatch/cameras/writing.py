@@ -17,11 +17,9 @@ class VideoWriter:
     """Encodes pictures with their times into an MP4 file, all at the size of the first."""
 
     def __init__(self, target: Path | io.BytesIO) -> None:
-        self._container = (
-            av.open(f"file:{target}", "w", "mp4", options={"movflags": "+faststart"})
-            if isinstance(target, Path)
-            else av.open(target, "w", "mp4")
-        )
+        options = {"movflags": "+faststart"} if isinstance(target, Path) else {}
+        file = f"file:{target}" if isinstance(target, Path) else target
+        self._container = av.open(file, "w", "mp4", options=options)
         self._track = self._container.add_stream(
             "h264", options={"preset": "superfast", "crf": "23"}
         )

@@ -12,6 +12,7 @@ from plumewatch.judgement.glints import Glints
 from plumewatch.judgement.policy import DetectionFilter
 from plumewatch.judgement.rules import Rules
 from plumewatch.judgement.tracks import Track, is_small
+from plumewatch.judgement.zones import Zones
 from plumewatch.vision import tiles
 from plumewatch.vision.boxes import Box, Picture, widened
 
@@ -35,10 +36,8 @@ class CropChoice:
         """The box to crop in the coming look, whose RGB frame this is."""
         if not (self._is_spare and detection_filter.wants_small_flames):
             return self.candidate
-        return (
-            self._glints.pick(frame_s, frame, partial(self._hidden, detection_filter))
-            or self.candidate
-        )
+        glint = self._glints.pick(frame_s, frame, partial(self._hidden, detection_filter.zones))
+        return glint or self.candidate
 
     def update(
         self,
@@ -74,11 +73,9 @@ class CropChoice:
         self.candidate = best.box if best else None
         self._is_spare = best is None or (best.confirmed and not is_overdue(best))
 
-    def _hidden(
-        self, detection_filter: DetectionFilter, height: int, width: int
-    ) -> NDArray[np.bool_]:
+    def _hidden(self, zones: Zones, height: int, width: int) -> NDArray[np.bool_]:
         """The pixels that are not watched, or are of a confirmed flame."""
-        hidden = detection_filter.zones.unwatched(height, width)
+        hidden = zones.unwatched(height, width)
         for box in self._flames:
             tiles.crop(hidden, widened(box, _AROUND_FLAME))[0][:] = True
         return hidden
@@ -89,10 +86,10 @@ def _needing_crops(watched: Sequence[tuple[Track, Episode | None]], rules: Rules
 
     The first flame under a plume is kept, since it escalates the alert.
     """
-    plain = {near for track, near in watched if near and not track.is_small(rules)}
+    plain = {near for track, near in watched if near and not is_small(track.box, rules)}
     return [
         track
         for track, near in watched
-        if track.is_small(rules)
+        if is_small(track.box, rules)
         and not (near in plain and (near.latest.flames or track.label == "smoke"))
     ]

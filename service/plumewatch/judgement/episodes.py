@@ -55,9 +55,9 @@ class Episode:
 
     def __init__(self, alert_id: str, subject: Subject, baseline: Baseline, now_s: float) -> None:
         self.alert_id = alert_id
-        self._reported = self._latest = subject
+        self._reported = self.latest = subject
         self._reported_s = self._announced_s = self._began_s = now_s
-        self._reported_baseline = self._baseline = baseline
+        self._reported_baseline = self.baseline = baseline
         self._plumes = PlumeSizes(subject.plumes)
         self._extent = subject.box
         """The box around everywhere that the fire has been."""
@@ -67,21 +67,13 @@ class Episode:
         self._reported_peak_score = self._peak_score = subject.score
         self.verified = self.camera_changed = False
 
-    @property
-    def latest(self) -> Subject:
-        return self._latest
-
-    @property
-    def baseline(self) -> Baseline:
-        return self._baseline
-
     def finding(self, change: Change) -> Finding:
         """A finding with its present state. An ending repeats the last reported subject."""
         return Finding(
             change,
             self.alert_id,
-            self._reported if change is Change.ENDED else self._latest,
-            self._baseline,
+            self._reported if change is Change.ENDED else self.latest,
+            self.baseline,
             verified=self.verified,
             peak_score=self._peak_score,
             camera_changed=self.camera_changed,
@@ -94,7 +86,7 @@ class Episode:
 
     def is_hidden_by(self, track: Track) -> bool:
         """Whether a confirmed track covers where this fire was last seen."""
-        own = self._latest.box
+        own = self.latest.box
         shared = overlap(own, track.box) * min(box_area(own), box_area(track.box))
         return track.confirmed and track.in_view and shared >= _HIDDEN_SHARE * box_area(own)
 
@@ -105,8 +97,8 @@ class Episode:
     def acknowledge(self) -> None:
         """Note that an operator has seen it as it is now, so that growth counts from here."""
         self._is_acknowledged = True
-        self._baseline = self._baseline.as_large_as(self._latest)
-        self._plumes.show(self._latest.plumes)
+        self.baseline = self.baseline.as_large_as(self.latest)
+        self._plumes.show(self.latest.plumes)
 
     def is_due_for_check(self, elapsed_s: float, rules: Rules) -> bool:
         """Whether this look is one of the few before an all-clear that look at the place itself.
@@ -114,9 +106,7 @@ class Episode:
         There are several, since somebody may stand in front of the fire in one.
         """
         step_s = rules.resolve_after_s / (2 * _CHECKS)
-        before, now = (
-            int(time_s / step_s) for time_s in (self._quiet_s, self._quiet_s + elapsed_s)
-        )
+        before, now = int(self._quiet_s / step_s), int((self._quiet_s + elapsed_s) / step_s)
         return before < now > _CHECKS
 
     def postpone_end(self) -> None:
@@ -127,7 +117,7 @@ class Episode:
         self, tracks: Sequence[Track], elapsed_s: float, now_s: float, rules: Rules
     ) -> Finding | None:
         """Take one look's tracks of this fire, confirmed or not, and return what changed."""
-        self._baseline = self._baseline.calmed_by(tracks)
+        self.baseline = self.baseline.calmed_by(tracks)
         if not any(t.in_view and (t.confirmed or t.gaining) for t in tracks):
             self._quiet_s += elapsed_s
             return self.finding(Change.ENDED) if self._quiet_s >= rules.resolve_after_s else None
@@ -136,31 +126,31 @@ class Episode:
         if not confirmed:
             return None
         latest = Subject.of(confirmed)
-        if (flames := self._latest.flames) and not latest.flames:
+        if (flames := self.latest.flames) and not latest.flames:
             # Flames that their smoke hides for a while are still there.
             box = enclosing([latest.box, *flames])
-            latest = replace(latest, box=box, flames=flames, liveliness=self._baseline.liveliness)
-        self._latest, self._peak_score = latest, max(self._peak_score, latest.score)
+            latest = replace(latest, box=box, flames=flames, liveliness=self.baseline.liveliness)
+        self.latest, self._peak_score = latest, max(self._peak_score, latest.score)
         is_found_again = self.camera_changed and any(track.in_view for track in confirmed)
         self.camera_changed &= not is_found_again
-        if now_s - self._began_s < rules.settle_s and latest.label == self._baseline.label:
-            self._baseline = self._baseline.with_all_of(latest)
+        if now_s - self._began_s < rules.settle_s and latest.label == self.baseline.label:
+            self.baseline = self.baseline.with_all_of(latest)
             self._plumes.show(latest.plumes)
         self._plumes.follow(confirmed)
         if self._is_worse(now_s, rules):
-            raised = self._baseline.with_all_of(latest)
-            self._baseline = replace(raised, escalations=raised.escalations + 1)
+            raised = self.baseline.with_all_of(latest)
+            self.baseline = replace(raised, escalations=raised.escalations + 1)
             self._is_acknowledged, self._announced_s = False, now_s
             self._plumes.show(latest.plumes)
             return self._report(Change.ESCALATED, now_s)
-        self._baseline = self._baseline.with_parts(filter(self._baseline.touches, latest.parts))
+        self.baseline = self.baseline.with_parts(filter(self.baseline.touches, latest.parts))
         shift = max(abs(a - b) for a, b in zip(latest.box, self._reported.box, strict=True))
         notable = (
             shift >= _NOTABLE_SHIFT
             or abs(latest.score - self._reported.score) >= _NOTABLE_SCORE
             or self._peak_score - self._reported_peak_score >= _NOTABLE_SCORE
-            or self._baseline.parts != self._reported_baseline.parts
-            or self._baseline.liveliness < self._reported_baseline.liveliness - _NOTABLE_CALMING
+            or self.baseline.parts != self._reported_baseline.parts
+            or self.baseline.liveliness < self._reported_baseline.liveliness - _NOTABLE_CALMING
         )
         if is_found_again or (notable and now_s - self._reported_s >= rules.update_interval_s):
             return self._report(Change.UPDATED, now_s)
@@ -171,8 +161,8 @@ class Episode:
 
         A new flame or plume counts however small it is: what was announced may be a lamp beside it.
         """
-        known, parts = self._baseline, self._latest.parts
-        if known.is_outgrown_by(self._latest, rules):
+        known, parts = self.baseline, self.latest.parts
+        if known.is_outgrown_by(self.latest, rules):
             return True
         if not self._is_acknowledged and now_s - self._announced_s < rules.spread_interval_s:
             return False
@@ -180,10 +170,6 @@ class Episode:
         return self._plumes.has_any_grown(rules) or not all(map(is_known, parts))
 
     def _report(self, change: Change, now_s: float) -> Finding:
-        self._reported, self._reported_baseline, self._reported_s = (
-            self._latest,
-            self._baseline,
-            now_s,
-        )
-        self._reported_peak_score = self._peak_score
+        self._reported, self._reported_baseline = self.latest, self.baseline
+        self._reported_s, self._reported_peak_score = now_s, self._peak_score
         return self.finding(change)

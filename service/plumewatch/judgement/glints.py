@@ -75,9 +75,8 @@ class Glints:
         self._crops -= 1
         best = np.argmax(strengths[due] / (self._known[due] + 3.0))
         y, x = ((np.argwhere(due)[best] + 0.5) / due.shape).tolist()
-        known, shown = (
-            tiles.crop(part, widened((x, y, x, y), _SHOWN))[0] for part in (self._known, strengths)
-        )
+        region = widened((x, y, x, y), _SHOWN)
+        known, shown = tiles.crop(self._known, region)[0], tiles.crop(strengths, region)[0]
         seen = cv2.convertScaleAbs(cv2.dilate(shown, _SURROUNDINGS), alpha=_KNOWN)
         np.maximum(known, seen, out=known)
         return widened((x, y, x, y), 0.005)

@@ -45,11 +45,7 @@ class Judge:
     """Turns one camera's detections into one alert a fire."""
 
     def __init__(
-        self,
-        rules: Rules,
-        policy: Policy,
-        new_id: Callable[[], str],
-        clock: Callable[[], float],
+        self, rules: Rules, policy: Policy, new_id: Callable[[], str], clock: Callable[[], float]
     ) -> None:
         self._base_rules, self._new_id = rules, new_id
         self.set_policy(policy)

@@ -126,15 +126,11 @@ class Track:
     def is_gathering(self, rules: Rules) -> bool:
         return self.evidence > rules.confirm_evidence / 4
 
-    def is_small(self, rules: Rules) -> bool:
-        return is_small(self.box, rules)
-
     def memory_s(self, rules: Rules) -> float:
         """How long it is kept unseen: past its cooldown, or it would come back as new each time."""
         seen_seldom = self.cooldown_s and self.cropped_s >= self.seen_s
-        return rules.lose_after_s + 2 * (
-            rules.longest_cooldown_s if seen_seldom else self.cooldown_s
-        )
+        cooldown_s = rules.longest_cooldown_s if seen_seldom else self.cooldown_s
+        return rules.lose_after_s + 2 * cooldown_s
 
     def see(self, detections: Sequence[Detection], now_s: float) -> None:
         """Take this look's detections of the track, if any."""
@@ -156,9 +152,8 @@ class Track:
             if not self.was_measured:
                 self.liveliness, self.was_measured = motion, True
             self.motion += _FOLLOW * (motion - self.motion)
-            self.liveliness += (motion - self.liveliness) * -math.expm1(
-                -min(step_s, 1.0) / _LIVELINESS_S
-            )
+            weight = -math.expm1(-min(step_s, 1.0) / _LIVELINESS_S)
+            self.liveliness += (motion - self.liveliness) * weight
             self.still_s = self.still_s + step_s if self.motion <= STILL else 0.0
         elif not self.confirmed:
             self.motion = None
@@ -177,10 +172,8 @@ class Track:
         self.gaining = gain > 0
         if self.gaining or (self.motion or 0.0) > STILL:
             self.active_s = now_s
-        if (
-            now_s - self.seen_s > rules.lose_after_s
-            or now_s - self.active_s > rules.settled_after_s
-        ):
+        is_lost = now_s - self.seen_s > rules.lose_after_s
+        if is_lost or now_s - self.active_s > rules.settled_after_s:
             self.confirmed, self.evidence = False, 0.0
         elif self.evidence >= rules.confirm_evidence:
             self.confirmed, self.probation_began_s = True, None
@@ -188,15 +181,14 @@ class Track:
             unmeasured = self.motion is None
             promising = score > self._threshold(1.0, rules) if unmeasured else self.gaining
             # The whole picture shows too little of a small thing to judge it by its score.
-            unclear = self.in_view and self.is_small(rules) and self.cropped_s < now_s
+            unclear = self.in_view and is_small(self.box, rules) and self.cropped_s < now_s
             worth_a_crop = unclear and self.score > 0 and (unmeasured or self.has_motion)
             self._update_probation(promising or worth_a_crop, now_s, rules)
 
     def end_probation(self, now_s: float, rules: Rules) -> None:
         """Stop watching it, until it has changed or its cooldown is over."""
-        self.cooldown_s = min(
-            max(2 * self.cooldown_s, rules.first_cooldown_s), rules.longest_cooldown_s
-        )
+        doubled_s = max(2 * self.cooldown_s, rules.first_cooldown_s)
+        self.cooldown_s = min(doubled_s, rules.longest_cooldown_s)
         self.probation_began_s, self.cooldown_until_s = None, now_s + self.cooldown_s
         self.rejected_area = box_area(self.box)
 
@@ -266,7 +258,7 @@ class Tracker:
                 matches.append([found])
         # Those that were seen go first, since a miss is judged by what was seen in its place.
         for track, own in sorted(zip(self.tracks, matches, strict=True), key=lambda p: not p[1]):
-            if crop and track.is_small(rules):
+            if crop and is_small(track.box, rules):
                 if crop.holds(track.box):
                     track.cropped_s = now_s
                 elif not any(found.score > rules.suspect_score for found in own):
@@ -276,9 +268,8 @@ class Tracker:
             if own:
                 track.update_motion(motion(track), min(step_s, rules.sighted_gap_s))
             is_excused = not (own and track.backed_score) and self._is_relabelled(track, now_s)
-            track.update_evidence(
-                0.0 if is_excused else min(step_s, rules.longest_credit_s), now_s, rules
-            )
+            credit_s = 0.0 if is_excused else min(step_s, rules.longest_credit_s)
+            track.update_evidence(credit_s, now_s, rules)
         alive = [t for t in self.tracks if now_s - t.seen_s <= t.memory_s(rules)]
         self.tracks = sorted(alive, key=lambda t: (-t.evidence, -t.seen_s))[:_MAX_TRACKS]
 

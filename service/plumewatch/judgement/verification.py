@@ -131,9 +131,8 @@ class Verification:
     def accepts(self, track: Track, rules: Rules) -> bool:
         """Whether the verifier has agreed that the track is smoke or flame."""
         record = self._records[track]
-        return (
-            record.opinion is not None and max(record.logit, record.own_logit) >= rules.accept_logit
-        )
+        best_logit = max(record.logit, record.own_logit)
+        return record.opinion is not None and best_logit >= rules.accept_logit
 
     def appearances(self, tracks: Sequence[Track]) -> tuple[Appearance, ...]:
         """The appearances of those tracks that the verifier has seen."""
@@ -166,11 +165,8 @@ class Verification:
         is_learnt = any(_is_look_alike(track, record, known, rules) for known in self._learnt)
         is_backed = record.logit >= rules.back_logit and not is_learnt
         track.backing = rules.backed_score * is_backed
-        track.shows_no_flame = (
-            detection_filter.wants_smoke
-            and is_backed
-            and opinion.flame_logit < rules.smoke_only_logit
-        )
+        is_smoke = is_backed and opinion.flame_logit < rules.smoke_only_logit
+        track.shows_no_flame = is_smoke and detection_filter.wants_smoke
         is_clear = is_learnt or record.logit < rules.reject_logit
         is_speck = box_area(track.box) < rules.speck_side**2
         agrees = track.confirmed and record.own_logit >= rules.accept_logit
@@ -178,28 +174,24 @@ class Verification:
         is_excused = is_speck or now_s - record.agreed_s >= rules.agreed_for_s
         # Only a new answer lets it go, or the detectors' wavering would, in one look or another.
         is_waiting = record.was_held and record.asked_s < now_s
-        is_rejected = is_clear or (
-            (is_waiting or record.logit < rules.accept_logit) and not is_excused
-        )
+        is_doubted = is_waiting or record.logit < rules.accept_logit
+        is_rejected = is_clear or (is_doubted and not is_excused)
         track.is_held = is_rejected and not has_alert and not record.growth.is_steady
         record.was_held = track.is_held and track.confirmed
         record.is_apart = record.was_held and is_clear
-        track.is_only_patrolled = record.was_held and (
-            is_clear or record.answers >= _WATCHED_ANSWERS
-        )
+        is_decided = is_clear or record.answers >= _WATCHED_ANSWERS
+        track.is_only_patrolled = record.was_held and is_decided
         if is_clear and not has_alert and track.probation_began_s is not None:
             track.end_probation(now_s, rules)
         if record.was_held:
             probability = round(probability_of(record.logit), 4)
-            self._report(
-                HeldBack(track.label, track.score, track.box, probability, is_learnt), now_s
-            )
+            held = HeldBack(track.label, track.score, track.box, probability, is_learnt)
+            self._report(held, now_s)
 
     def _report(self, held: HeldBack, now_s: float) -> None:
         self._reported = [pair for pair in self._reported if now_s - pair[0] < _REPORTED_AGAIN_S]
-        if not any(
-            o.label == held.label and same_thing(o.box, held.box) for _, o in self._reported
-        ):
+        boxes = (other.box for _, other in self._reported if other.label == held.label)
+        if not any(same_thing(box, held.box) for box in boxes):
             self._reported.append((now_s, held))
             self._held_back.append(held)
 

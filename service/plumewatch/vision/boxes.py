@@ -72,9 +72,5 @@ def enclosing(boxes: list[Box]) -> Box:
 def widened(box: Box, margin: float) -> Box:
     """The box with a margin on every side, cut to the picture."""
     x1, y1, x2, y2 = box
-    return (
-        max(x1 - margin, 0.0),
-        max(y1 - margin, 0.0),
-        min(x2 + margin, 1.0),
-        min(y2 + margin, 1.0),
-    )
+    left, top = max(x1 - margin, 0.0), max(y1 - margin, 0.0)
+    return left, top, min(x2 + margin, 1.0), min(y2 + margin, 1.0)

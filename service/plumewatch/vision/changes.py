@@ -47,9 +47,8 @@ class ChangeDetector:
         """The probability of new smoke in each cell of `CELL_PX`, for two like RGB frames."""
         height, width = now.shape[:2]
         margins = (0, -height % STRIDE_PX, 0, -width % STRIDE_PX, cv2.BORDER_REFLECT)
-        planes = [
-            p for view in (now, earlier) for p in cv2.split(cv2.copyMakeBorder(view, *margins))
-        ]
+        padded = (cv2.copyMakeBorder(view, *margins) for view in (now, earlier))
+        planes = [plane for view in padded for plane in cv2.split(view)]
         cells: Floats = self._session.run(None, {INPUT_NAME: np.stack(planes)[None]})[0][0, 0]
         return cells[: -(-height // CELL_PX), : -(-width // CELL_PX)]
 

@@ -19,10 +19,7 @@ class VerifiedDetection(Detection):
 
 
 def verify_best(
-    picture: Picture,
-    detections: Sequence[Detection],
-    verifier: Verifier,
-    judge_crops: JudgeCrops,
+    picture: Picture, detections: Sequence[Detection], verifier: Verifier, judge_crops: JudgeCrops
 ) -> list[Detection]:
     """The detections in their order, the best of them verified if `judge_crops` answers."""
     # The verifier knows nothing of the other classes that a user's model may have.

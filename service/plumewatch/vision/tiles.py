@@ -46,12 +46,8 @@ def crop(picture: Picture, region: Box) -> tuple[Picture, Box]:
     left, top = min(round(region[0] * width), width - 1), min(round(region[1] * height), height - 1)
     right = min(left + max(1, round((region[2] - region[0]) * width)), width)
     bottom = min(top + max(1, round((region[3] - region[1]) * height)), height)
-    return picture[top:bottom, left:right], (
-        left / width,
-        top / height,
-        right / width,
-        bottom / height,
-    )
+    exact = left / width, top / height, right / width, bottom / height
+    return picture[top:bottom, left:right], exact
 
 
 def merge(parts: Iterable[tuple[Box, Sequence[Detection]]], nms_iou: float) -> list[Detection]:
@@ -72,21 +68,16 @@ def merge(parts: Iterable[tuple[Box, Sequence[Detection]]], nms_iou: float) -> l
 
 
 def _holds(whole: Detection, piece: Detection) -> bool:
-    inside = (
-        box_area(whole.box) >= _HELD * box_area(piece.box)
-        and overlap(whole.box, piece.box) >= _HELD
-    )
-    return inside and whole.label == piece.label and whole.score >= piece.score / 2
+    is_large = box_area(whole.box) >= _HELD * box_area(piece.box)
+    is_alike = whole.label == piece.label and whole.score >= piece.score / 2
+    return is_large and is_alike and overlap(whole.box, piece.box) >= _HELD
 
 
 def _join(pieces: Sequence[Detection]) -> list[Detection]:
     groups: list[list[Detection]] = []
     for piece in pieces:
-        met = [
-            g
-            for g in groups
-            if any(p.label == piece.label and overlap(p.box, piece.box) > _MEETING for p in g)
-        ]
+        alike = (group for group in groups if group[0].label == piece.label)
+        met = [g for g in alike if any(overlap(p.box, piece.box) > _MEETING for p in g)]
         groups = [*(g for g in groups if g not in met), [piece, *chain(*met)]]
     return [
         Detection(group[0].label, max(p.score for p in group), enclosing([p.box for p in group]))

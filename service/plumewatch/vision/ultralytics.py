@@ -39,9 +39,8 @@ class UltralyticsGraph(Graph):
             raise ModelError(
                 f"{name} is not an Ultralytics detector of RGB pictures ({cause})"
             ) from None
-        names = (
-            dict(enumerate(metadata.names)) if isinstance(metadata.names, list) else metadata.names
-        )
+        listed = metadata.names
+        names = dict(enumerate(listed)) if isinstance(listed, list) else listed
         classes = tuple(class_name(names.get(index, "")) for index in range(len(names)))
 
         (source, *_), (result, *_) = session.get_inputs(), session.get_outputs()

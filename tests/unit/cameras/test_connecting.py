@@ -14,10 +14,9 @@ import trustme
 from plumewatch import net
 from plumewatch.cameras import decoding
 from plumewatch.cameras.address import Address
-from plumewatch.cameras.connecting import connect
 from plumewatch.cameras.faults import Reason, StreamError
 from plumewatch.cameras.probe import Findings, check_login, probe
-from plumewatch.cameras.reader import Reader
+from plumewatch.cameras.reader import Reader, connect
 from plumewatch.cameras.redirects import redirected
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.rtsp_login import answer_challenge

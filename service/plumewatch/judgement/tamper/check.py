@@ -166,9 +166,8 @@ class TamperCheck:
         if is_sky and sum(bool(v.trouble) and not v.is_sure for v in recent) == _LOOKS_TO_BE_SURE:
             self._usual = seen
             return _GOOD
-        return LookVerdict(
-            TamperKind.MOVING if self._motion.is_touring else TamperKind.TURNED_AWAY, is_sure
-        )
+        kind = TamperKind.MOVING if self._motion.is_touring else TamperKind.TURNED_AWAY
+        return LookVerdict(kind, is_sure)
 
 
 def _is_featureless(seen: SceneSignature) -> bool:

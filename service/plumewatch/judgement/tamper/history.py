@@ -71,9 +71,9 @@ class VerdictHistory:
         frozen = sum(v.trouble is TamperKind.FROZEN for v in self.verdicts[-_WINDOW // 2 :])
         if self.trouble is TamperKind.FROZEN and frozen > 2:
             return False
-        runs = [(is_counted, len(list(run))) for is_counted, run in groupby(self._counted())]
         breaks, good, has_begun = [0], 0, False
-        for is_counted, looks in runs:
+        for is_counted, run in groupby(self._counted()):
+            looks = len(list(run))
             if is_counted and looks > 1:
                 breaks.append(good * has_begun)
                 good, has_begun = 0, True

@@ -40,9 +40,8 @@ class Memory:
             body = zlib.decompress(data.removeprefix(_MARK))
             is_accepted, is_settled, count = _HEAD.unpack_from(body)
             codes, rest = body[_HEAD.size :][:count], body[_HEAD.size + count :]
-            return cls(
-                _read_signature(rest), is_accepted, is_settled, tuple(_VERDICTS[c] for c in codes)
-            )
+            verdicts = tuple(_VERDICTS[code] for code in codes)
+            return cls(_read_signature(rest), is_accepted, is_settled, verdicts)
         return cls()
 
     def to_bytes(self) -> bytes:
@@ -59,8 +58,7 @@ def _read_signature(data: bytes) -> SceneSignature | None:
     values = np.frombuffer(data, "<f4")
     if not values.size or not np.isfinite(values).all() or not values[:2].all():
         return None
-    edges, cells = values[3:_EDGES_END].reshape(2, *LAYOUT[::-1]), values[_EDGES_END:]
+    edges, rest = values[3:_EDGES_END].reshape(2, *LAYOUT[::-1]), values[_EDGES_END:]
+    cells = rest.reshape(2, *CELLS[::-1]) if rest.size else None
     sharpness, detail, brightness = values[:3].tolist()
-    return SceneSignature(
-        edges, sharpness, detail, brightness, cells.reshape(2, *CELLS[::-1]) if cells.size else None
-    )
+    return SceneSignature(edges, sharpness, detail, brightness, cells)

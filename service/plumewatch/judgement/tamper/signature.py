@@ -41,9 +41,8 @@ class SceneSignature:
         pixels = grey.astype(np.float32)
         soft = cv2.GaussianBlur(pixels, (0, 0), 1.5)
         softer = cv2.blur(cv2.blur(soft, (13, 13)), (13, 13))
-        fine, coarse = (
-            shrunk(cv2.absdiff(a, b), _BLOCKS) for a, b in ((pixels, soft), (soft, softer))
-        )
+        fine = shrunk(cv2.absdiff(pixels, soft), _BLOCKS)
+        coarse = shrunk(cv2.absdiff(soft, softer), _BLOCKS)
         busy = coarse >= np.median(coarse)
         sharpness = float(np.median(fine[busy] / (coarse[busy] + 1e-3)))
         detail = float(np.median(coarse[busy]) / (soft.std() + 1e-3))
@@ -53,10 +52,8 @@ class SceneSignature:
         x, y = (cv2.Sobel(logs, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
         strength = x * x + y * y
         strength += strength.mean() / 4 + 1e-6
-        fields = [
-            cv2.GaussianBlur(part / strength, (0, 0), 2) for part in (x * x - y * y, 2 * x * y)
-        ]
-        edges = np.array([shrunk(field, LAYOUT) for field in fields])
+        fields = (x * x - y * y) / strength, 2 * x * y / strength
+        edges = np.array([shrunk(cv2.GaussianBlur(field, (0, 0), 2), LAYOUT) for field in fields])
         edges -= edges.mean((1, 2), keepdims=True)
 
         texture = cv2.absdiff(small, cv2.blur(small, (3, 3)))
