@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Limit, TheHub, Who
 from plumewatch.api.roles import ADMIN
 from plumewatch.hub.auth.tokens import IssuedToken, NewToken, Token
-from plumewatch.hub.schemas.records import AuditEntry, Page
+from plumewatch.hub.schemas.common import AuditEntry, Page
 
 router = APIRouter(prefix="/api/v1", tags=["Access"], dependencies=[ADMIN])
 

@@ -8,15 +8,15 @@ from fastapi.responses import FileResponse, StreamingResponse
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
 from plumewatch.api.roles import ADMIN, OPERATOR, VIEWER
 from plumewatch.hub.alerts.exports import evidence_zip, history_csv
-from plumewatch.hub.schemas.records import (
+from plumewatch.hub.schemas.alerts import (
     Alert,
     AlertChange,
     AlertFilter,
     Moment,
-    Page,
     ScorePoint,
     TimelineEntry,
 )
+from plumewatch.hub.schemas.common import Page
 
 router = APIRouter(prefix="/api/v1/alerts", tags=["Alerts"])
 

@@ -21,17 +21,17 @@ from plumewatch.cameras.makes import MAKES, Make
 from plumewatch.hub.auth.tokens import Caller, Role
 from plumewatch.hub.cameras.importing import Imported
 from plumewatch.hub.cameras.rows import without_paths
-from plumewatch.hub.schemas.records import (
+from plumewatch.hub.schemas.cameras import (
     Camera,
     CameraChange,
     Connection,
     Drill,
     NewCamera,
     NewDrill,
-    Page,
     Probe,
     SuggestedZone,
 )
+from plumewatch.hub.schemas.common import Page
 
 router = APIRouter(prefix="/api/v1/cameras", tags=["Cameras"])
 

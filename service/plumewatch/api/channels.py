@@ -9,7 +9,7 @@ from plumewatch.api.roles import ADMIN
 from plumewatch.delivery.results import Result
 from plumewatch.delivery.settings import ChannelSettings
 from plumewatch.hub.schemas.channels import Channel, MadeChannel
-from plumewatch.hub.schemas.records import Page
+from plumewatch.hub.schemas.common import Page
 
 router = APIRouter(prefix="/api/v1/channels", tags=["Channels"], dependencies=[ADMIN])
 

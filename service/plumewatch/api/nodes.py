@@ -6,7 +6,7 @@ from plumewatch.api.parameters import TheHub, Who
 from plumewatch.api.roles import ADMIN, VIEWER
 from plumewatch.fleet.nodes import Node
 from plumewatch.hub.nodes import NodeChange
-from plumewatch.hub.schemas.records import Page
+from plumewatch.hub.schemas.common import Page
 
 router = APIRouter(prefix="/api/v1/nodes", tags=["Nodes"])
 

@@ -6,7 +6,7 @@ from fastapi.responses import JSONResponse
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Limit, TheHub, Who
 from plumewatch.api.roles import ADMIN, OPERATOR, VIEWER
 from plumewatch.hub.scenes import NewScene, Scene
-from plumewatch.hub.schemas.records import Page
+from plumewatch.hub.schemas.common import Page
 
 router = APIRouter(prefix="/api/v1/scenes", tags=["Scenes"])
 

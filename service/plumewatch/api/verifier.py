@@ -6,7 +6,8 @@ from fastapi import APIRouter, Query
 
 from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
 from plumewatch.api.roles import ADMIN, VIEWER
-from plumewatch.hub.schemas.records import HeldBackCandidate, LookAlike, LookAlikeFilter, Page
+from plumewatch.hub.schemas.common import Page
+from plumewatch.hub.schemas.look_alikes import HeldBackCandidate, LookAlike, LookAlikeFilter
 
 router = APIRouter(prefix="/api/v1", tags=["Verifier"])
 

@@ -29,7 +29,7 @@ def demo(
 ) -> None:
     """Run the service with two looping sample cameras, one of which catches fire."""
     from plumewatch.api.server import open_service
-    from plumewatch.hub.schemas.records import NewCamera
+    from plumewatch.hub.schemas.cameras import NewCamera
 
     with tempfile.TemporaryDirectory(prefix="plumewatch-demo-") as scratch:
         folders = {"data_dir": data_dir or Path(scratch), "media_dir": DEMO_FOOTAGE}

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from plumewatch.cameras.writing import VideoWriter
 from plumewatch.cli.common import VIDEO_SUFFIXES, AsJson, for_each_file, new_file, with_settings
 from plumewatch.errors import InputError, describe_invalid
-from plumewatch.hub.schemas.records import Camera, NewCamera
+from plumewatch.hub.schemas.cameras import Camera, NewCamera
 from plumewatch.hub.settings import Settings
 from plumewatch.judgement.episodes import Change, Finding
 from plumewatch.judgement.policy import Policy, Preset, Sensitivity

@@ -28,18 +28,19 @@ from plumewatch.hub.monitoring.health import Health
 from plumewatch.hub.monitoring.metrics import Metrics
 from plumewatch.hub.monitoring.stats import CAMERAS_IN_AN_EVENT, Meter, Stats
 from plumewatch.hub.nodes import Nodes
+from plumewatch.hub.pages import read_page
 from plumewatch.hub.reconciling import Reconciler
 from plumewatch.hub.reports import ReportHandler
 from plumewatch.hub.retention import Pruner
 from plumewatch.hub.scenes import Scenes
-from plumewatch.hub.schemas.records import Alert, AlertChange, AuditEntry, Page
+from plumewatch.hub.schemas.alerts import Alert, AlertChange
+from plumewatch.hub.schemas.common import AuditEntry, Page
 from plumewatch.hub.settings import Settings
 from plumewatch.hub.writer import Writer
 from plumewatch.judgement.policy import Preset
 from plumewatch.store.event_log import EventLog
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal, Transaction
-from plumewatch.store.pages import read_page
 from plumewatch.store.tables import AuditRow
 from plumewatch.worker.interface import WorkerCalls
 from plumewatch.worker.looks import pace_of
@@ -114,14 +115,12 @@ class Hub:
         self.alerts = alerts = Alerts(
             journal,
             archive,
-            settings.times,
+            settings,
             lambda camera_id, alert: fleet.call(WorkerCalls.review_alert, camera_id, alert),
             fleet.node_of,
             look_alikes.follow_verdict,
         )
-        self.pruner = Pruner(
-            journal, folder, settings.retention, held_back, look_alikes, alerts.is_open
-        )
+        self.pruner = Pruner(journal, folder, settings, held_back, look_alikes, alerts.is_open)
 
         self.signatures = SceneSignatures(folder)
         self.cameras = cameras = Cameras(
@@ -237,11 +236,7 @@ class Hub:
         return alert
 
     def audit(self, cursor: int | None, limit: int) -> Page[AuditEntry]:
-        with self.journal.read() as session:
-            rows, following = read_page(
-                session, AuditRow, cursor=cursor, limit=limit, newest_first=True
-            )
-        return Page(items=[AuditEntry.model_validate(row) for row in rows], next=following)
+        return read_page(self.journal, AuditRow, AuditEntry.model_validate, cursor, limit)
 
     def sign_in_link(self, caller: Caller) -> str:
         """A link that signs a browser in. Its code is in the fragment, which no proxy is sent."""

@@ -16,7 +16,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 from plumewatch.hub.alerts.held_back import HeldBackArchive
 from plumewatch.hub.alerts.lifecycle import Alerts
 from plumewatch.hub.alerts.look_alikes import LookAlikes
-from plumewatch.hub.settings import Retention
+from plumewatch.hub.settings import Settings
 from plumewatch.store.ages import HOUR_S, Ages
 from plumewatch.store.folder import DataFolder
 from plumewatch.store.journal import Journal
@@ -26,6 +26,7 @@ from plumewatch.store.tables import AlertRow, AuditRow, CameraRow, EventRow, Sce
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 1000
+_HELD_BACK_DAYS = 7.0
 # A search reads every stamp. It finds only those of a run that was too short to note its clock.
 _SEARCH_INTERVAL_S = 24 * HOUR_S
 _REAL = select(AlertRow.id).where(AlertRow.verdict == "real", ~AlertRow.drill)
@@ -59,13 +60,13 @@ class Pruner:
 
     journal: Journal
     folder: DataFolder
-    kept: Retention
+    settings: Settings
     held_back: HeldBackArchive
     look_alikes: LookAlikes
     is_open: Callable[[str], bool]
 
     def __post_init__(self) -> None:
-        self._age = timedelta(days=self.kept.days)
+        self._age = timedelta(days=self.settings.keep_days)
         self._ages = Ages(self.journal, self._age)
         self._search_at_s = -math.inf
         self._deleted: set[str] = set()
@@ -102,14 +103,14 @@ class Pruner:
                         removed[name] += count
                 self._ages.forget(start, end)
         finally:
-            _tell(f"older than {self.kept.days:g} days", removed)
+            _tell(f"older than {self.settings.keep_days:g} days", removed)
         if self._ages.counted_s >= self._search_at_s:
             self._search_at_s = self._ages.counted_s + _SEARCH_INTERVAL_S
             self._search_stamps()
 
     def _make_room(self) -> None:
         """Delete the oldest evidence beyond the limit, towards which real alerts do not count."""
-        files, most_bytes = self.folder.evidence_files(), self.kept.evidence_gb * 1e9
+        files, most_bytes = self.folder.evidence_files(), self.settings.keep_gb * 1e9
         for alert_id in files.keys() & self._deleted.copy():
             _delete(files.pop(alert_id))
         sizes = {alert_id: _count_bytes(entries) for alert_id, entries in files.items()}
@@ -131,11 +132,11 @@ class Pruner:
                 excess_bytes -= sizes[alert_id]
                 emptied.append(alert_id)
         if emptied:
-            told = (self.kept.evidence_gb, ", ".join(emptied))
+            told = (self.settings.keep_gb, ", ".join(emptied))
             log.info("Deleted, to stay within %g GB: the evidence of the alerts %s", *told)
 
     def _prune_held_back(self) -> None:
-        days = min(self.kept.days, self.kept.held_back_days)
+        days = min(self.settings.keep_days, _HELD_BACK_DAYS)
         old = self.held_back.prune(lambda held: self._ages.is_older(held.time, timedelta(days)))
         _tell(f"older than {days:g} days", {"held-back candidates": old})
         if len(self.held_back) and not self.journal.trouble:

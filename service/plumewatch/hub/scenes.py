@@ -15,10 +15,10 @@ from sqlalchemy import func, select
 from plumewatch.errors import ConflictError, InputError, NotFoundError, missing_extra
 from plumewatch.files import find_inside
 from plumewatch.hub.background_scan import BackgroundScan
-from plumewatch.hub.schemas.records import Page
+from plumewatch.hub.pages import read_page
+from plumewatch.hub.schemas.common import Page
 from plumewatch.records import ONE_LINE, Record, check_bbox
 from plumewatch.store.journal import Journal
-from plumewatch.store.pages import read_page
 from plumewatch.store.tables import SceneRow
 from plumewatch.vision.boxes import Box
 
@@ -91,11 +91,7 @@ class Scenes:
         return self._show(row)
 
     def page(self, cursor: int | None, limit: int) -> Page[Scene]:
-        with self._journal.read() as session:
-            rows, following = read_page(
-                session, SceneRow, cursor=cursor, limit=limit, newest_first=True
-            )
-        return Page(items=[self._show(row) for row in rows], next=following)
+        return read_page(self._journal, SceneRow, self._show, cursor, limit)
 
     def get(self, scene_id: str) -> Scene:
         return self._show(self._require(scene_id))

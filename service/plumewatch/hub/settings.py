@@ -1,7 +1,6 @@
 """A service's settings. The commands' options, variables and help are made from this model."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -143,37 +142,8 @@ class Settings(BaseSettings):
     def batching(self) -> Batching:
         return Batching(self.batch_size, self.batch_deadline_s)
 
-    @property
-    def times(self) -> "AlertTimes":
-        return AlertTimes(self.remind_after_s, self.acknowledge_for_s, self.dismiss_for_s)
-
-    @property
-    def retention(self) -> "Retention":
-        return Retention(self.keep_days, self.keep_gb)
-
 
 DEFAULTS = Settings()
-
-
-@dataclass(frozen=True)
-class AlertTimes:
-    """The settings that time an alert's reminders, acknowledgement and dismissal."""
-
-    remind_after_s: float = DEFAULTS.remind_after_s
-    acknowledge_for_s: float = DEFAULTS.acknowledge_for_s
-    dismiss_for_s: float = DEFAULTS.dismiss_for_s
-
-
-@dataclass(frozen=True)
-class Retention:
-    """The limits on what a service keeps."""
-
-    days: float = DEFAULTS.keep_days
-    """Resolved alerts, events and the audit are deleted after this long, but for real alerts."""
-    evidence_gb: float = DEFAULTS.keep_gb
-    """Beyond this, the oldest resolved alerts lose their evidence. Real ones do not count."""
-    held_back_days: float = 7.0
-    """Candidates that were held back are deleted after this long, or after `days` if sooner."""
 
 
 def checked_token(text: str, origin: str) -> str:

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from plumewatch.cli.common import EVERY_SETTING, with_settings
 from plumewatch.errors import InputError
-from plumewatch.hub.settings import DEFAULTS, AlertTimes, Retention, Settings
+from plumewatch.hub.settings import DEFAULTS, Settings
 from plumewatch.worker.messages import Batching
 
 SECRET = "hunter2"
@@ -43,8 +43,8 @@ def test_an_option_goes_before_its_variable_and_reaches_its_part(parse):
         PLUMEWATCH_DISMISS_FOR_S="0",
         PLUMEWATCH_WORKERS="",
     )
-    assert (settings.retention, settings.batching) == (Retention(5, 0.5), Batching(size=2))
-    assert settings.times == AlertTimes(remind_after_s=7, dismiss_for_s=0)
+    assert (settings.keep_days, settings.keep_gb, settings.batching) == (5, 0.5, Batching(size=2))
+    assert (settings.remind_after_s, settings.dismiss_for_s) == (7, 0)
     assert (settings.rules.resolve_after_s, settings.verifier, settings.workers) == (9, None, None)
 
 

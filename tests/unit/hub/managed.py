@@ -3,7 +3,8 @@
 import time
 from itertools import count
 
-from plumewatch.hub.schemas.records import AlertChange, CameraChange
+from plumewatch.hub.schemas.alerts import AlertChange
+from plumewatch.hub.schemas.cameras import CameraChange
 from plumewatch.judgement.judge import Judge
 from tests.support.scene import RULES, Scene
 from tests.unit.hub.played import Site

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from plumewatch.clock import SimulatedClock
 from plumewatch.fleet.events import EventQueue, WorkerMeasured
 from plumewatch.hub.hub import Hub
-from plumewatch.hub.schemas.records import NewCamera
+from plumewatch.hub.schemas.cameras import NewCamera
 from plumewatch.hub.settings import Settings
 from plumewatch.hub.startup import open_storage
 from plumewatch.judgement.baselines import Baseline

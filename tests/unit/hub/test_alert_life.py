@@ -9,7 +9,7 @@ import pytest
 
 from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.hub.alerts.exports import history_csv
-from plumewatch.hub.schemas.records import AlertFilter
+from plumewatch.hub.schemas.alerts import AlertFilter
 from plumewatch.judgement.episodes import Change
 from plumewatch.store.tables import AlertRow, AuditRow
 from plumewatch.vision.opinions import Opinion
@@ -37,7 +37,7 @@ def filed(scene):
 
 
 def test_reminders_come_on_time_and_an_acknowledgement_only_puts_them_off(scene):
-    times = scene.site.settings.times
+    times = scene.site.settings
     scene.show(10, fire())
     assert scene.heard() == ["alert.opened"]
     for wait_s in (times.remind_after_s, times.remind_after_s, times.acknowledge_for_s):

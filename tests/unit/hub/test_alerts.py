@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from plumewatch.errors import ConflictError
 from plumewatch.hub.alerts.archive import Archive
 from plumewatch.hub.alerts.lifecycle import Alerts
-from plumewatch.hub.schemas.records import AlertChange, AlertFilter
-from plumewatch.hub.settings import AlertTimes
+from plumewatch.hub.schemas.alerts import AlertChange, AlertFilter
+from plumewatch.hub.settings import Settings
 from plumewatch.judgement.baselines import Baseline
 from plumewatch.judgement.episodes import Change, Finding
 from plumewatch.judgement.subjects import Subject
@@ -31,7 +31,7 @@ class Desk:
         self.engine = open_database(url or self.folder.database_url)
         self.journal = Journal(self.engine)
         self.archive = Archive(self.folder, None, self.journal.clock)
-        self.alerts = Alerts(self.journal, self.archive, AlertTimes(), lambda *_: None)
+        self.alerts = Alerts(self.journal, self.archive, Settings(), lambda *_: None)
         self.do(Change.OPENED, b"first")
 
     def do(self, step, jpeg=None):
@@ -66,7 +66,7 @@ def test_an_escalation_reopens_and_takes_back_a_harmless_verdict(tmp_path, datab
 
 def test_growth_counts_from_the_same_baseline_after_a_restart(tmp_path):
     def restored():
-        alerts = Alerts(desk.journal, desk.archive, AlertTimes(), lambda *_: None)
+        alerts = Alerts(desk.journal, desk.archive, Settings(), lambda *_: None)
         with desk.journal.write() as tx:
             return alerts.known_to_worker(tx, "c")[0]
 

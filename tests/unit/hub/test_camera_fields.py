@@ -9,7 +9,7 @@ from sqlalchemy import text
 
 from plumewatch.errors import InputError
 from plumewatch.hub.cameras.rows import stored_settings, without_paths
-from plumewatch.hub.schemas.records import CameraChange, CameraSettings
+from plumewatch.hub.schemas.cameras import CameraChange, CameraSettings
 from plumewatch.store.forgetting import find_unreadable
 from tests.unit.hub.played import Site
 

@@ -3,7 +3,7 @@
 import pytest
 
 from plumewatch.errors import ConflictError
-from plumewatch.hub.schemas.records import CameraChange, NewDrill
+from plumewatch.hub.schemas.cameras import CameraChange, NewDrill
 from tests.unit.hub.played import Site, fire
 
 

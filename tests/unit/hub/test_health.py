@@ -4,7 +4,8 @@ import pytest
 
 from plumewatch.cameras.faults import Fault, Reason
 from plumewatch.fleet.events import WorkerMeasured
-from plumewatch.hub.schemas.records import AlertChange, CameraChange
+from plumewatch.hub.schemas.alerts import AlertChange
+from plumewatch.hub.schemas.cameras import CameraChange
 from plumewatch.worker.messages import CameraCounts, Statistics
 from tests.unit.hub.played import Site, fire
 

@@ -7,7 +7,8 @@ import pytest
 
 from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.hub.alerts import look_alikes
-from plumewatch.hub.schemas.records import AlertChange, AlertFilter, LookAlikeFilter
+from plumewatch.hub.schemas.alerts import AlertChange, AlertFilter
+from plumewatch.hub.schemas.look_alikes import LookAlikeFilter
 from plumewatch.judgement.appearances import Appearance
 from plumewatch.judgement.baselines import Baseline
 from plumewatch.judgement.episodes import Change, Finding

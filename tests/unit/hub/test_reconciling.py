@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from plumewatch.cameras.faults import Fault, Reason
-from plumewatch.hub.schemas.records import AlertChange
+from plumewatch.hub.schemas.alerts import AlertChange
 from plumewatch.judgement.episodes import Change
 from plumewatch.judgement.judge import AlertState
 from plumewatch.judgement.tamper import TamperKind

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from plumewatch.clock import SimulatedClock
 from plumewatch.errors import ConflictError, NotFoundError
-from plumewatch.hub.schemas.records import AlertChange, AlertFilter
-from plumewatch.hub.settings import Retention
+from plumewatch.hub.schemas.alerts import AlertChange, AlertFilter
+from plumewatch.hub.settings import Settings
 from plumewatch.judgement.appearances import HeldBack
 from plumewatch.store.ages import Ages
 from plumewatch.store.database import open_database
@@ -141,7 +141,7 @@ def test_by_size_the_oldest_evidence_goes_but_never_an_open_or_real_alerts(site,
     for entry in site.hub.folder.evidence_files()[new]:
         os.utime(entry, (0, 0))
     for most_bytes, left in ((250_000, {standing, real, new}), (0, {standing, real})):
-        site.hub.pruner.kept = Retention(evidence_gb=most_bytes / 1e9)
+        site.hub.pruner.settings = Settings(keep_gb=most_bytes / 1e9)
         site.hub.prune()
         assert set(site.hub.folder.evidence_files()) == left
     assert len(site.hub.alerts.page(None, 10, AlertFilter()).items) == 4

@@ -1,5 +1,5 @@
 from plumewatch.hub.cameras.suggestions import suggest_zones
-from plumewatch.hub.schemas.records import Alert
+from plumewatch.hub.schemas.alerts import Alert
 from plumewatch.judgement.policy import Policy
 from tests.support.scene import FAR, HERE
 

@@ -5,7 +5,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import select, text
 
-from plumewatch.hub.schemas.records import Alert
+from plumewatch.hub.schemas.alerts import Alert
 from plumewatch.store.backup import back_up
 from plumewatch.store.copying import copy_database
 from plumewatch.store.database import make_engine, open_database

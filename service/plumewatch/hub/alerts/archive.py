@@ -15,7 +15,7 @@ from pathlib import Path
 from plumewatch.clock import Clock
 from plumewatch.errors import NotFoundError, UnavailableError
 from plumewatch.hub.alerts.offers import Offer, offers_of
-from plumewatch.hub.schemas.records import Alert, Moment, ScorePoint
+from plumewatch.hub.schemas.alerts import Alert, Moment, ScorePoint
 from plumewatch.judgement.appearances import Appearance
 from plumewatch.judgement.policy import Policy
 from plumewatch.store.disk_queue import DiskQueue

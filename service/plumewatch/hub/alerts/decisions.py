@@ -13,7 +13,7 @@ from plumewatch.hub.alerts.rows import (
     timeline,
 )
 from plumewatch.hub.alerts.transitions import Transitions
-from plumewatch.hub.schemas.records import AlertChange
+from plumewatch.hub.schemas.alerts import AlertChange
 from plumewatch.judgement.tracks import same_place
 from plumewatch.store.journal import Transaction
 from plumewatch.store.tables import AlertRow, CameraRow

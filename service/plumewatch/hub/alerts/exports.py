@@ -8,7 +8,7 @@ from datetime import datetime
 from plumewatch.errors import NotFoundError
 from plumewatch.hub.alerts.archive import Archive
 from plumewatch.hub.alerts.lifecycle import Alerts
-from plumewatch.hub.schemas.records import Alert, AlertFilter, TimelineEntry
+from plumewatch.hub.schemas.alerts import Alert, AlertFilter, TimelineEntry
 from plumewatch.spreadsheets import BOM, csv_lines
 
 _PAGE = 500

@@ -13,7 +13,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from plumewatch.errors import NotFoundError
-from plumewatch.hub.schemas.records import HeldBackCandidate, Page
+from plumewatch.hub.schemas.common import Page
+from plumewatch.hub.schemas.look_alikes import HeldBackCandidate
 from plumewatch.store.disk_queue import DiskQueue
 from plumewatch.worker.messages import HeldBackReport
 

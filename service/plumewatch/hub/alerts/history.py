@@ -3,9 +3,10 @@
 from sqlalchemy import ColumnElement, func, select
 
 from plumewatch.errors import NotFoundError
-from plumewatch.hub.schemas.records import Alert, AlertFilter, Page
+from plumewatch.hub.pages import read_page
+from plumewatch.hub.schemas.alerts import Alert, AlertFilter
+from plumewatch.hub.schemas.common import Page
 from plumewatch.store.journal import Journal
-from plumewatch.store.pages import read_page
 from plumewatch.store.tables import AlertRow
 
 UNKNOWN_ALERT = "there is no such alert"
@@ -45,8 +46,4 @@ class AlertHistory:
         raise NotFoundError(UNKNOWN_ALERT)
 
     def _page(self, cursor: int | None, limit: int, *wanted: ColumnElement[bool]) -> Page[Alert]:
-        with self._journal.read() as session:
-            rows, following = read_page(
-                session, AlertRow, *wanted, cursor=cursor, limit=limit, newest_first=True
-            )
-        return Page(items=[Alert.model_validate(row) for row in rows], next=following)
+        return read_page(self._journal, AlertRow, Alert.model_validate, cursor, limit, *wanted)

@@ -21,8 +21,8 @@ from plumewatch.hub.alerts.rows import (
 from plumewatch.hub.alerts.transitions import Transitions
 from plumewatch.hub.cameras.muting import muting
 from plumewatch.hub.cameras.rows import stored_policy
-from plumewatch.hub.schemas.records import Alert, AlertChange, TimelineEntry
-from plumewatch.hub.settings import AlertTimes
+from plumewatch.hub.schemas.alerts import Alert, AlertChange, TimelineEntry
+from plumewatch.hub.settings import Settings
 from plumewatch.judgement.episodes import Change, Finding
 from plumewatch.judgement.judge import KnownAlert
 from plumewatch.judgement.policy import Policy, Sensitivity
@@ -41,7 +41,7 @@ class Alerts:
         self,
         journal: Journal,
         archive: Archive,
-        times: AlertTimes,
+        settings: Settings,
         tell_worker: Callable[[str, KnownAlert], object],
         node_of: Callable[[str], str | None] = lambda _: None,
         on_verdict: Callable[[Transaction, Alert, Box], None] = lambda *_: None,
@@ -49,8 +49,8 @@ class Alerts:
         """`on_verdict` gets each alert whose verdict changes, and a box around all its places."""
         self._journal, self._archive, self._node_of = journal, archive, node_of
         self._history = history = AlertHistory(journal)
-        self._recent = recent = RecentAlerts(journal, times)
-        self._steps = Transitions(recent, times.dismiss_for_s, tell_worker, on_verdict)
+        self._recent = recent = RecentAlerts(journal, settings)
+        self._steps = Transitions(recent, settings.dismiss_for_s, tell_worker, on_verdict)
         self.page, self.judged = history.page, history.judged
         self.standing, self.known_to_worker = recent.standing, recent.known_to_worker
         self.follow_clock, self.forget_old = recent.follow_clock, recent.forget_old

@@ -11,11 +11,13 @@ from sqlalchemy.orm import undefer
 
 from plumewatch.errors import ConflictError, NotFoundError
 from plumewatch.hub.alerts.offers import Offer, is_repeat
-from plumewatch.hub.schemas.records import Alert, LookAlike, LookAlikeFilter, Page
+from plumewatch.hub.pages import read_page
+from plumewatch.hub.schemas.alerts import Alert
+from plumewatch.hub.schemas.common import Page
+from plumewatch.hub.schemas.look_alikes import LookAlike, LookAlikeFilter
 from plumewatch.judgement.appearances import Appearance
 from plumewatch.judgement.tracks import same_place
 from plumewatch.store.journal import Journal, Transaction
-from plumewatch.store.pages import read_page
 from plumewatch.store.tables import LookAlikeRow
 from plumewatch.vision.boxes import Box
 
@@ -53,11 +55,7 @@ class LookAlikes:
         if only.state:
             is_offered = LookAlikeRow.learnt_at.is_(None)
             wanted.append(is_offered if only.state == "offered" else ~is_offered)
-        with self._journal.read() as session:
-            rows, following = read_page(
-                session, LookAlikeRow, *wanted, cursor=cursor, limit=limit, newest_first=True
-            )
-        return Page(items=[self._show(row) for row in rows], next=following)
+        return read_page(self._journal, LookAlikeRow, self._show, cursor, limit, *wanted)
 
     def get(self, look_alike_id: str) -> LookAlike:
         return self._show(self._read(look_alike_id))

@@ -7,8 +7,8 @@ from functools import partial
 from sqlalchemy import or_, select
 
 from plumewatch.hub.alerts.rows import known_alert
-from plumewatch.hub.schemas.records import Alert
-from plumewatch.hub.settings import AlertTimes
+from plumewatch.hub.schemas.alerts import Alert
+from plumewatch.hub.settings import Settings
 from plumewatch.judgement.judge import KnownAlert
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.standing import UNRESOLVED
@@ -28,8 +28,8 @@ class RecentAlerts:
     It changes only as a transaction commits. Only `get` and `standing` need no transaction.
     """
 
-    def __init__(self, journal: Journal, times: AlertTimes) -> None:
-        self._clock, self._times = journal.clock, times
+    def __init__(self, journal: Journal, settings: Settings) -> None:
+        self._clock, self._settings = journal.clock, settings
         self._rows: dict[str, AlertRow] = {}
         self._by_camera: dict[str, dict[str, AlertRow]] = {}
         self._written: set[str] = set()
@@ -82,8 +82,10 @@ class RecentAlerts:
         tx.on_commit += [partial(self._written.add, row.id), partial(self._keep, row)]
 
     def start_timer(self, row: AlertRow, waited_s: float = 0.0) -> None:
-        times = self._times
-        wait_s = times.acknowledge_for_s if row.state == "acknowledged" else times.remind_after_s
+        settings = self._settings
+        wait_s = (
+            settings.acknowledge_for_s if row.state == "acknowledged" else settings.remind_after_s
+        )
         self.remind_at_s[row.id] = self._clock.monotonic() + wait_s - waited_s
 
     def follow_clock(self, tx: Transaction, jump: timedelta) -> None:

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from plumewatch.hub.cameras.muting import muting
 from plumewatch.hub.cameras.rows import stored_policy
-from plumewatch.hub.schemas.records import Alert, Happening, TimelineEntry
+from plumewatch.hub.schemas.alerts import Alert, Happening, TimelineEntry
 from plumewatch.judgement.baselines import Baseline
 from plumewatch.judgement.judge import AlertState, KnownAlert
 from plumewatch.judgement.policy import DetectionFilter, Policy

@@ -8,7 +8,7 @@ from functools import partial
 
 from plumewatch.hub.alerts.recent import RecentAlerts
 from plumewatch.hub.alerts.rows import DISMISSING_VERDICTS, event_type, extent, known_alert, note
-from plumewatch.hub.schemas.records import Alert, Resolution
+from plumewatch.hub.schemas.alerts import Alert, Resolution
 from plumewatch.judgement.judge import KnownAlert
 from plumewatch.store.journal import Transaction
 from plumewatch.store.tables import AlertRow

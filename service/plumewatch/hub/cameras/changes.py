@@ -9,8 +9,8 @@ from typing import Any
 
 from plumewatch.hub.cameras.muting import Schedule, muting
 from plumewatch.hub.cameras.rows import SECRET_URLS, stored_policy, stored_settings, without_path
+from plumewatch.hub.schemas.cameras import CameraSettings
 from plumewatch.hub.schemas.derived import Trait, fields_with
-from plumewatch.hub.schemas.records import CameraSettings
 from plumewatch.store.journal import Transaction
 from plumewatch.store.tables import CameraRow
 

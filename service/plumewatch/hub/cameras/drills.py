@@ -11,7 +11,7 @@ from plumewatch.errors import ConflictError
 from plumewatch.fleet.fleet import Fleet
 from plumewatch.hub.alerts.lifecycle import Alerts
 from plumewatch.hub.cameras.registry import Cameras
-from plumewatch.hub.schemas.records import Drill, NewDrill
+from plumewatch.hub.schemas.cameras import Drill, NewDrill
 from plumewatch.judgement.episodes import Change
 from plumewatch.judgement.policy import Policy
 from plumewatch.store.journal import Journal, Transaction

@@ -12,7 +12,7 @@ from plumewatch.cameras.makes import stream_url
 from plumewatch.errors import InputError, PlumewatchError, describe_invalid
 from plumewatch.hub.cameras.registry import Cameras
 from plumewatch.hub.cameras.rows import source_of
-from plumewatch.hub.schemas.records import NewCamera
+from plumewatch.hub.schemas.cameras import NewCamera
 from plumewatch.records import Record
 from plumewatch.spreadsheets import Row, read_sheet
 

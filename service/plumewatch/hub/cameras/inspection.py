@@ -15,7 +15,7 @@ from plumewatch.fleet.fleet import Fleet
 from plumewatch.hub.cameras.importing import Imported, import_cameras
 from plumewatch.hub.cameras.registry import Cameras
 from plumewatch.hub.cameras.rows import source_of
-from plumewatch.hub.schemas.records import Connection, Probe
+from plumewatch.hub.schemas.cameras import Connection, Probe
 from plumewatch.vision.boxes import Detection
 from plumewatch.worker.interface import WorkerCalls
 from plumewatch.worker.messages import LivePicture

@@ -32,20 +32,19 @@ from plumewatch.hub.cameras.rows import (
 from plumewatch.hub.cameras.signatures import SceneSignatures
 from plumewatch.hub.cameras.suggestions import suggest_zones
 from plumewatch.hub.faults.registry import Faults
-from plumewatch.hub.schemas.records import (
+from plumewatch.hub.pages import read_page
+from plumewatch.hub.schemas.cameras import (
     MAX_SNOOZE_S,
     Camera,
     CameraChange,
     CameraState,
     NewCamera,
-    Page,
-    StandingFault,
     SuggestedZone,
     Summary,
 )
+from plumewatch.hub.schemas.common import Page, StandingFault
 from plumewatch.judgement.tamper import Memory
 from plumewatch.store.journal import Journal, Transaction
-from plumewatch.store.pages import read_page
 from plumewatch.store.tables import CameraRow
 
 
@@ -74,11 +73,7 @@ class Cameras:
         """The snoozes from before this run, which a jump of its clock does not move."""
 
     def page(self, cursor: int | None, limit: int) -> Page[Camera]:
-        with self._journal.read() as session:
-            rows, following = read_page(
-                session, CameraRow, cursor=cursor, limit=limit, newest_first=False
-            )
-        return Page(items=[self._show(row) for row in rows], next=following)
+        return read_page(self._journal, CameraRow, self._show, cursor, limit)
 
     def __len__(self) -> int:
         return len(self._rows)

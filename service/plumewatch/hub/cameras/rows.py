@@ -15,14 +15,14 @@ from pydantic_core import to_jsonable_python
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.source import Source, Transport
 from plumewatch.errors import InputError, describe_invalid
-from plumewatch.hub.schemas.derived import Trait, fields_with
-from plumewatch.hub.schemas.records import (
+from plumewatch.hub.schemas.cameras import (
     Camera,
     CameraChange,
     CameraSettings,
     Connection,
     NewCamera,
 )
+from plumewatch.hub.schemas.derived import Trait, fields_with
 from plumewatch.judgement.policy import Policy
 from plumewatch.store.tables import CameraRow
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from plumewatch.hub.schemas.records import Alert, SuggestedZone
+from plumewatch.hub.schemas.alerts import Alert
+from plumewatch.hub.schemas.cameras import SuggestedZone
 from plumewatch.judgement.dismissals import BLINDING_SHARE
 from plumewatch.judgement.policy import Policy
 from plumewatch.judgement.tracks import same_thing

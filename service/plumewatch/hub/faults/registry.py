@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from plumewatch.cameras.faults import Fault, Reason
 from plumewatch.hub.faults.debouncer import Debouncer
-from plumewatch.hub.schemas.records import StandingFault
+from plumewatch.hub.schemas.common import StandingFault
 from plumewatch.judgement.tamper import MESSAGES, TamperKind
 from plumewatch.store.journal import Journal, Transaction
 from plumewatch.store.tables import CameraRow, FaultRow

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from plumewatch.hub.monitoring.stats import CameraStats
-from plumewatch.hub.schemas.records import Alert, StandingFault
+from plumewatch.hub.schemas.alerts import Alert
+from plumewatch.hub.schemas.common import StandingFault
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 _PLAIN: dict[str, tuple[str, Callable[[CameraStats], float]]] = {

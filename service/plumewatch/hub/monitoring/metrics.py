@@ -11,7 +11,7 @@ from plumewatch.hub.cameras.registry import Cameras
 from plumewatch.hub.channels import Channels
 from plumewatch.hub.monitoring.camera_metrics import camera_metrics
 from plumewatch.hub.monitoring.stats import Stats
-from plumewatch.hub.schemas.records import HeldBackReason
+from plumewatch.hub.schemas.look_alikes import HeldBackReason
 from plumewatch.vision.opinions import LABELS
 from plumewatch.worker.messages import CallOutcome, Statistics
 

@@ -10,7 +10,8 @@ from plumewatch import __version__
 from plumewatch.clock import Clock
 from plumewatch.fleet.nodes import Node
 from plumewatch.hub.cameras.muting import Muting
-from plumewatch.hub.schemas.records import CameraState, Drill, StandingFault, Summary
+from plumewatch.hub.schemas.cameras import CameraState, Drill, Summary
+from plumewatch.hub.schemas.common import StandingFault
 from plumewatch.records import Record
 from plumewatch.vision.devices import Device
 from plumewatch.worker.messages import CameraCounts, Engine, Mode, Statistics
