@@ -56,8 +56,8 @@ def first_fault(
     for time_s in range(-_SOUND_S if before else 0, round(for_s) + 1, round(LOOK_S)):
         grey = before(time_s) if before and time_s < 0 else film(time_s)
         check.observe(time_s, grey, keyframe=math.floor(time_s / keyframe_gap_s))
-        if check.trouble:
-            return time_s, check.trouble
+        if check.fault:
+            return time_s, check.fault
     return math.inf, None
 
 
@@ -99,9 +99,9 @@ def _lookout_fault(looks: Sequence[Picture]) -> TamperKind | None:
     check = TamperCheck(_LOOKOUT_INTERVAL_S)
     for number, grey in enumerate(looks):
         check.observe(number * _LOOKOUT_FRAME_S, grey)
-        if check.trouble:
+        if check.fault:
             break
-    return check.trouble
+    return check.fault
 
 
 def _false_faults(data: Path, scenes: Scenes, few: Scenes) -> None:

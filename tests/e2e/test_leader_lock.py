@@ -94,7 +94,7 @@ def stored(url):
 
 
 def mend(journal):
-    eventually(lambda: journal.retry() or not journal.trouble)
+    eventually(lambda: journal.retry() or not journal.problem)
 
 
 def test_the_last_holder_gets_a_restarted_database_back_before_the_standby(postgres, hubs):
@@ -133,7 +133,7 @@ def test_a_hub_that_was_cut_off_cannot_write_and_learns_that_another_leads(postg
     assert lock.leadership_lost.wait(PATIENCE_S)
     journal.retry()
     record(journal, "late")
-    assert "taken over" in journal.trouble
+    assert "taken over" in journal.problem
     assert stored(url) == ["successor"]
 
 
@@ -193,7 +193,7 @@ def test_a_frozen_server_holds_up_an_alarm_for_seconds_only(postgres, hubs):
             process.suspend()
         ThreadPoolExecutor().submit(record, journal, "frozen").result(15)
         assert journal.is_behind
-        eventually(lambda: journal.trouble)
+        eventually(lambda: journal.problem)
     finally:
         for process in processes:
             process.resume()

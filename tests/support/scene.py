@@ -1,4 +1,4 @@
-"""A watch in front of a scripted scene, with no detector and no video."""
+"""A judge in front of a scripted scene, with no detector and no video."""
 
 from itertools import count
 
@@ -36,11 +36,11 @@ def texture(rng: np.random.Generator, height: int, width: int, grain_px: int = 4
 
 
 class Scene:
-    """Looks at the pace that the watch asks for."""
+    """Looks at the pace that the judge asks for."""
 
     def __init__(self, **policy: object) -> None:
         numbers, self._rng = count(1), np.random.default_rng(0)
-        self.watch = Judge(
+        self.judge = Judge(
             RULES, Policy.model_validate(policy), lambda: str(next(numbers)), self.clock
         )
         self.time_s = self.watched_s = 0.0
@@ -61,7 +61,7 @@ class Scene:
             x1, y1, x2, y2 = (round(value * _SIDE_PX) for value in detection.box)
             source = self._things if isinstance(detection, Still) else fresh
             grey[y1:y2, x1:x2] = source[y1:y2, x1:x2]
-        findings = self.watch.observe(time_s, detections, grey, ask=self.ask)
+        findings = self.judge.observe(time_s, detections, grey, ask=self.ask)
         self.log += [(time_s, finding) for finding in findings]
         return findings
 
@@ -70,11 +70,11 @@ class Scene:
         end_s, start = self.time_s + duration_s, len(self.log)
         while self.time_s < end_s:
             self.look(self.time_s, *detections)
-            self.watched_s += 0.25 * self.watch.watching
-            self.time_s += 0.25 if self.watch.watching else 2.0
+            self.watched_s += 0.25 * self.judge.watching
+            self.time_s += 0.25 if self.judge.watching else 2.0
         return [f"{f.change} {f.alert_id}" for _, f in self.log[start:] if f.change != "updated"]
 
-    def review(self, standing: AlertState, dismissed_for_s: float = 0) -> None:
+    def review(self, state: AlertState, dismissed_for_s: float = 0) -> None:
         last = self.log[-1][1]
-        alert = KnownAlert("1", last.subject, last.baseline, standing, dismissed_for_s)
-        self.watch.review(alert)
+        alert = KnownAlert("1", last.subject, last.baseline, state, dismissed_for_s)
+        self.judge.review(alert)

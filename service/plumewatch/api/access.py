@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Limit, TheHub, Who
+from plumewatch.api.parameters import DEFAULT_LIMIT, Limit, PageCursor, TheHub, Who
 from plumewatch.api.roles import ADMIN
 from plumewatch.hub.auth.tokens import IssuedToken, NewToken, Token
 from plumewatch.hub.schemas.common import AuditEntry, Page
@@ -30,7 +30,7 @@ def revoke_token(hub: TheHub, who: Who, token_id: str) -> None:
 
 @router.get("/audit")
 def list_changes(
-    hub: TheHub, cursor: Cursor = None, limit: Limit = DEFAULT_LIMIT
+    hub: TheHub, cursor: PageCursor = None, limit: Limit = DEFAULT_LIMIT
 ) -> Page[AuditEntry]:
     """List who changed what, newest first."""
     return hub.audit(cursor, limit)

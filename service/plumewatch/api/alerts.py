@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
 
-from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
+from plumewatch.api.parameters import DEFAULT_LIMIT, Jpeg, Limit, PageCursor, TheHub, Who
 from plumewatch.api.roles import ADMIN, OPERATOR, VIEWER
 from plumewatch.hub.alerts.exports import evidence_zip, history_csv
 from plumewatch.hub.schemas.alerts import (
@@ -24,7 +24,7 @@ router = APIRouter(prefix="/api/v1/alerts", tags=["Alerts"])
 class AlertQuery(AlertFilter):
     """The filters and the page of a list of alerts."""
 
-    cursor: Cursor = None
+    cursor: PageCursor = None
     limit: Limit = DEFAULT_LIMIT
 
 

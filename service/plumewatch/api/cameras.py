@@ -9,9 +9,9 @@ from fastapi import APIRouter, HTTPException, Query
 from plumewatch.api.parameters import (
     DEFAULT_LIMIT,
     TAKES_UPLOAD,
-    Cursor,
     Jpeg,
     Limit,
+    PageCursor,
     TheHub,
     Upload,
     Who,
@@ -46,7 +46,7 @@ def add_camera(hub: TheHub, who: Who, camera: NewCamera) -> Camera:
 
 @router.get("", dependencies=[VIEWER])
 def list_cameras(
-    hub: TheHub, who: Who, cursor: Cursor = None, limit: Limit = DEFAULT_LIMIT
+    hub: TheHub, who: Who, cursor: PageCursor = None, limit: Limit = DEFAULT_LIMIT
 ) -> Page[Camera]:
     """List the cameras, oldest first."""
     page = hub.cameras.page(cursor, limit)

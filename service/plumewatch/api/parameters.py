@@ -46,7 +46,7 @@ Upload = Annotated[bytes, Depends(_upload)]
 Who = Annotated[Caller, Depends(_caller)]
 """The caller whose token or cookie came with the request."""
 TheHub = Annotated[Hub, Depends(_hub)]
-Cursor = Annotated[int | None, Query(ge=0, le=MAX_NUMBER, description="A page's `next`.")]
+PageCursor = Annotated[int | None, Query(ge=0, le=MAX_NUMBER, description="A page's `next`.")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 

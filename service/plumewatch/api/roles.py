@@ -52,7 +52,8 @@ class RouteRoles:
 
         A request that matches no route needs an admin.
         """
-        scope = connection.scope
+        # With a slash at its end, the router redirects to the route.
+        scope = {**connection.scope, "path": connection.scope["path"].rstrip("/")}
         found = (each for route, each in self._required if route.matches(scope)[0] is Match.FULL)
         await next(found, RequireRole(Role.ADMIN))(connection)
 

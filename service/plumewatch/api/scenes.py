@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import JSONResponse
 
-from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Limit, TheHub, Who
+from plumewatch.api.parameters import DEFAULT_LIMIT, Limit, PageCursor, TheHub, Who
 from plumewatch.api.roles import ADMIN, OPERATOR, VIEWER
 from plumewatch.hub.scenes import NewScene, Scene
 from plumewatch.hub.schemas.common import Page
@@ -22,7 +22,9 @@ def scan_scene(hub: TheHub, who: Who, scene: NewScene) -> Scene:
 
 
 @router.get("", dependencies=[VIEWER])
-def list_scenes(hub: TheHub, cursor: Cursor = None, limit: Limit = DEFAULT_LIMIT) -> Page[Scene]:
+def list_scenes(
+    hub: TheHub, cursor: PageCursor = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[Scene]:
     """List the scenes, newest first."""
     return hub.scenes.page(cursor, limit)
 

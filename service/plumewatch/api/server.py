@@ -23,7 +23,7 @@ from plumewatch.api.app import create_app
 from plumewatch.api.standby import standby_server
 from plumewatch.errors import InputError
 from plumewatch.files import write_atomically
-from plumewatch.fleet.backend import MakeWorkers
+from plumewatch.fleet.backend import MakeBackend
 from plumewatch.fleet.link import in_background
 from plumewatch.hub.auth.tokens import OWNER, SCRAPER, Caller, Role
 from plumewatch.hub.hub import Hub
@@ -71,7 +71,7 @@ class Service:
 
 
 @contextlib.contextmanager
-def open_service(settings: Settings, make_workers: MakeWorkers | None = None) -> Iterator[Service]:
+def open_service(settings: Settings, make_backend: MakeBackend | None = None) -> Iterator[Service]:
     """Take the port and start watching. All that can fail at the start fails here."""
     # A flag, since an exception could strike anywhere, even in the middle of starting a process.
     interrupted = threading.Event()
@@ -90,7 +90,7 @@ def open_service(settings: Settings, make_workers: MakeWorkers | None = None) ->
         public_url = (settings.public_url or named_url).rstrip("/")
         with standby_server(listener, partial(_configure, settings)) as on_standby:
             hub = stack.enter_context(
-                open_hub(settings, public_url, interrupted, make_workers, on_standby)
+                open_hub(settings, public_url, interrupted, make_backend, on_standby)
             )
         token_path = None if token else hub.folder.token_path
         token = token or checked_token(hub.folder.token(), str(token_path))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from plumewatch.api.parameters import DEFAULT_LIMIT, Cursor, Jpeg, Limit, TheHub, Who
+from plumewatch.api.parameters import DEFAULT_LIMIT, Jpeg, Limit, PageCursor, TheHub, Who
 from plumewatch.api.roles import ADMIN, VIEWER
 from plumewatch.hub.schemas.common import Page
 from plumewatch.hub.schemas.look_alikes import HeldBackCandidate, LookAlike, LookAlikeFilter
@@ -15,13 +15,16 @@ router = APIRouter(prefix="/api/v1", tags=["Verifier"])
 class LookAlikeQuery(LookAlikeFilter):
     """The filters and the page of a list of look-alikes."""
 
-    cursor: Cursor = None
+    cursor: PageCursor = None
     limit: Limit = DEFAULT_LIMIT
 
 
 @router.get("/held-back", dependencies=[VIEWER])
 def list_held_back(
-    hub: TheHub, camera_id: str | None = None, cursor: Cursor = None, limit: Limit = DEFAULT_LIMIT
+    hub: TheHub,
+    camera_id: str | None = None,
+    cursor: PageCursor = None,
+    limit: Limit = DEFAULT_LIMIT,
 ) -> Page[HeldBackCandidate]:
     """List what would have alerted but for the verifier or a learnt look-alike, newest first."""
     return hub.held_back.page(camera_id, cursor, limit)

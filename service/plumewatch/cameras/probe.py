@@ -24,7 +24,7 @@ _SETTING = (
 
 
 @dataclass(frozen=True)
-class Findings:
+class ProbeResult:
     """What a probe measured of a camera's stream."""
 
     codec: str
@@ -41,7 +41,7 @@ class Findings:
     jpeg: bytes = field(repr=False)
 
 
-def probe(source: Source, media_dir: Path | None) -> Findings | Fault:
+def probe(source: Source, media_dir: Path | None) -> ProbeResult | Fault:
     """Measure a camera from one keyframe to the next, waiting `_LONGEST_S` for each."""
     pace, address = Pace(), source.address
     opening: AbstractContextManager[Live] = (
@@ -65,7 +65,7 @@ def check_login(source: Source) -> Fault | None:
         return error.fault
 
 
-def _measure(stream: Live, pace: Pace) -> Findings:
+def _measure(stream: Live, pace: Pace) -> ProbeResult:
     decoder, began_at = Decoder(stream.codec), time.monotonic()
     frame: Frame | None = None
     times_s: list[float] = []
@@ -102,7 +102,7 @@ def _measure(stream: Live, pace: Pace) -> Findings:
             f"{watch_share:.1%} of a core, where {keyframes_only:.1%} would do. "
         ) + _SETTING.format(frames=max(1, round(fps * pace.patrol_s)))
     height, width = frame.shape
-    return Findings(
+    return ProbeResult(
         codec=stream.codec.name,
         width=width,
         height=height,

@@ -13,7 +13,7 @@ from plumewatch.errors import InputError, missing_extra
 from plumewatch.hub.settings import Settings
 
 if TYPE_CHECKING:
-    from plumewatch.fleet.backend import MakeWorkers
+    from plumewatch.fleet.backend import MakeBackend
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def serve(settings: Settings) -> None:
     os._exit(0)
 
 
-def _on_ray(address: str, settings: Settings) -> "MakeWorkers":
+def _on_ray(address: str, settings: Settings) -> "MakeBackend":
     from plumewatch.cluster.backend import RayBackend
 
     check_address(address)

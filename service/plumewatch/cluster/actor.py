@@ -65,6 +65,8 @@ class WorkerActor:
 
     def reports(self, are_clips: bool) -> list[Report]:
         """The waiting reports, or none after a second. Clips go apart, and hold up no alert."""
+        # The driver asks for these even while its hub is frozen, and keeps them for it.
+        self._called_at = time.monotonic()
         waiting, reports = self._reports[are_clips], []
         with contextlib.suppress(queue.Empty):
             reports.append(waiting.get(timeout=_POLL_S))

@@ -41,7 +41,8 @@ class LogReader:
             recent, self.failure = None, f"the log cannot be read: {type(error).__name__}"
         if recent is None:
             ahead = self._parse(event_log.read_ahead(cursor))
-            yield from (replace(event, seq=None) for event in ahead)
+            # A log that is only slow keeps its order for all else.
+            yield from (replace(e, seq=None) for e in ahead if self.failure or e.is_alarm)
         else:
             yield from self._parse(recent)
 

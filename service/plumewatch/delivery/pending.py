@@ -82,17 +82,9 @@ class _Backlog:
             self.failures, queue[0].due_at = 0, 0.0
 
     def set_seq(self, stored: Event) -> None:
-        """Give its seq to an event that came without one, so that the cursor waits for it.
-
-        If it has overtaken older events, it is queued after them, even to be sent a second time.
-        """
-        entry = self.find(stored) or _Entry(stored)
-        entry.event = stored
-        others = [other for other in self.queue if other is not entry]
-        older = [index for index, other in enumerate(others) if other.event.seq]
-        if older and entry not in self.refused_alarms:
-            others.insert(older[-1] + 1, entry)
-            self.queue = others
+        """Give its seq to an event that came without one, so that the cursor waits for it."""
+        if entry := self.find(stored):
+            entry.event = stored
 
 
 class PendingEvents:
@@ -101,7 +93,7 @@ class PendingEvents:
     def __init__(self, channel_id: str, filters: Filters, cursor: int) -> None:
         self._channel_id, self._filters, self._read_seq = channel_id, filters, cursor
         self._backlogs: dict[str, _Backlog] = {}
-        self._ahead_of_store: OrderedDict[str, None] = OrderedDict()
+        self._ahead_of_store: OrderedDict[str, str] = OrderedDict()
         """The ids of events that came without a seq, and will come again with one."""
 
     def __len__(self) -> int:
@@ -135,9 +127,16 @@ class PendingEvents:
                 self._backlog_of(event).set_seq(event)
             return False
         if event.seq is None:
-            self._ahead_of_store[event.id] = None
+            self._ahead_of_store[event.id] = event.subject
             if len(self._ahead_of_store) > MOST_EVENTS:
                 self._ahead_of_store.popitem(last=False)
+        else:
+            # Later events of its subject that overtook it are sent again, or it would have the
+            # last word: a fire that opens after its end.
+            for key in [
+                k for k, subject in self._ahead_of_store.items() if subject == event.subject
+            ]:
+                del self._ahead_of_store[key]
         self._backlogs.setdefault(event.subject, _Backlog()).append(event)
         return event.is_alarm
 

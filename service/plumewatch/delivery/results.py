@@ -22,7 +22,7 @@ class Result(Record):
     seq: int | None = None
 
 
-class Refusal(Result):
+class RefusedEvent(Result):
     """An event that the receiver has not taken, with its first refusal."""
 
     id: str | None = None
@@ -36,7 +36,7 @@ class Refusal(Result):
     """Whether the channel still retries it unasked."""
 
 
-class Parked(Refusal):
+class Parked(RefusedEvent):
     """A refusal as it is stored, with what is needed to send its event again."""
 
     text: str | None = Field(default=None, repr=False)

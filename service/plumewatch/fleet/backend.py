@@ -126,4 +126,4 @@ class LeaderTerm(NamedTuple):
     term: int
 
 
-MakeWorkers = Callable[[WorkerConfig, LeaderTerm], Backend]
+MakeBackend = Callable[[WorkerConfig, LeaderTerm], Backend]

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,17 +46,14 @@ class WorkerLost:
 
 
 @dataclass(frozen=True)
-class PlacementDue:
-    """More cameras wait for a worker than were placed at once."""
+class FollowUp:
+    """Work that the hub has put off, to do it behind the events that have come meanwhile."""
 
-
-@dataclass(frozen=True)
-class RecoveryCheckDue:
-    """Cameras have reported since a worker was replaced, so that its fault may be over."""
+    task: Callable[..., None]
 
 
 WorkerChange = FleetStarted | WorkerReady | WorkerLost
-FleetEvent = Report | WorkerMeasured | WorkerChange | PlacementDue | RecoveryCheckDue
+FleetEvent = Report | WorkerMeasured | WorkerChange | FollowUp
 
 
 class Queued(NamedTuple):

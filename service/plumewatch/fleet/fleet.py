@@ -32,7 +32,7 @@ from plumewatch.fleet.events import (
     WorkerReady,
 )
 from plumewatch.fleet.placement import Placement
-from plumewatch.fleet.supervisor import Failure, Supervisor
+from plumewatch.fleet.supervisor import Supervisor, WorkerFailure
 from plumewatch.vision.devices import Device
 from plumewatch.worker.interface import SLOW_CALLS, WorkerCalls
 from plumewatch.worker.messages import Engine, Report, Statistics
@@ -107,7 +107,7 @@ class Fleet:
                         self._events.put(WorkerMeasured(worker.number, statistics))
                     case Started() as started:
                         self._on_ready(worker, started)
-                    case Failure() as failure:
+                    case WorkerFailure() as failure:
                         self._on_lost(worker, failure)
 
     def stop(self) -> None:
@@ -212,7 +212,7 @@ class Fleet:
         if self._has_started:
             self._put_change(WorkerReady(started.culprit))
 
-    def _on_lost(self, worker: WorkerState, failure: Failure) -> None:
+    def _on_lost(self, worker: WorkerState, failure: WorkerFailure) -> None:
         if failure.start_error and not (self._has_started or self._is_cluster):
             self._start_error = failure.start_error
             return
@@ -229,7 +229,7 @@ class Fleet:
 
     def _remove(self, worker: WorkerState, problem: str) -> None:
         if worker.is_ready:
-            self._on_lost(worker, Failure(problem))
+            self._on_lost(worker, WorkerFailure(problem))
         del self._workers[worker.slot.id], self._supervisors[worker]
 
 

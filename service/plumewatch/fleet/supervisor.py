@@ -23,7 +23,7 @@ _LONGEST_RESTART_DELAY_S = 10.0
 _LONGEST_STEP_S = 1.0
 
 
-class Failure(NamedTuple):
+class WorkerFailure(NamedTuple):
     """Why a slot has no worker."""
 
     message: str
@@ -32,15 +32,15 @@ class Failure(NamedTuple):
     start_error: BaseException | None = None
 
 
-Outcome = Started | Statistics | Failure | None
+Outcome = Started | Statistics | WorkerFailure | None
 
 
-def ailment(statistics: Statistics) -> Failure | None:
+def failure_in(statistics: Statistics) -> WorkerFailure | None:
     """Why a worker that still answers must be replaced."""
     if statistics.batch_running_s > HUNG_AFTER_S:
-        return Failure(f"the device did not finish a batch in {HUNG_AFTER_S:g} s")
+        return WorkerFailure(f"the device did not finish a batch in {HUNG_AFTER_S:g} s")
     stuck = statistics.stuck_camera
-    return Failure("a decoder is stuck", stuck) if stuck else None
+    return WorkerFailure("a decoder is stuck", stuck) if stuck else None
 
 
 class Supervisor:
@@ -96,10 +96,10 @@ class Supervisor:
     def _polled(self, answer: Future[Statistics]) -> Outcome:
         if not answer.done():
             if self._in_state_s >= HUNG_AFTER_S:
-                self._fail(Failure(self._backend.wording.silent.format(HUNG_AFTER_S)))
+                self._fail(WorkerFailure(self._backend.wording.silent.format(HUNG_AFTER_S)))
         elif answer.exception():
-            self._fail(Failure(self._backend.wording.ended))
-        elif failure := ailment(answer.result()):
+            self._fail(WorkerFailure(self._backend.wording.ended))
+        elif failure := failure_in(answer.result()):
             self._fail(failure)
         else:
             # The interval runs on from the poll, so the time in this state is kept.
@@ -107,17 +107,19 @@ class Supervisor:
             return answer.result()
         return None
 
-    def _stopping(self, failure: Failure, killed: Future[Ended]) -> Outcome:
+    def _stopping(self, failure: WorkerFailure, killed: Future[Ended]) -> Outcome:
         if not killed.done():
             return None
         ended = Ended() if killed.exception() else killed.result()
         self._enter(self._waiting_to_start)
         message, culprit = failure.message + ended.detail, failure.culprit or ended.culprit
-        return Failure(message, culprit, failure.start_error)
+        return WorkerFailure(message, culprit, failure.start_error)
 
     def _fail_start(self, error: BaseException) -> None:
         self._failed_starts += 1
-        self._fail(Failure(self._backend.wording.not_started.format(error), start_error=error))
+        self._fail(
+            WorkerFailure(self._backend.wording.not_started.format(error), start_error=error)
+        )
 
-    def _fail(self, failure: Failure) -> None:
+    def _fail(self, failure: WorkerFailure) -> None:
         self._enter(partial(self._stopping, failure, self._backend.kill(self._slot)))

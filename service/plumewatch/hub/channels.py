@@ -4,7 +4,6 @@ import json
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,7 +14,7 @@ from sqlalchemy import select
 from plumewatch.delivery.dispatcher import Dispatcher
 from plumewatch.delivery.events import TEST, Event
 from plumewatch.delivery.filters import Filters
-from plumewatch.delivery.results import Parked, Refusal, Result
+from plumewatch.delivery.results import Parked, RefusedEvent, Result
 from plumewatch.delivery.senders.base import Context, Site
 from plumewatch.delivery.settings import ChannelSettings
 from plumewatch.delivery.status import Status
@@ -76,7 +75,7 @@ class _Entry:
     def describe(self) -> Channel:
         settings, status = self.settings, self.dispatcher.status
         failure, result = status.failure, status.last_result or self.row.last_result
-        shown = set(Refusal.model_fields)
+        shown = set(RefusedEvent.model_fields)
         return Channel(
             **settings.model_dump(include={*Filters.model_fields, "kind"}),
             id=self.row.id,
@@ -86,7 +85,7 @@ class _Entry:
             failing=failure is not None,
             cause=failure.message if failure else None,
             last_result=Result.model_validate(result) if result else None,
-            parked=[Refusal(**p.model_dump(include=shown)) for p in status.parked],
+            parked=[RefusedEvent(**p.model_dump(include=shown)) for p in status.parked],
             retired=self.is_retired,
             created_at=self.row.created_at,
         )
@@ -135,14 +134,12 @@ class Channels:
                 dispatcher.step()
 
     def stop(self) -> None:
-        """End the dispatchers and store their progress. The next start sends what is pending."""
+        """End the dispatchers. A last `tick` stores their progress, for the next start."""
         dispatchers, deadline = self._dispatchers(), time.monotonic() + _STOP_TIMEOUT_S
         for dispatcher in dispatchers:
             dispatcher.stop()
         for dispatcher in dispatchers:
             dispatcher.join(max(0.0, deadline - time.monotonic()))
-        with suppress(UnavailableError), self.journal.write(urgent=True) as tx:
-            self.tick(tx)
 
     def all(self) -> list[Channel]:
         """The channels in use, and the retired relays that have failed to go off."""

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from plumewatch.fleet.fleet import Fleet
 from plumewatch.hub.alerts.lifecycle import Alerts
 from plumewatch.hub.cameras.registry import Cameras
 from plumewatch.hub.faults.registry import Faults
+from plumewatch.hub.writer import Task
 from plumewatch.judgement.episodes import Change, Finding
 from plumewatch.judgement.judge import AlertState, KnownAlert
 from plumewatch.judgement.policy import Preset
@@ -74,8 +75,8 @@ class Reconciler:
             for alert_id in list(self._snapshots)[:-_KEPT_SNAPSHOTS]:
                 del self._snapshots[alert_id]
 
-    def compare(self, tx: Transaction, statistics: Statistics) -> None:
-        """Take one worker's statistics, and mend what has differed twice in a row."""
+    def compare(self, tx: Transaction, statistics: Statistics) -> Iterator[Task]:
+        """The repairs of what one worker's statistics have shown to differ twice in a row."""
         leases, burning = self._assignments.leases, self._alerts.cameras_with_unresolved()
         for camera_id, status in statistics.statuses.items():
             if leases.lease_of(camera_id) != status.lease:
@@ -88,11 +89,11 @@ class Reconciler:
                 found = self._differing_alerts(tx, camera_id, status)
             if self._differs_in_link(camera_id, status, is_analysed):
                 found.add("link")
-            if status.trouble != self._faults.trouble(camera_id):
+            if status.tamper != self._faults.picture_fault(camera_id):
                 found.add("picture")
             before = self._differences.pop(camera_id, set())
             if lasting := found & before:
-                self._mend(tx, camera_id, status, lasting)
+                yield partial(self._repair, camera_id, status, lasting)
             elif found:
                 self._differences[camera_id] = found
 
@@ -141,16 +142,18 @@ class Reconciler:
             self._snapshots.pop(alert_id, None)
         return (ours.keys() ^ theirs.keys()) | escalated
 
-    def _mend(self, tx: Transaction, camera_id: str, status: CameraStatus, what: set[str]) -> None:
+    def _repair(
+        self, camera_id: str, status: CameraStatus, what: set[str], tx: Transaction
+    ) -> None:
         row = self._cameras.row(camera_id)
-        if row is None:
+        if row is None or self._assignments.leases.lease_of(camera_id) != status.lease:
             return
         log.warning("The hub and the worker of %r had come to differ, which is mended", row.name)
         if "link" in what:
             self._assignments.apply(tx, row, HealthReport(camera_id, status.lease, status.fault))
         if "picture" in what:
             self._assignments.apply(
-                tx, row, PictureReport(camera_id, status.lease, status.trouble, None)
+                tx, row, PictureReport(camera_id, status.lease, status.tamper, None)
             )
         ours = {alert.alert_id: alert for alert in self._alerts.known_to_worker(tx, camera_id)}
         theirs = {finding.alert_id: finding for finding in status.alerts}
@@ -173,7 +176,7 @@ class Reconciler:
 
 
 def _is_unresolved(alert: KnownAlert) -> bool:
-    return alert.standing is not AlertState.RESOLVED
+    return alert.state is not AlertState.RESOLVED
 
 
 def _has_escalated(finding: Finding, known: KnownAlert) -> bool:

@@ -1,15 +1,14 @@
 """What the hub does with each event of the fleet: workers' reports, and their coming and going."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from plumewatch.fleet.events import (
     EventQueue,
     FleetStarted,
-    PlacementDue,
+    FollowUp,
     Queued,
-    RecoveryCheckDue,
     WorkerChange,
     WorkerLost,
     WorkerMeasured,
@@ -26,6 +25,7 @@ from plumewatch.hub.monitoring.health import Health
 from plumewatch.hub.monitoring.metrics import Metrics
 from plumewatch.hub.monitoring.stats import Meter
 from plumewatch.hub.reconciling import Reconciler
+from plumewatch.hub.writer import Task
 from plumewatch.judgement.episodes import Change
 from plumewatch.store.journal import Transaction
 from plumewatch.worker.messages import AlertReport, ClipReport, HeldBackReport, ScoresReport
@@ -53,7 +53,7 @@ class ReportHandler:
     has_started: bool = False
     """Whether a first worker has had the time to watch each camera, or to say why not."""
     _recovered_by: float | None = None
-    _is_check_due: bool = False
+    _follow_ups: set[Task] = field(default_factory=set)
 
     def handle(self, queued: Queued, tx: Transaction) -> None:
         assignments = self.cameras.assignments
@@ -71,26 +71,23 @@ class ReportHandler:
                 self.meter.add(statistics)
                 self.metrics.add(statistics)
                 self.health.add(worker, statistics)
-                self.reconciler.compare(tx, statistics)
+                # Each in a transaction of its own, so that one that fails undoes no other.
+                for repair in self.reconciler.compare(tx, statistics):
+                    self._follow_up(repair)
             case FleetStarted() | WorkerReady() | WorkerLost():
                 self._record_change(tx, event)
-            case PlacementDue():
-                self.tick_placement(tx)
-            case RecoveryCheckDue():
-                self._is_check_due = False
-                self.check_recovery(tx)
+            case FollowUp(task):
+                self._follow_ups.discard(task)
+                task(tx)
             case _:
                 if camera := assignments.reporter(tx, event):
                     assignments.apply(tx, camera, event)
-                # Sooner than the next tick, and once for a whole batch of reports.
-                if self._recovered_by and not self._is_check_due:
-                    self._is_check_due = True
-                    self.events.put(RecoveryCheckDue())
+                if self._recovered_by:
+                    self._follow_up(self.check_recovery)
 
     def tick_placement(self, tx: Transaction) -> None:
         if self.cameras.assignments.place_waiting(tx):
-            # Behind the reports that have come meanwhile.
-            self.events.put(PlacementDue())
+            self._follow_up(self.tick_placement)
         else:
             self.cameras.assignments.tick(tx)
 
@@ -107,6 +104,12 @@ class ReportHandler:
             self.faults.set_service(tx, "worker", None)
             self._recovered_by = None
 
+    def _follow_up(self, task: Task) -> None:
+        """Queue a task once, however often it is asked for, since alarms wait for each batch."""
+        if task not in self._follow_ups:
+            self._follow_ups.add(task)
+            self.events.put(FollowUp(task))
+
     def _record_change(self, tx: Transaction, change: WorkerChange) -> None:
         self.fleet.confirm_change()
         self._recovered_by = tx.monotonic_s + _LONGEST_RECOVERY_S
@@ -119,7 +122,7 @@ class ReportHandler:
                 self.faults.set_service(tx, "worker", change.fault, anew=change.is_new_fault)
         if change.culprit:
             self.cameras.assignments.blame(tx, change.culprit)
-        self.events.put(PlacementDue())
+        self._follow_up(self.tick_placement)
 
     def _record_alert(self, tx: Transaction, report: AlertReport, received_at: float) -> None:
         self.reconciler.remember(report)

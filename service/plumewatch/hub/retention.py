@@ -89,7 +89,7 @@ class Pruner:
         # Before anything is written, since this may be what frees a full disk.
         self._make_room()
         self._prune_held_back()
-        if self.journal.trouble:
+        if self.journal.problem:
             return
         self._ages.store()
         removed: Counter[str] = Counter()
@@ -139,7 +139,7 @@ class Pruner:
         days = min(self.settings.keep_days, _HELD_BACK_DAYS)
         old = self.held_back.prune(lambda held: self._ages.is_older(held.time, timedelta(days)))
         _tell(f"older than {days:g} days", {"held-back candidates": old})
-        if len(self.held_back) and not self.journal.trouble:
+        if len(self.held_back) and not self.journal.problem:
             with self.journal.read() as session:
                 cameras = set(session.scalars(select(CameraRow.id)))
             left = self.held_back.prune(lambda held: held.camera_id not in cameras)

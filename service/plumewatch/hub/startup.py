@@ -10,8 +10,8 @@ from functools import partial
 from sqlalchemy.exc import DBAPIError
 
 from plumewatch.clock import Clock
-from plumewatch.errors import InputError
-from plumewatch.fleet.backend import LeaderTerm, MakeWorkers
+from plumewatch.errors import InputError, UnavailableError
+from plumewatch.fleet.backend import LeaderTerm, MakeBackend
 from plumewatch.fleet.events import EventQueue
 from plumewatch.fleet.fleet import STEP_INTERVAL_S, Fleet
 from plumewatch.fleet.local import LocalBackend
@@ -49,10 +49,10 @@ def open_hub(
     settings: Settings,
     url: str,
     interrupted: threading.Event,
-    make_workers: MakeWorkers | None = None,
+    make_backend: MakeBackend | None = None,
     on_standby: Callable[[], object] = lambda: None,
 ) -> Iterator[Hub]:
-    """Run a hub until the block ends. Without `make_workers`, its workers are its own children.
+    """Run a hub until the block ends. Without `make_backend`, its workers are its own children.
 
     Setting `interrupted` gives up the wait for the database's lock, or for the first worker.
     """
@@ -68,8 +68,8 @@ def open_hub(
                 events.leadership_lost = lock.leadership_lost
             term = LeaderTerm(lock.site, lock.term) if lock else LeaderTerm(secrets.randbits(62), 1)
             backend = (
-                make_workers(config, term)
-                if make_workers
+                make_backend(config, term)
+                if make_backend
                 else LocalBackend(config, settings.workers)
             )
             fleet = Fleet(backend, events, journal.clock)
@@ -171,8 +171,11 @@ def _worker_config(settings: Settings) -> WorkerConfig:
 
 def _close(hub: Hub) -> None:
     """Store what can still be stored, and log the rest."""
-    hub.writer.stop()
-    hub.downtime.end()
+    # A writer that is stuck may hold the journal's lock. Such a stop counts as a crash.
+    if hub.writer.stop():
+        with suppress(UnavailableError), hub.journal.write(urgent=True) as tx:
+            hub.channels.tick(tx)
+            hub.downtime.end(tx)
     hub.journal.retry(_LAST_COMMIT_S)
     for files in (hub.signatures, hub.held_back, hub.archive):
         files.close()

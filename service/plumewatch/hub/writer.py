@@ -52,11 +52,12 @@ class Writer:
     def start(self) -> None:
         self._thread.start()
 
-    def stop(self) -> None:
-        """Record the events that have come, then end."""
+    def stop(self) -> bool:
+        """Record the events that have come, then end. False if it is stuck, and has not ended."""
         self._is_stopping = True
         self.events.wake()
         self._thread.join(_STOP_TIMEOUT_S)
+        return not self._thread.is_alive()
 
     def problem(self) -> str | None:
         """Why nothing is recorded. It cannot report being stuck as an event, so others must ask."""

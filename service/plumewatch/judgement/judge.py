@@ -34,7 +34,7 @@ class KnownAlert:
     alert_id: str
     subject: Subject
     baseline: Baseline
-    standing: AlertState
+    state: AlertState
     dismissed_for_s: float = 0.0
     """How much longer a resolved alert's subject stays quiet."""
     camera_changed: bool = False
@@ -141,17 +141,13 @@ class Judge:
         )
         return findings
 
-    def restore(self, alert: KnownAlert) -> None:
-        """Carry on with an alert from before this judge was made."""
-        self.review(alert)
-
     def review(self, alert: KnownAlert) -> None:
         """Adopt the hub's state of an alert. One that is open there is open here too."""
         episode = self._episodes.get(alert.alert_id)
-        if alert.standing is not AlertState.RESOLVED:
+        if alert.state is not AlertState.RESOLVED:
             episode = episode or self._resume(alert)
             episode.camera_changed |= alert.camera_changed
-            if alert.standing is AlertState.ACKNOWLEDGED:
+            if alert.state is AlertState.ACKNOWLEDGED:
                 episode.acknowledge()
             return
         # The hub is sent changes only now and then, so the judge may know the thing better. But
@@ -201,7 +197,7 @@ class Judge:
     def _motion(self, label: str, box: Box) -> float | None:
         """How much the thing in a box changes shape, in 0..1; None with nothing to compare."""
         rules, burns = self.rules, label == "fire"
-        full = rules.flame_stir if burns else rules.smoke_stir
+        full = rules.flame_motion if burns else rules.smoke_motion
         share = self._frames.motion(box, rules.flame_span_s if burns else rules.smoke_span_s)
         if share is not None and share < full and not burns:
             share = max(share, self._frames.slow_motion(box, share))

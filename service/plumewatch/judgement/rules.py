@@ -51,9 +51,9 @@ class Rules:
     """The least age of the frame with which a plume's box is compared."""
     trail_s: float = 35.0
     """The age of the oldest frame kept, since slow smoke shows only against such."""
-    flame_stir: float = 0.08
+    flame_motion: float = 0.08
     """The share of its box in which a flame must change shape to have full motion."""
-    smoke_stir: float = 0.04
+    smoke_motion: float = 0.04
     """The share of its box in which a plume must change shape to have full motion."""
     small_side: float = 0.2
     """The side under which a candidate gets a second look, in a crop of the full picture."""

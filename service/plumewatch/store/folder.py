@@ -95,5 +95,5 @@ class DataFolder:
                     files.setdefault(named[1], []).append(entry)
         return files
 
-    def outline_path(self, camera_id: str) -> Path:
+    def signature_path(self, camera_id: str) -> Path:
         return self._signatures / camera_id

@@ -117,7 +117,7 @@ class Journal:
         self._standing = StandingEvents(self.reader.standing_events(self.last_seq), self.last_seq)
 
     @property
-    def trouble(self) -> str | None:
+    def problem(self) -> str | None:
         """Why nothing can be written, until something has been again."""
         cause = (
             self._committer.failure
@@ -130,7 +130,7 @@ class Journal:
     @property
     def is_behind(self) -> bool:
         """Whether a crash now would lose something that has been told."""
-        return bool(self.trouble or self._unstored.sent_count)
+        return bool(self.problem or self._unstored.sent_count)
 
     @property
     def unstored_events(self) -> list[EventRow]:
@@ -182,11 +182,11 @@ class Journal:
             count = self._applied_count
         with self._progress:
             # A failing disk can be slow to fail, and an alarm should wait for that only once.
-            if self._stored_count < count and not self.trouble:
+            if self._stored_count < count and not self.problem:
                 self._commit_soon()
             left_s = since + PATIENCE_S - time.monotonic() if self._disk.busy_s < PATIENCE_S else 0
             is_settled = self._progress.wait_for(partial(self._is_settled, count), left_s)
-            if not is_settled or self.trouble:
+            if not is_settled or self.problem:
                 self._send_unstored()
         for action in on_sent:
             action()
@@ -228,10 +228,10 @@ class Journal:
 
     def _refuse_while_failing(self) -> None:
         """Raise if what waits cannot be stored. A change's own commit might fail too late."""
-        if self._unstored and self.trouble:
+        if self._unstored and self.problem:
             self.retry()
-            if self._unstored and (trouble := self.trouble):
-                raise UnavailableError(f"nothing was changed: {trouble}")
+            if self._unstored and (problem := self.problem):
+                raise UnavailableError(f"nothing was changed: {problem}")
 
     @contextmanager
     def _exclusive(self, by: float = math.inf) -> Iterator[None]:
@@ -284,7 +284,7 @@ class Journal:
                     self._progress.wait(left_s)
                 if proposal.is_refused:
                     self._proposal = None
-                    raise UnavailableError(f"nothing was changed: {self.trouble}")
+                    raise UnavailableError(f"nothing was changed: {self.problem}")
         self._apply(tx)
 
     def _confirm(self, count: int) -> None:
@@ -293,12 +293,12 @@ class Journal:
         with self._progress:
             while not self._progress.wait_for(lambda: self._stored_count >= count, PATIENCE_S):
                 if time.monotonic() > deadline:
-                    raise UnavailableError(f"the change is in force, but {self.trouble}")
+                    raise UnavailableError(f"the change is in force, but {self.problem}")
                 self._send_unstored()
                 self._commit_soon()
 
     def _is_settled(self, count: int) -> bool:
-        return self._stored_count >= count or bool(self.trouble)
+        return self._stored_count >= count or bool(self.problem)
 
     def _commit_soon(self) -> None:
         if not self._is_commit_due:

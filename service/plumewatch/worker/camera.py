@@ -21,7 +21,7 @@ from plumewatch.worker.looks import Look, pace_of
 from plumewatch.worker.messages import Assignment, CameraStatus, HealthReport, Mode, StreamRole
 from plumewatch.worker.preview import Preview
 from plumewatch.worker.shared import Shared
-from plumewatch.worker.stream import Connection, LiveStream
+from plumewatch.worker.stream import LiveStream, OpenStream
 from plumewatch.worker.view import LiveView
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ class LiveCamera:
         media_dir = DEMO_FOOTAGE if assignment.drill else shared.config.media_dir
         reader = Reader(self._source, self._pace, self.stream, self._stop, shared.gate, media_dir)
         for name, target in (("judge", self._run), ("read", reader.run)):
-            work = partial(shared.on_behalf, self._id, target)
+            work = partial(shared.run_for_camera, self._id, target)
             threading.Thread(target=work, name=f"{name}-{self._id}", daemon=True).start()
 
     def stop(self) -> None:
@@ -91,7 +91,7 @@ class LiveCamera:
     def status(self) -> CameraStatus:
         """The alerts and faults that the hub should know of."""
         fault = self._health.fault if self._health else None
-        picture_fault = self._view.pipeline.picture_check.trouble
+        picture_fault = self._view.pipeline.picture_check.fault
         return CameraStatus(self._assignment.lease, self._open_alerts, fault, picture_fault)
 
     @property
@@ -206,7 +206,7 @@ class LiveCamera:
         return [Job(canvas, look.fit, floor, done, replaceable) for canvas in look.canvases]
 
     def _conclude(
-        self, connection: Connection, asked_at: float, look: Look, by_part: list[list[Detection]]
+        self, connection: OpenStream, asked_at: float, look: Look, by_part: list[list[Detection]]
     ) -> None:
         """Judge a look that the batcher has analysed, and report what it came to."""
         judge, was_watching, is_wide = self._judge, self._judge.watching, len(by_part) > 1

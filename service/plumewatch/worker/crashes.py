@@ -25,7 +25,7 @@ class CrashReporter:
         self._pipe = pipe
         faulthandler.enable(pipe.fileno())
 
-    def on_behalf(self, camera_id: str, work: Callable[[], None]) -> None:
+    def run_for_camera(self, camera_id: str, work: Callable[[], None]) -> None:
         """Run `work` on this thread, which belongs to the camera until then."""
         self._write_owner(camera_id)
         try:

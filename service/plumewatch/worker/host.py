@@ -25,7 +25,7 @@ class WorkerHost:
     def __init__(
         self, config: WorkerConfig, report: Callable[[Report], None], crashes: Connection | TextIO
     ) -> None:
-        self.worker = Worker(config, report, CrashReporter(crashes).on_behalf)
+        self.worker = Worker(config, report, CrashReporter(crashes).run_for_camera)
         self._in_order = ThreadPoolExecutor(1, "calls")
         self._slow = {name: ThreadPoolExecutor(count, name) for name, count in SLOW_CALLS.items()}
 

@@ -126,8 +126,8 @@ class PictureReport:
 
     camera_id: str
     lease: int
-    trouble: TamperKind | None
-    outline: bytes | None = field(repr=False)
+    tamper: TamperKind | None
+    tamper_memory: bytes | None = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -222,7 +222,7 @@ class CameraStatus(NamedTuple):
     lease: int
     alerts: tuple[Finding, ...]
     fault: Fault | None
-    trouble: TamperKind | None
+    tamper: TamperKind | None
 
 
 @dataclass

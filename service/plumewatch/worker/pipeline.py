@@ -141,7 +141,7 @@ class Pipeline:
             detections = look.merge(by_part)
             findings = self._verify_and_judge(look, time_s, detections)
             was_checked = self._check_picture(look, time_s)
-        held_back, fault = self.judge.take_held_back(), self.picture_check.trouble
+        held_back, fault = self.judge.take_held_back(), self.picture_check.fault
         return Moment(time_s, now_s, detections, findings, held_back, fault, was_checked)
 
     def _verify_and_judge(

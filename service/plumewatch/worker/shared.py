@@ -26,7 +26,7 @@ class Shared:
     """Turns at decoding for a watched camera. A patrol needs none, so it goes on under any load."""
     clip_pool: Executor
     report: Callable[[Report], None]
-    on_behalf: Callable[[str, Callable[[], None]], None] = lambda _, work: work()
+    run_for_camera: Callable[[str, Callable[[], None]], None] = lambda _, work: work()
     """Runs work for the camera of this id, so that a crash in it is blamed on that camera."""
     verifier: VerifierQueue | None = None
     changes: ChangeDetector | None = None

@@ -14,7 +14,7 @@ from plumewatch.worker.stream_health import StreamHealth
 
 
 @dataclass
-class Connection:
+class OpenStream:
     """One session with the camera. Its time begins at 0."""
 
     sampler: Sampler
@@ -41,15 +41,15 @@ class LiveStream:
         self._owner, self._pace, self._clock, self._nvdec = owner, pace, clock, nvdec
         self._began_at = clock.monotonic()
         self._behind = BehindCheck(pace.frame_gap_s)
-        self._filling: Connection | None = None
+        self._filling: OpenStream | None = None
         """The reader's connection, which may be one ahead of the judging thread's."""
-        self.connection: Connection | None = None
+        self.connection: OpenStream | None = None
         self.health = StreamHealth(pace.frame_gap_s, self._began_at)
         self.time_s = 0.0
         """The camera's time at the newest analysed frame."""
 
     def on_connect(self, codec: Codec) -> None:
-        self._filling = Connection(Sampler(codec, self._pace, nvdec=self._nvdec))
+        self._filling = OpenStream(Sampler(codec, self._pace, nvdec=self._nvdec))
         self._owner.post(partial(self._connected, self._filling))
 
     def on_packet(self, packet: Packet) -> None:
@@ -69,7 +69,7 @@ class LiveStream:
         self._owner.post(partial(self._disconnected, fault))
         self._owner.on_lost()
 
-    def note_analysed(self, connection: Connection, time_s: float) -> bool:
+    def note_analysed(self, connection: OpenStream, time_s: float) -> bool:
         """Count a frame towards the stream's health, and say whether it is the newest."""
         if connection is not self.connection:
             return False
@@ -86,7 +86,7 @@ class LiveStream:
         if connection and fault:
             connection.drop_for = fault
 
-    def _connected(self, connection: Connection) -> None:
+    def _connected(self, connection: OpenStream) -> None:
         now = self._clock.monotonic()
         connection.start_s = max(self.time_s, now - self._began_at)
         self.connection = connection

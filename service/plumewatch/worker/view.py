@@ -42,7 +42,7 @@ class LiveView:
         self._tamper = TamperReporter(assignment, self.pipeline.picture_check, shared.report)
         submit = shared.clip_pool.submit
         self.recorder = Recorder(
-            shared.report, lambda work: submit(shared.on_behalf, camera_id, work), shared.clock
+            shared.report, lambda work: submit(shared.run_for_camera, camera_id, work), shared.clock
         )
 
     def report(self, moment: Moment, frame: Frame, sampler: Sampler, asked_at: float) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import cv2
 
 from plumewatch.cameras.faults import Fault
-from plumewatch.cameras.probe import Findings, check_login, probe
+from plumewatch.cameras.probe import ProbeResult, check_login, probe
 from plumewatch.cameras.retry import PasswordGate
 from plumewatch.cameras.source import Source
 from plumewatch.errors import ModelError, PlumewatchError, UnavailableError
@@ -201,7 +201,7 @@ class Worker(WorkerCalls):
     def check_login(self, source: Source) -> Fault | None:
         return check_login(source)
 
-    def probe(self, source: Source) -> Findings | Fault:
+    def probe(self, source: Source) -> ProbeResult | Fault:
         return probe(source, self._shared.config.media_dir)
 
     def detect(self, data: bytes, min_score: float | None) -> list[Detection]:

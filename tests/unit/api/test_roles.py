@@ -65,6 +65,14 @@ def test_every_route_needs_the_token(shared_api):
             assert reply.status_code == (200 if name in OPEN else 401), (name, headers)
 
 
+def test_a_viewers_url_may_end_in_a_slash(api):
+    client = api.client(api.issue("viewer")[1])
+    replies = (
+        client.get(f"/api/v1/{path}/", follow_redirects=True) for path in ("alerts", "audit")
+    )
+    assert [reply.status_code for reply in replies] == [200, 403]
+
+
 def test_each_role_gets_its_routes_alone_and_the_docs_name_the_least(api):
     routes, before = operations(api), OPEN
     for role in (*ALLOWED, "admin"):

@@ -15,7 +15,7 @@ from plumewatch import net
 from plumewatch.cameras import decoding
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.faults import Reason, StreamError
-from plumewatch.cameras.probe import Findings, check_login, probe
+from plumewatch.cameras.probe import ProbeResult, check_login, probe
 from plumewatch.cameras.reader import Reader, connect
 from plumewatch.cameras.redirects import redirected
 from plumewatch.cameras.retry import PasswordGate
@@ -46,7 +46,7 @@ def source(url, password=PASSWORD, **fields):
 
 def works(source):
     found = probe(source, None)
-    assert isinstance(found, Findings), found
+    assert isinstance(found, ProbeResult), found
     return (found.height, found.width) == PICTURE.shape[:2]
 
 

@@ -54,6 +54,8 @@ class Site:
 
     def restart(self):
         self.channels.stop()
+        with self.journal.write(urgent=True) as tx:
+            self.channels.tick(tx)
         self.open()
 
     def run(self, duration_s=0):

@@ -172,3 +172,12 @@ def test_nothing_is_lost_each_subject_keeps_its_order_and_the_cursor_passes_noth
     for subject in "abc":
         own = [seq for seq in sent if added[seq].subject == subject]
         assert own == sorted(own)
+
+
+def test_an_end_that_overtook_its_opening_is_sent_again_after_it():
+    made = backlog(event("alert.resolved", "a", None, time=2))
+    assert drain(made) == [None]
+    made.add(event("alert.opened", "a", 1))
+    assert drain(made) == [1]
+    made.add(event("alert.resolved", "a", 2))
+    assert (drain(made), made.cursor) == ([2], 2)

@@ -97,9 +97,9 @@ class ManagedScene(Scene):
         if assignment and assignment is not self._assignment:
             self._assignment, (view,), self.time_s = assignment, assignment.views, 0.0
             self.site.worker.calls.clear()
-            self.watch = Judge(RULES, view.policy, lambda: str(next(self._numbers)), self.clock)
+            self.judge = Judge(RULES, view.policy, lambda: str(next(self._numbers)), self.clock)
             for alert in view.alerts:
-                self.watch.restore(alert)
+                self.judge.review(alert)
             self.site.report_health(self.camera_id)
         self._pass_calls_on()
 
@@ -107,4 +107,4 @@ class ManagedScene(Scene):
         calls = self.site.worker.calls
         while calls:
             _, method, argument = calls.pop(0)
-            getattr(self.watch, "review" if method == "review_alert" else method)(argument)
+            getattr(self.judge, "review" if method == "review_alert" else method)(argument)

@@ -68,7 +68,9 @@ class Site:
 
     def stop(self, *, crash=False):
         if not crash:
-            self.hub.downtime.end()
+            with self.hub.journal.write(urgent=True) as tx:
+                self.hub.channels.tick(tx)
+                self.hub.downtime.end(tx)
         self.hub.journal.retry(_PATIENCE_S)
         self._open.close()
 
@@ -113,8 +115,8 @@ class Site:
     def report_alert(self, camera_id, finding, snapshot=SNAPSHOT):
         self.report(AlertReport(camera_id, self.lease(camera_id), finding, snapshot, 0.0, 0.0))
 
-    def report_statistics(self, camera_id, alerts=(), fault=None, trouble=None, analysed=1):
-        status = CameraStatus(self.lease(camera_id), tuple(alerts), fault, trouble)
+    def report_statistics(self, camera_id, alerts=(), fault=None, tamper=None, analysed=1):
+        status = CameraStatus(self.lease(camera_id), tuple(alerts), fault, tamper)
         counts = {camera_id: CameraCounts(analysed=analysed)}
         self.report(WorkerMeasured(0, Statistics(counts, statuses={camera_id: status})))
 
@@ -138,6 +140,6 @@ class Site:
             is_online = self.hub.cameras.assignments.is_online(key)
             statistics.cameras[key] = CameraCounts(analysed=int(is_online))
             statistics.statuses[key] = CameraStatus(
-                assignment.lease, findings, fault, faults.trouble(key)
+                assignment.lease, findings, fault, faults.picture_fault(key)
             )
         return statistics

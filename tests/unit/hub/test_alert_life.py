@@ -267,7 +267,7 @@ def test_an_end_is_clear_only_if_the_camera_still_watched_the_fire(
     scene.show(10, *still_shown)
     if restarts:
         scene.restart()
-    scene.show(scene.watch.rules.resolve_after_s + 10)
+    scene.show(scene.judge.rules.resolve_after_s + 10)
     assert scene.alerts.get("1").resolution == resolution
 
 
@@ -336,7 +336,7 @@ def test_findings_that_come_twice_change_nothing_and_a_lost_escalation_is_made_u
     scene.show(10, smoke())
     scene.reports = False
     assert scene.show(10, smoke(), fire(LARGE)) == ["escalated 1"]
-    (now,) = scene.watch.open_alerts
+    (now,) = scene.judge.open_alerts
     scene.report(now)
     assert scene.heard() == ["alert.opened", "alert.escalated"]
     scene.report(now)
@@ -418,7 +418,7 @@ def test_whoever_acts_on_each_call_is_right_whatever_happens(scene, seed):
             elif event.type == "alert.resolved":
                 called.discard(event.subject_id)
         standing, muted = scene.alerts.standing(), scene.cameras.get(scene.camera_id).muted
-        assert {alert.id for alert in standing} == {f.alert_id for f in scene.watch.open_alerts}
+        assert {alert.id for alert in standing} == {f.alert_id for f in scene.judge.open_alerts}
         for alert in standing:
             assert alert.muted or alert.state != "open" or alert.id in called
             if alert.muted:

@@ -55,6 +55,6 @@ def test_a_store_that_cannot_be_written_refuses_requests_and_silences_no_alarm(e
 
     writable = True
     journal.retry()
-    assert (journal.trouble, done) == (None, ["a", "b"])
+    assert (journal.problem, done) == (None, ["a", "b"])
     late = drain(event_log, place)
     assert [(e["seq"], e["time"]) for e in late] == [(1, early[0]["time"]), (2, early[1]["time"])]

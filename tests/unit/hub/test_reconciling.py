@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 
 from plumewatch.cameras.faults import Fault, Reason
+from plumewatch.fleet.events import WorkerMeasured
 from plumewatch.hub.schemas.alerts import AlertChange
 from plumewatch.judgement.episodes import Change
 from plumewatch.judgement.judge import AlertState
 from plumewatch.judgement.tamper import TamperKind
-from plumewatch.worker.messages import AlertReport, HealthReport
+from plumewatch.worker.messages import AlertReport, CameraStatus, HealthReport, Statistics
 from tests.unit.hub.played import SNAPSHOT, Site, fire
 
 BURNING = fire(change=Change.UPDATED)
@@ -47,6 +48,20 @@ def test_an_opening_whose_recording_raised_is_a_fault_and_goes_out_with_its_pict
     assert site.events("service.recovered", reason="internal")
 
 
+def test_a_repair_that_keeps_failing_undoes_no_other_cameras(site):
+    other, apply = site.add("Gate"), site.hub.alerts.apply
+    site.hub.alerts.apply = lambda tx, camera, *rest: (
+        apply(tx, camera, *rest) if camera.id != other else 1 / 0
+    )
+    statuses = {
+        key: CameraStatus(site.lease(key), (fire(key, Change.UPDATED),), None, None)
+        for key in (site.camera, other)
+    }
+    for _ in range(2):
+        site.report(WorkerMeasured(0, Statistics(statuses=statuses)))
+    assert [event["data"]["camera_id"] for event in site.events("alert.opened")] == [site.camera]
+
+
 def test_an_alarm_goes_ahead_of_lesser_events(site):
     other = site.add("Gate")
     fault = HealthReport(other, site.lease(other), Fault(Reason.STALLED, "its video has stopped"))
@@ -70,18 +85,18 @@ def test_a_lost_escalation_is_announced_once(site):
 def test_a_worker_is_given_an_alert_that_it_lacks_and_told_again_of_a_resolved_one(site):
     site.report_alert(site.camera, fire())
     report_twice(site)
-    assert site.worker.calls[-1][2].standing is AlertState.OPEN
+    assert site.worker.calls[-1][2].state is AlertState.OPEN
     assert site.events("alert.resolved") == []
     site.hub.change_alert(BURNING.alert_id, AlertChange(state="resolved"), "guard")
     site.worker.calls.clear()
     report_twice(site, BURNING)
-    assert site.worker.calls[-1][2].standing is AlertState.RESOLVED
+    assert site.worker.calls[-1][2].state is AlertState.RESOLVED
     assert len(site.events("alert.opened")) == 1
 
 
 def test_lost_reports_of_the_link_and_the_picture_are_made_up_for(site):
     stalled = Fault(Reason.STALLED, "its video has stopped")
-    report_twice(site, fault=stalled, trouble=TamperKind.FROZEN, analysed=0)
+    report_twice(site, fault=stalled, tamper=TamperKind.FROZEN, analysed=0)
     assert {e["data"]["reason"] for e in site.events("camera.fault")} == {"stalled", "frozen"}
     report_twice(site)
     assert site.events("camera.recovered", reason="frozen")

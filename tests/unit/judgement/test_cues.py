@@ -31,7 +31,7 @@ def test_a_change_of_shape_is_motion_however_the_camera_shakes(seed, shake_px):
     ground, other = views(seed)
     now = ground.copy()
     now[85:115, 130:170] = other[85:115, 130:170]
-    assert unexplained_share(np.roll(now, shake_px, 1), ground, BOX) > RULES.smoke_stir
+    assert unexplained_share(np.roll(now, shake_px, 1), ground, BOX) > RULES.smoke_motion
 
 
 @given(st.lists(st.floats(0, 1), min_size=4, max_size=4), st.integers(1, 60), st.integers(1, 60))
@@ -49,7 +49,7 @@ def test_slow_smoke_shows_only_against_an_old_view():
         cover = plume * time_s / 60
         memory.add(GreyFrame(time_s, (ground * (1 - cover) + 230 * cover).astype(np.uint8)))
     assert memory.motion(BOX, 1.5) == 0
-    assert memory.slow_motion(BOX, 0) > RULES.smoke_stir
+    assert memory.slow_motion(BOX, 0) > RULES.smoke_motion
     memory.add(GreyFrame(42, ground[:100]))
     assert memory.motion(BOX, 1.5) is None
 
@@ -72,7 +72,7 @@ def test_a_speck_is_judged_by_its_crops_wherever_they_lie(seed, left, next_left,
             picture = picture.copy()
             picture[530:550, 950:970] = texture(rng, 20, 20, 4)
         memory.add(cropped_view(time_s, picture, start))
-    assert (memory.motion(SPECK, 0.5) > RULES.flame_stir) == flickers
+    assert (memory.motion(SPECK, 0.5) > RULES.flame_motion) == flickers
 
 
 def test_crops_from_before_a_change_of_resolution_are_not_compared():
@@ -86,10 +86,10 @@ def test_a_speck_that_seemed_still_from_afar_is_tried_when_it_gets_a_crop():
     scene, picture = Scene(), texture(np.random.default_rng(0), 1080, 1920, 40)
     for time_s in range(0, 62, 2):
         view = cropped_view(time_s, picture, 0.4)
-        assert not (time_s > 10 and scene.watch.watching)
+        assert not (time_s > 10 and scene.judge.watching)
         score, taken = (0.55, view.crop) if time_s == 60 else (0.3, None)
-        scene.watch.observe(time_s, [fire(SPECK, score)], view.grey, taken)
-    assert scene.watch.watching
+        scene.judge.observe(time_s, [fire(SPECK, score)], view.grey, taken)
+    assert scene.judge.watching
 
 
 @pytest.mark.parametrize("label", ["fire", "smoke"])
@@ -163,11 +163,11 @@ def test_a_crop_inside_a_large_box_does_not_speak_for_it():
 def test_a_small_faint_thing_with_motion_is_given_a_second_look():
     scene, speck = Scene(), (0.5, 0.5, 0.56, 0.58)
     scene.show(3, fire(speck, RULES.track_score))
-    assert scene.watch.crops.candidate == pytest.approx(speck)
+    assert scene.judge.crops.candidate == pytest.approx(speck)
     assert scene.show(20, fire(speck, RULES.track_score)) == []
     large = Scene()
     large.show(3, fire(LARGE, RULES.track_score))
-    assert (large.watch.crops.candidate, large.watched_s) == (None, 0)
+    assert (large.judge.crops.candidate, large.watched_s) == (None, 0)
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def test_a_dismissal_silences_only_the_same_thing(then, alerts):
     scene.review(AlertState.RESOLVED, dismissed_for_s=100)
     assert scene.show(90, smoke(), then)[:1] == ["opened 2"] * alerts
     if not alerts:
-        assert not scene.watch.watching
+        assert not scene.judge.watching
         assert scene.show(20, smoke()) == ["opened 2"]
 
 
@@ -153,7 +153,7 @@ def test_a_restored_alert_carries_on():
     scene = Scene()
     double, fourfold = (0.1, 0.6, 0.3, 0.8), (0.1, 0.4, 0.3, 0.8)
     subject, first = (Subject(0.7, box, (box,)) for box in (double, HERE))
-    scene.watch.review(KnownAlert("old", subject, Baseline.of(first), AlertState.OPEN))
+    scene.judge.review(KnownAlert("old", subject, Baseline.of(first), AlertState.OPEN))
     assert scene.show(20, fire(double)) == []
     assert scene.show(20, fire(fourfold)) + scene.show(40) == ["escalated old", "ended old"]
 
@@ -185,7 +185,7 @@ def test_every_alert_opens_once_ends_once_and_is_updated_sparingly(script):
     for duration_s, detections in script:
         scene.show(duration_s, *detections)
     scene.show(RULES.resolve_after_s + 10)
-    assert not scene.watch.watching
+    assert not scene.judge.watching
     for alert_id in {finding.alert_id for _, finding in scene.log}:
         life = [(time_s, f) for time_s, f in scene.log if f.alert_id == alert_id]
         changes = [finding.change for _, finding in life]

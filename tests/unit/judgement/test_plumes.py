@@ -86,10 +86,10 @@ def test_neither_of_two_alerts_clears_while_smoke_covers_both(order):
 def crops_after_restart(subject, baseline):
     scene, crops = Scene(), set()
     # The hub stores no plumes.
-    scene.watch.review(KnownAlert("old", replace(subject, plumes=()), baseline, AlertState.OPEN))
+    scene.judge.review(KnownAlert("old", replace(subject, plumes=()), baseline, AlertState.OPEN))
     for _ in range(8):
         scene.show(1)
-        crops.add(scene.watch.crops.candidate)
+        crops.add(scene.judge.crops.candidate)
     return crops - {None}
 
 

@@ -36,7 +36,7 @@ def show(check, picture, from_s, to_s, noise=1.0):
     for time_s in np.arange(from_s, to_s, 2.0):
         shown = picture(time_s) if callable(picture) else picture
         check.observe(time_s, cv2.cvtColor(grain(shown, noise, RNG), cv2.COLOR_RGB2GRAY))
-        seen.append(check.trouble)
+        seen.append(check.fault)
     return list(dict.fromkeys(seen))
 
 
@@ -48,7 +48,7 @@ def test_each_fault_comes_within_a_minute_outlasts_a_restart_and_ends(kind):
         == [None] * 3
     )
     assert show(check, SPOILT[kind], 50, 100) == [None, kind]
-    again = TamperCheck(2, Memory.from_bytes(check.memory.to_bytes()), check.trouble)
+    again = TamperCheck(2, Memory.from_bytes(check.memory.to_bytes()), check.fault)
     assert show(again, SPOILT[kind], 0, 600) == [kind]
     assert show(again, YARD, 600, 620) == [kind, None]
 
@@ -132,7 +132,7 @@ def test_a_fault_that_comes_and_goes_is_one_fault_and_gives_no_all_clear(name):
     film, check, faults = spoiling.FAULTS[name](LOOKS), TamperCheck(2), []
     for time_s in range(0, 200, 2):
         check.observe(time_s, film(time_s))
-        faults.append(check.trouble)
+        faults.append(check.fault)
         assert time_s < 60 or not check.is_sighted
     assert all(faults[30:])
 
@@ -160,7 +160,7 @@ def test_a_cover_stays_a_fault_when_the_light_changes():
     for time_s in range(-10, 70, 2):
         grey = SOUND(time_s) if time_s < 0 else film(time_s)
         check.observe(time_s, grey // 3 if time_s > 40 else grey)
-    assert check.trouble == "partly_covered"
+    assert check.fault == "partly_covered"
 
 
 def test_an_accepted_view_may_be_half_blank():
@@ -202,4 +202,4 @@ def test_no_quiet_clip_has_a_fault_even_played_round_for_two_minutes(shared_data
                 )
         for number in range(max(60, len(greys))):
             check.observe(2 * number, greys[number % len(greys)])
-            assert check.trouble is None, clip.name
+            assert check.fault is None, clip.name

@@ -14,18 +14,18 @@ def test_any_rhythm_that_is_spoilt_most_of_the_time_is_one_fault_that_ends():
         history, raised = VerdictHistory(), []
         for verdict in ((rhythm + [LookVerdict(None)] * sound) * 40)[:120]:
             history.add(verdict)
-            raised.append(bool(history.trouble))
+            raised.append(bool(history.fault))
         assert any(raised[:30])
         assert all(raised[45:])
         for _ in range(15):
             history.add(LookVerdict(None))
-        assert history.trouble is None
+        assert history.fault is None
 
 
 def test_doubtful_verdicts_count_only_in_a_row():
     history, doubtful = VerdictHistory(), LookVerdict(TamperKind.TURNED_AWAY, is_sure=False)
     for verdict in ([doubtful] * 15 + [LookVerdict(None)]) * 3 + [doubtful] * 15:
         history.add(verdict)
-        assert history.trouble is None
+        assert history.fault is None
     history.add(doubtful)
-    assert history.trouble == "turned_away"
+    assert history.fault == "turned_away"

@@ -55,7 +55,7 @@ def test_a_verifier_that_never_answers_changes_nothing(spells):
 def test_what_it_rejects_is_held_back_listed_once_and_costs_little():
     scene = Verified(NO)
     assert scene.show(300, fire()) == []
-    assert [(held.label, held.learnt) for held in scene.watch.take_held_back()] == [("fire", False)]
+    assert [(held.label, held.learnt) for held in scene.judge.take_held_back()] == [("fire", False)]
     assert scene.watched_s < 3
     assert scene.crops < 300 / RULES.longest_recheck_s + 8
 
@@ -250,16 +250,16 @@ def with_learnt(thing):
     scene = Verified(0.0)
     assert scene.show(15, thing) == ["opened 1"]
     scene.review(AlertState.RESOLVED)
-    scene.watch.set_learnt(scene.opening.appearances)
+    scene.judge.set_learnt(scene.opening.appearances)
     assert scene.show(100, thing) == []
     return scene
 
 
 def test_a_learnt_look_alike_stays_quiet_until_that_is_undone():
     scene = with_learnt(fire())
-    assert [held.learnt for held in scene.watch.take_held_back()] == [True]
+    assert [held.learnt for held in scene.judge.take_held_back()] == [True]
     assert scene.show(60) + scene.show(60, fire()) == []
-    scene.watch.set_learnt([])
+    scene.judge.set_learnt([])
     assert scene.show(5, fire()) == ["opened 2"]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from plumewatch.assets import SHIPPED_MODEL
 from plumewatch.cameras.address import Address
 from plumewatch.cameras.source import Source
-from plumewatch.fleet.supervisor import ailment
+from plumewatch.fleet.supervisor import failure_in
 from plumewatch.vision.detector import ModelFile
 from plumewatch.vision.devices import Device
 from plumewatch.vision.verifier import Verifier
@@ -34,7 +34,7 @@ def test_a_fire_alerts_unverified_and_the_worker_is_not_taken_for_stuck(
         opening = eventually(lambda: next((r for r in reports if isinstance(r, AlertReport)), None))
         statistics = worker.statistics()
         assert opening.finding.verified is False
-        assert (statistics.verifier_calls["late"], ailment(statistics)) == (1, None)
+        assert (statistics.verifier_calls["late"], failure_in(statistics)) == (1, None)
         assert "no answer in 1 s" in eventually(lambda: worker.statistics().verifier_problem)
     finally:
         worker.remove_camera("a")

@@ -26,7 +26,7 @@ def sound(time_s):
 def check_for(last, film, seconds, from_s=0):
     """The reports of a new check, which carries on from the `last` report of an earlier one."""
     reports = []
-    check = TamperCheck(2, last and Memory.from_bytes(last.outline), last and last.trouble)
+    check = TamperCheck(2, last and Memory.from_bytes(last.tamper_memory), last and last.tamper)
     reporter = TamperReporter(Assignment("yard", 1, {}), check, reports.append)
     for time_s in range(0, seconds, 2):
         assert check.observe(time_s, film(from_s + time_s))
@@ -44,7 +44,7 @@ def test_a_check_that_restarts_every_20_s_finds_a_fault_and_its_end(learnt, faul
     last, faults = learnt, []
     for life, film in enumerate([FILMS[fault]] * 4 + [sound] * 2):
         last = check_for(last, film, 16, 20 * life)[-1]
-        faults.append(last.trouble)
+        faults.append(last.tamper)
     assert (faults[0], faults[2], faults[3], faults[5]) == (None, fault, fault, None)
 
 

@@ -97,9 +97,9 @@ class Assignments:
 
     def apply(self, tx: Transaction, row: CameraRow, report: HealthReport | PictureReport) -> None:
         if isinstance(report, PictureReport):
-            self._faults.set_picture(tx, row, report.trouble)
-            if report.outline:
-                tx.on_commit.append(partial(self._signatures.keep, row.id, report.outline))
+            self._faults.set_picture(tx, row, report.tamper)
+            if report.tamper_memory:
+                tx.on_commit.append(partial(self._signatures.keep, row.id, report.tamper_memory))
             return
         mark = self.leases.online.discard if report.fault else self.leases.online.add
         tx.on_commit.append(partial(mark, row.id))
@@ -110,7 +110,7 @@ class Assignments:
         return not all(map(self._faults.has_any, self.leases.unseen()))
 
     def any_sighted(self) -> bool:
-        return not all(map(self._faults.trouble, self.leases.seen()))
+        return not all(map(self._faults.picture_fault, self.leases.seen()))
 
     def _end_isolations(self, tx: Transaction) -> None:
         for camera_id in self._quarantine.due(tx.monotonic_s):
@@ -153,7 +153,7 @@ class Assignments:
             policy=stored_policy(row),
             alerts=alerts,
             tamper_memory=self._signatures.of(row.id),
-            tamper=self._faults.trouble(row.id),
+            tamper=self._faults.picture_fault(row.id),
             learnt=self._look_alikes.known_to_worker(row.id),
         )
         streams = {StreamRole.MAIN: stored_source(row)}

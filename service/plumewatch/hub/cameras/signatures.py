@@ -22,7 +22,7 @@ class SceneSignatures:
     def load(self, camera_ids: Iterable[str]) -> None:
         for camera_id in camera_ids:
             with contextlib.suppress(OSError):
-                self._known[camera_id] = self._folder.outline_path(camera_id).read_bytes()
+                self._known[camera_id] = self._folder.signature_path(camera_id).read_bytes()
 
     def close(self) -> None:
         self._disk.flush(_CLOSE_TIMEOUT_S - self._disk.busy_s)
@@ -45,7 +45,7 @@ class SceneSignatures:
 
     def _write(self, camera_id: str) -> None:
         self._unwritten.discard(camera_id)
-        path = self._folder.outline_path(camera_id)
+        path = self._folder.signature_path(camera_id)
         if signature := self._known.get(camera_id):
             write_atomically(path, signature, 0o600)
         else:

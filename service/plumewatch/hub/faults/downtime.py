@@ -1,11 +1,9 @@
 """Telling the channels, at a start, how long the site was not watched."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from plumewatch.errors import UnavailableError
 from plumewatch.hub.alerts.lifecycle import Alerts
 from plumewatch.hub.cameras.registry import Cameras
 from plumewatch.hub.faults.registry import Faults
@@ -59,12 +57,11 @@ class Downtime:
             self._mark_at = tx.monotonic_s + _MARK_INTERVAL_S
             tx.put(MarkRow(id=_WATCHED_AT, value=int(tx.now.timestamp())))
 
-    def end(self) -> None:
-        """Note a stop that was asked for. A hub that is stuck cannot, and counts as crashed."""
-        with suppress(UnavailableError), self.journal.write(urgent=True) as tx:
-            tx.put(MarkRow(id=_IS_RUNNING, value=0))
-            if self._mark_at is not None:
-                tx.put(MarkRow(id=_WATCHED_AT, value=int(tx.now.timestamp())))
+    def end(self, tx: Transaction) -> None:
+        """Note a stop that was asked for."""
+        tx.put(MarkRow(id=_IS_RUNNING, value=0))
+        if self._mark_at is not None:
+            tx.put(MarkRow(id=_WATCHED_AT, value=int(tx.now.timestamp())))
 
     def _report(self, tx: Transaction) -> None:
         since = self._since

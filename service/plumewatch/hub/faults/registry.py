@@ -46,7 +46,7 @@ class Faults:
         rows = self._standing.copy().values()
         return [StandingFault.model_validate(row) for row in rows if not row.camera_id]
 
-    def trouble(self, camera_id: str) -> TamperKind | None:
+    def picture_fault(self, camera_id: str) -> TamperKind | None:
         row = self._standing.get((camera_id, _PICTURE))
         return TamperKind(row.reason) if row else None
 
@@ -70,9 +70,9 @@ class Faults:
                 debouncer.settle(tx.monotonic_s)
                 self._follow_debouncer(tx, cameras[camera_id])
 
-    def set_picture(self, tx: Transaction, camera: CameraRow, trouble: TamperKind | None) -> None:
-        if trouble:
-            self._raise(tx, camera, FaultRow(reason=trouble.value, message=MESSAGES[trouble]))
+    def set_picture(self, tx: Transaction, camera: CameraRow, tamper: TamperKind | None) -> None:
+        if tamper:
+            self._raise(tx, camera, FaultRow(reason=tamper.value, message=MESSAGES[tamper]))
         else:
             self._clear(tx, camera, (camera.id, _PICTURE), "its picture is sound again")
 

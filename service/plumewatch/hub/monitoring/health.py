@@ -59,7 +59,7 @@ class Health:
         """The message of each service fault that fails `/readyz`, or None if it does not stand."""
         is_overloaded = any(worker.is_overloaded for worker in self._workers.copy().values())
         return {
-            "store": self._journal.trouble,
+            "store": self._journal.problem,
             "damage": DAMAGED if self._journal.reader.is_damaged else None,
             "disk": self._disk.problem,
             "overload": _OVERLOADED if is_overloaded else None,

@@ -23,7 +23,7 @@ class Heartbeat:
         except ValidationError as error:
             raise InputError(f"--heartbeat-url: {describe_invalid(error.errors())}") from None
         self._client = net.http_client(TIMEOUT_S)
-        self._trouble: str | None = None
+        self._problem: str | None = None
 
     def beat(self, is_watching: Callable[[], bool]) -> None:
         """Send one GET, but only while the service is watching."""
@@ -31,9 +31,9 @@ class Heartbeat:
             return
         try:
             with self._client.stream("GET", self._url) as response:
-                trouble = None if response.is_success else f"status {response.status_code}"
+                problem = None if response.is_success else f"status {response.status_code}"
         except httpx.HTTPError as error:
-            trouble = net.explain(error)
-        if trouble and trouble != self._trouble:
-            log.warning("The heartbeat does not arrive: %s", trouble)
-        self._trouble = trouble
+            problem = net.explain(error)
+        if problem and problem != self._problem:
+            log.warning("The heartbeat does not arrive: %s", problem)
+        self._problem = problem

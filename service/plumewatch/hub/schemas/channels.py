@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from plumewatch.delivery.filters import Filters
-from plumewatch.delivery.results import Refusal, Result
+from plumewatch.delivery.results import RefusedEvent, Result
 
 
 class Channel(Filters):
@@ -22,7 +22,7 @@ class Channel(Filters):
     cause: str | None
     """Why it is failing. A failed test does not count."""
     last_result: Result | None
-    parked: list[Refusal]
+    parked: list[RefusedEvent]
     """The latest events that the receiver has refused, and not taken since."""
     retired: bool
     """Whether it is a relay that was deleted or given another address, but does not go off."""

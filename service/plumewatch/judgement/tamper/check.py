@@ -43,14 +43,14 @@ class TamperCheck:
     """Finds lasting faults in a picture, from a look about every `interval_s`."""
 
     def __init__(
-        self, interval_s: float, memory: Memory | None = None, trouble: TamperKind | None = None
+        self, interval_s: float, memory: Memory | None = None, fault: TamperKind | None = None
     ) -> None:
         memory = memory or Memory()
         self._usual, self._is_accepted = memory.usual, memory.is_accepted
-        self._history, self._stillness = VerdictHistory(trouble, memory.verdicts), Stillness()
+        self._history, self._stillness = VerdictHistory(fault, memory.verdicts), Stillness()
         self._motion, self._is_settled = CameraMotion(), memory.is_settled
         self._interval_s, self._looked_s, self._uncounted_looks = interval_s, -math.inf, 0.0
-        self._latest = trouble
+        self._latest = fault
         self._is_provisional = False
         """Whether the view has never been calm.
 
@@ -60,9 +60,9 @@ class TamperCheck:
         """Whether the view has jumped since the usual one was seen. Clouds change it slowly."""
 
     @property
-    def trouble(self) -> TamperKind | None:
+    def fault(self) -> TamperKind | None:
         """The picture's present fault, if it has one."""
-        return self._history.trouble
+        return self._history.fault
 
     @property
     def memory(self) -> Memory:
@@ -74,8 +74,8 @@ class TamperCheck:
     def is_sighted(self) -> bool:
         """Whether seeing no fire means anything. One look like the last is not yet a frozen one."""
         if self._latest is TamperKind.FROZEN:
-            return not self.trouble and self._history.bad_looks < _LOOKS_TO_BE_SURE
-        return not self.trouble and not self._latest
+            return not self.fault and self._history.bad_looks < _LOOKS_TO_BE_SURE
+        return not self.fault and not self._latest
 
     def observe(
         self, time_s: float, grey: Picture, *, calm: bool = True, keyframe: int | None = None
@@ -91,10 +91,10 @@ class TamperCheck:
         self._looked_s = time_s
         is_frozen = self._stillness.is_frozen(grey, keyframe)
         verdict = self._judge(grey, calm)
-        if is_frozen and not verdict.trouble:
+        if is_frozen and not verdict.fault:
             verdict = LookVerdict(TamperKind.FROZEN, is_sure=False)
-        self._latest = verdict.trouble
-        if verdict.trouble or is_frozen is not None:
+        self._latest = verdict.fault
+        if verdict.fault or is_frozen is not None:
             self._uncounted_looks += min(looks, _LONGEST_STEP_LOOKS) if looks < math.inf else 1
             while self._uncounted_looks > 0.5:
                 self._uncounted_looks -= 1
@@ -141,7 +141,7 @@ class TamperCheck:
             kind = TamperKind.OUT_OF_FOCUS if agreement >= _OTHER_VIEW else TamperKind.COVERED
             return LookVerdict(kind, is_blurred and (self._is_settled or agreement >= _OTHER_VIEW))
         self._has_jumped |= self._motion.has_jumped
-        is_away = self.trouble in (TamperKind.TURNED_AWAY, TamperKind.MOVING)
+        is_away = self.fault in (TamperKind.TURNED_AWAY, TamperKind.MOVING)
         if agreement < (_RELIT_VIEW if relit and not is_away else _OTHER_VIEW):
             return self._judge_other_view(seen)
         self._has_jumped = False
@@ -162,8 +162,8 @@ class TamperCheck:
     def _judge_other_view(self, seen: SceneSignature) -> LookVerdict:
         is_sure = self._has_jumped and self._motion.is_held
         recent = self._history.verdicts[-_LOOKS_TO_BE_SURE:]
-        is_sky = seen.is_soft and not (self._is_settled or is_sure or self.trouble)
-        if is_sky and sum(bool(v.trouble) and not v.is_sure for v in recent) == _LOOKS_TO_BE_SURE:
+        is_sky = seen.is_soft and not (self._is_settled or is_sure or self.fault)
+        if is_sky and sum(bool(v.fault) and not v.is_sure for v in recent) == _LOOKS_TO_BE_SURE:
             self._usual = seen
             return _GOOD
         kind = TamperKind.MOVING if self._motion.is_touring else TamperKind.TURNED_AWAY
