@@ -20,7 +20,7 @@ from benchmarks.chaos.pages import destroy_owed_page, newest_page_zeroed
 from benchmarks.chaos.receivers import Receiver
 from benchmarks.chaos.record import BLIND_SITE, Record
 from benchmarks.chaos.site import Camera, Site
-from benchmarks.chaos.witness import CrashReporter
+from benchmarks.chaos.witness import Witness
 from plumewatch.store.folder import DATABASE_FILE
 from tests.support.disk import Shim, filled
 from tests.support.network import eventually
@@ -56,7 +56,7 @@ class Storm:
     service: Service
     shim: Shim
     site: Site
-    witness: CrashReporter
+    witness: Witness
     record: Record
     ledger: Ledger
     stop: threading.Event

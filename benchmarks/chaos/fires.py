@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from benchmarks.chaos.ledger import Ledger
 from benchmarks.chaos.site import Camera, Site
-from benchmarks.chaos.witness import CrashReporter
+from benchmarks.chaos.witness import Witness
 from plumewatch.delivery.events import ALARMS
 
 # Of video that reached a running service. A fire confirms in about 3 s, but anew after each crash.
@@ -22,7 +22,7 @@ _STEP_S = 0.2
 @dataclass
 class Fires:
     site: Site
-    witness: CrashReporter
+    witness: Witness
     ledger: Ledger
     stop: threading.Event
     told_after_s: list[float] = field(default_factory=list)

@@ -18,7 +18,7 @@ from benchmarks.chaos.ledger import Fault, Ledger
 from benchmarks.chaos.record import BLIND_SITE, Record
 from benchmarks.chaos.site import Site
 from benchmarks.chaos.summary import summary
-from benchmarks.chaos.witness import CrashReporter
+from benchmarks.chaos.witness import Witness
 from tests.support.disk import Shim, small_disk
 from tests.support.network import eventually
 from tests.support.service import Json, Service
@@ -31,7 +31,7 @@ _RECOVERY_S = 150
 
 def run(folder: Path, faults: int, seed: int) -> list[str]:
     """The promises that were broken. Each kind of fault takes effect at least once."""
-    shim, witness, ledger, stop = Shim(folder), CrashReporter(folder), Ledger(), threading.Event()
+    shim, witness, ledger, stop = Shim(folder), Witness(folder), Ledger(), threading.Event()
     service = Service(folder, *_OPTIONS, **shim.variables, **witness.variables)
     service.keeps_port = True
     with small_disk(folder / "data"), Site(folder) as site, witness, service:
@@ -121,11 +121,18 @@ def _await_recovery(storm: Storm) -> None:
             *(f"{c['name']} is owed" for c in service.get("channels")["items"] if c["pending"]),
         ]
 
-    if service.process.poll() is None:
-        try:
-            eventually(lambda: not remaining(), _RECOVERY_S, pause_s=1)
-        except AssertionError:
-            storm.ledger.broken.append(f"the service has not recovered: {remaining()}")
+    def pending() -> int:
+        return sum(channel["pending"] for channel in service.get("channels")["items"])
+
+    # Mail about faults goes at one a second, so the time counts from the last one that went.
+    fewest, deadline = math.inf, 0.0
+    while service.process.poll() is None and (left := remaining()):
+        if (count := pending()) < fewest:
+            fewest, deadline = count, time.monotonic() + _RECOVERY_S
+        elif time.monotonic() > deadline:
+            storm.ledger.broken.append(f"the service has not recovered: {left}")
+            return
+        time.sleep(1)
 
 
 def _check(storm: Storm) -> Checks:

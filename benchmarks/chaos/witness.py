@@ -53,7 +53,7 @@ class Alarm(NamedTuple):
     confirmed_at: float
 
 
-class CrashReporter:
+class Witness:
     """It hears from a service that has its `variables`."""
 
     def __init__(self, folder: Path) -> None:
