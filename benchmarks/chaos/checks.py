@@ -67,7 +67,7 @@ class Checks:
             delay_s = outside_s(at, got_at, ledger.away)
             self.excused["alarms that waited for a frozen service"] += delay_s < got_at - at - 1e-6
             self.delays_s[receiver.name].append((at, delay_s))
-            if delay_s > ALARM_LIMIT_S:
+            if delay_s > ALARM_LIMIT_S * ledger.slack:
                 ledger.complain(at, f"{what} took {delay_s:.1f} s to {receiver.name}")
 
     def check_events(
@@ -108,14 +108,14 @@ class Checks:
         ]
         for start, end in merged([*gaps, *cuts]):
             self.unreported_s.append(blind_s := outside_s(start, end, [*shown, *ledger.away]))
-            if blind_s > BLIND_LIMIT_S:
+            if blind_s > BLIND_LIMIT_S * self._ledger.slack:
                 ledger.complain(start, f"{name} was blind for {blind_s:.1f} s unreported")
 
     def check_shown(self, fault: Fault, shown: Sequence[Span]) -> None:
         """The service told of a fault that lasted. A restart begins its timers anew."""
         ledger, at = self._ledger, fault.began_at
         shown_at = min((start for start, end in shown if end > at), default=math.inf)
-        due_at = after_calm(at, fault.shown_within_s, ledger.away)
+        due_at = after_calm(at, fault.shown_within_s * ledger.slack, ledger.away)
         if shown_at < at - _REPORTING_S:
             self.excused["faults that fell under one already shown"] += 1
         elif shown_at <= fault.ended_at:

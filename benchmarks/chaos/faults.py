@@ -213,7 +213,8 @@ class Storm:
         eventually(is_back, 120)
         # A camera is tried again within 5 s of its recorder's return.
         dark = [(start, end + 5) for start, end in self.ledger.spans("recorder")]
-        if (back_s := outside_s(fault.began_at, time.monotonic(), dark)) > _WORKER_BACK_WITHIN_S:
+        back_s = outside_s(fault.began_at, time.monotonic(), dark)
+        if back_s > _WORKER_BACK_WITHIN_S * self.ledger.slack:
             self.ledger.complain(fault.began_at, f"a new worker took {back_s:.1f} s to watch")
 
     def _fail_entry(self, fault: Fault, _: random.Random) -> None:

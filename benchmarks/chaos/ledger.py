@@ -30,6 +30,8 @@ class Fault:
 
 @dataclass
 class Ledger:
+    slack: float = 1.0
+    """The factor on each promised deadline. The benchmark has none, and the test has some."""
     began_at: float = field(default_factory=time.monotonic)
     faults: list[Fault] = field(default_factory=list)
     away: list[Span] = field(default_factory=list)

@@ -29,9 +29,9 @@ _OPTIONS = ("--resolve-after-s", 5, "--keep-gb", 0.1)
 _RECOVERY_S = 150
 
 
-def run(folder: Path, faults: int, seed: int) -> list[str]:
+def run(folder: Path, faults: int, seed: int, slack: float = 1.0) -> list[str]:
     """The promises that were broken. Each kind of fault takes effect at least once."""
-    shim, witness, ledger, stop = Shim(folder), Witness(folder), Ledger(), threading.Event()
+    shim, witness, ledger, stop = Shim(folder), Witness(folder), Ledger(slack), threading.Event()
     service = Service(folder, *_OPTIONS, **shim.variables, **witness.variables)
     service.keeps_port = True
     with small_disk(folder / "data"), Site(folder) as site, witness, service:

@@ -3,6 +3,7 @@
 import io
 import re
 import socket
+import time
 from urllib.parse import quote
 
 import av
@@ -146,6 +147,8 @@ def test_a_wrong_clock_changes_nothing_and_a_stream_that_falls_behind_is_a_fault
 def test_removed_cameras_leave_no_threads_or_sockets(service, publish, media):
     url, worker = publish(media / "calm.mp4").url, service.worker()
     eventually(lambda: not worker.net_connections("tcp"))
+    # A worker starts the last of its own threads just after it has said that it is ready.
+    time.sleep(2)
     threads = worker.num_threads()
     cameras = [service.add(url) for _ in range(5)]
     for camera in cameras:

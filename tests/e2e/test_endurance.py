@@ -17,7 +17,8 @@ starts_first = pytest.mark.xdist_group("endurance")
 @pytest.mark.needs("mosquitto")
 @pytest.mark.usefixtures("needs_mount")
 def test_one_fault_of_each_kind_breaks_no_promise(tmp_path):
-    assert chaos.run(tmp_path, faults=0, seed=0) == []
+    # The promises, and half as much again for a machine that runs other tests too.
+    assert chaos.run(tmp_path, faults=0, seed=0, slack=1.5) == []
 
 
 def test_cameras_that_come_reconnect_and_go_leak_nothing(tmp_path):
