@@ -36,7 +36,7 @@ RULES = Rules()
 WITHOUT: dict[str, Rules | None] = {
     "verifier": None,
     "changes": replace(RULES, change_score=math.inf),
-    "stirring": replace(
+    "motion": replace(
         RULES, flame_motion=1e-9, smoke_motion=1e-9, still_score=RULES.suspect_score
     ),
     "old-view": replace(RULES, trail_s=1e9),
