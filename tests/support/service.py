@@ -91,9 +91,14 @@ class Service:
                 stderr=log,
                 env=environment(**self._variables),
             )
-        eventually(
-            lambda: "The API token is" in self.log() or self.process.poll() is not None, patience_s
-        )
+        try:
+            eventually(
+                lambda: "The API token is" in self.log() or self.process.poll() is not None,
+                patience_s,
+            )
+        except AssertionError:
+            self.process.kill()
+            raise
         assert self.process.poll() is None, self.log()
         self.url = re.findall(r"Listening on (https?://[^,]+)", self.log())[0]
         if self.keeps_port:
