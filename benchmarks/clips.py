@@ -36,9 +36,7 @@ RULES = Rules()
 WITHOUT: dict[str, Rules | None] = {
     "verifier": None,
     "changes": replace(RULES, change_score=math.inf),
-    "motion": replace(
-        RULES, flame_motion=1e-9, smoke_motion=1e-9, still_score=RULES.suspect_score
-    ),
+    "motion": replace(RULES, flame_motion=1e-9, smoke_motion=1e-9, still_score=RULES.suspect_score),
     "old-view": replace(RULES, trail_s=1e9),
     "doubt": replace(RULES, doubtful_gain=1.0),
     "glints": replace(RULES, glint_interval_s=math.inf),
