@@ -52,6 +52,11 @@ class Log:
 
 
 @pytest.fixture
+def patient_journal():
+    """These tests are about the real deadline, so it stays as it is."""
+
+
+@pytest.fixture
 def log(tmp_path):
     log = Log(tmp_path)
     yield log
