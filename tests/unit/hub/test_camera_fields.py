@@ -26,7 +26,9 @@ spec = importlib.util.find_spec({CameraSettings.__module__!r})
 module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 last = "    schedule: Schedule | None = None"
 source = pathlib.Path(spec.origin).read_text()
-exec(source.replace(last, last + {_DECLARATIONS!r}, 1), vars(module))
+module.__file__ = f"{{sys.argv[1]}}/changed.py"
+pathlib.Path(module.__file__).write_text(source.replace(last, last + {_DECLARATIONS!r}, 1))
+importlib.util.spec_from_file_location(spec.name, module.__file__).loader.exec_module(module)
 from tests.unit.hub.test_camera_fields import check_new_fields
 check_new_fields(pathlib.Path(sys.argv[1]))
 """
