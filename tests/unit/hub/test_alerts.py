@@ -47,6 +47,7 @@ class Desk:
                     finding,
                     jpeg and Snapshot(b"", jpeg, ()),
                 )
+        self.archive.await_snapshots(30)
         return self.alerts.get("a")
 
     def events(self):
